@@ -1,0 +1,1 @@
+"""The migration that widens two of Tacker's columns."""

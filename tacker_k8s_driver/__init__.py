@@ -1,0 +1,1 @@
+"""A Kubernetes infra driver for OpenStack Tacker."""

@@ -1,0 +1,54 @@
+"""The cluster of a kubeconfig, for the commands that need no Tacker."""
+
+import argparse
+import contextlib
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+
+import urllib3
+
+from tacker_k8s_driver.cli.inputs import Given
+from tacker_k8s_driver.deadline import Deadline
+from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.kube import kubeconfig
+from tacker_k8s_driver.kube.cluster import Cluster
+from tacker_k8s_driver.lifecycle.cnf import Cnf
+from tacker_k8s_driver.lifecycle.operation import Inventory, NowhereStore, Operation
+from tacker_k8s_driver.rules import namespaces
+from tacker_k8s_driver.rules.ownership import Owner
+
+# Somebody at a terminal wants to hear at once that the cluster is not there.
+_SECONDS_TO_FIRST_ANSWER = 10
+
+
+class Target:
+    def __init__(self, args: argparse.Namespace, given: Given, owner: Owner) -> None:
+        self._settings, self._owner = given.settings, owner
+        self._access, namespace = kubeconfig.load(args.kubeconfig, args.context)
+        self.inventory = Inventory(NowhereStore())
+        self.cnf = Cnf(
+            given.request,
+            given.artifacts,
+            given.sizing,
+            namespace or namespaces.DEFAULT,
+        )
+        warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
+
+    @contextlib.contextmanager
+    def operation(
+        self, timeout: str, is_cancelled: Callable[[], bool] = bool
+    ) -> Iterator[Operation]:
+        deadline = Deadline(getattr(self._settings, timeout), timeout, is_cancelled)
+        with Cluster(self._access, deadline, self._settings) as cluster:
+            log = logging.getLogger("tacker_k8s_driver")
+            yield Operation(self._owner, self.inventory, cluster, self._settings, log)
+
+    def check_reachable(self) -> None:
+        deadline = Deadline(_SECONDS_TO_FIRST_ANSWER, "the time to connect")
+        with Cluster(self._access, deadline, self._settings) as cluster:
+            send = cluster.connection.sender("GET", "/api")
+            try:
+                cluster.connection.call(send, retry=lambda error: error.status == 429)
+            except DriverError as error:
+                raise DriverError(f"cannot use the cluster: {error}") from None

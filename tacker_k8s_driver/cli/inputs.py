@@ -1,0 +1,135 @@
+"""The package and request that lint, plan and try are given."""
+
+import argparse
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from tacker_k8s_driver.errors import DriverError, Problem
+from tacker_k8s_driver.package import csar, definitions, reader
+from tacker_k8s_driver.package.artifacts import Artifacts
+from tacker_k8s_driver.package.documents import SyntaxProblem
+from tacker_k8s_driver.package.manifest import Json
+from tacker_k8s_driver.package.request import FILES, Request, with_overrides
+from tacker_k8s_driver.package.vnfd import Flavour
+from tacker_k8s_driver.rules import plan
+from tacker_k8s_driver.rules.ownership import Owner
+from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.settings import Settings
+
+# Stands in for the id that Tacker will give the instance.
+NO_INSTANCE_YET = Owner("00000000-0000-0000-0000-000000000000")
+
+
+@dataclass
+class Given:
+    package: csar.Csar
+    # The instantiate request; None stands for one that lists every manifest.
+    body: Json | None
+    namespace: str | None
+
+    @cached_property
+    def params(self) -> Json:
+        paths = [artifact.path for artifact in self.package.artifacts]
+        if not self.package.is_plain:
+            paths = [p for p in paths if p.endswith(csar.MANIFEST_SUFFIXES)]
+        params = (
+            {FILES: paths} if self.body is None else self.body.get("additionalParams")
+        )
+        if not isinstance(params, dict | None):
+            raise DriverError("the request's additionalParams must be a mapping")
+        chosen: Json = {FILES: paths} if self.package.is_plain else {}
+        chosen |= {"namespace": self.namespace} if self.namespace else {}
+        return (params or {}) | chosen
+
+    @cached_property
+    def settings(self) -> Settings:
+        return with_overrides(Settings(), self.params)
+
+    @cached_property
+    def request(self) -> Request:
+        return Request.parse(self.params)
+
+    @cached_property
+    def artifacts(self) -> Artifacts:
+        return Artifacts(self.package.artifacts, self.package.read, self.settings)
+
+    @cached_property
+    def flavours(self) -> list[definitions.FlavourFile]:
+        if self.package.is_plain:
+            return []
+        return list(
+            definitions.flavours(self.package.paths, self.package.read, Settings())
+        )
+
+    @cached_property
+    def sizing(self) -> Sizing:
+        if self.package.is_plain or (self.body is None and len(self.flavours) != 1):
+            return Sizing()
+        body = {"flavourId": self.flavours[0].id} if self.body is None else self.body
+        wanted, level = body.get("flavourId"), body.get("instantiationLevelId")
+        found = next((f for f in self.flavours if f.id == wanted), None)
+        if not found:
+            known = ", ".join(str(flavour.id) for flavour in self.flavours) or "none"
+            raise DriverError(
+                Problem(
+                    f"{wanted} is no flavour; there are: {known}", subject="flavourId"
+                )
+            )
+        flavour = Flavour.parse(found.vnfd)
+        if level and str(level) not in flavour.levels:
+            raise DriverError(
+                Problem(f"the flavour has no {level}", subject="instantiationLevelId")
+            )
+        return Sizing(
+            flavour, self.request.vdu_mapping, flavour.first_levels(level), level
+        )
+
+    def offline_plan(self, files: tuple[str, ...]) -> plan.Plan:
+        contents = self.artifacts.manifests(files)
+        scope = plan.offline_scope(contents.manifests)
+        made = plan.make_plan(
+            contents.manifests,
+            scope,
+            NO_INSTANCE_YET,
+            self.request.namespace,
+            self.sizing,
+        )
+        made.problems[:0] = contents.problems
+        return made
+
+
+def request_beside(package: Path) -> Path:
+    package = package.absolute()
+    name = package.name if package.is_dir() else package.stem
+    return package.parent / f"{name}{csar.REQUEST_SUFFIX}"
+
+
+def _read_request(path: Path) -> Json:
+    try:
+        body = json.loads(reader.decode(path.read_bytes()))
+    except json.JSONDecodeError as error:
+        raise DriverError(
+            Problem(f"invalid JSON: {error.msg}", f"{path}:{error.lineno}")
+        ) from None
+    except SyntaxProblem as error:
+        raise DriverError(Problem(error.reason, f"{path}:{error.line}")) from None
+    if not isinstance(body, dict):
+        raise DriverError(Problem("a request must be a JSON object", f"{path}:1"))
+    return body
+
+
+def load(args: argparse.Namespace) -> Given:
+    request = getattr(args, "request", None)
+    if packages := [path for path in args.inputs if csar.is_package(path)]:
+        if len(args.inputs) > 1:
+            raise DriverError(
+                Problem("is a package, and must be given alone", str(packages[0]))
+            )
+        package = csar.of_package(packages[0], Settings())
+        if not request and request_beside(packages[0]).is_file():
+            request = request_beside(packages[0])
+    else:
+        package = csar.of_manifests(args.inputs, Settings())
+    return Given(package, _read_request(request) if request else None, args.namespace)

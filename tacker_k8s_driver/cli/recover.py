@@ -1,0 +1,27 @@
+"""tacker-k8s recover: says what it would mend, and with --yes mends it."""
+
+import argparse
+
+from tacker_k8s_driver.cli import output
+from tacker_k8s_driver.host import standalone
+
+
+def run(args: argparse.Namespace) -> bool:
+    with standalone.opened(args.config_file, args.instance) as instance:
+        # It imports Tacker, which has only now been set up.
+        from tacker_k8s_driver.host import recovery
+
+        with recovery.locked(instance):
+            steps = recovery.steps(instance)
+            for step in steps:
+                if args.yes:
+                    step.take()
+                if not args.output:
+                    print(f"{'Done' if args.yes else 'Would'}: {step.description}")
+    if args.output:
+        output.print_json([{"step": s.description, "done": args.yes} for s in steps])
+    elif not steps:
+        print("Nothing to recover.")
+    elif not args.yes:
+        output.remark("Nothing was changed. Add --yes to do it.")
+    return args.yes or not steps

@@ -1,0 +1,107 @@
+"""The ``[kubernetes_cnf]`` options. Their help text is also their reference."""
+
+from typing import Any
+
+from oslo_config import cfg
+
+from tacker_k8s_driver.settings import Settings
+
+GROUP = "kubernetes_cnf"
+_PER_REQUEST = " A request can override it in additionalParams."
+
+
+def _option(kind: type[cfg.Opt], name: str, text: str, **bounds: int) -> cfg.Opt:
+    return kind(name, default=getattr(Settings, name), help=text, **bounds)
+
+
+_OPTIONS = [
+    _option(
+        cfg.IntOpt,
+        "ready_timeout",
+        "Seconds that instantiate, scale and heal may take until every object "
+        "is ready." + _PER_REQUEST,
+        min=1,
+    ),
+    _option(
+        cfg.IntOpt,
+        "failure_grace",
+        "Seconds that an object may be stuck, as on a failed image pull or in a "
+        "crash loop, before the operation fails." + _PER_REQUEST,
+        min=0,
+    ),
+    _option(
+        cfg.IntOpt,
+        "delete_timeout",
+        "Seconds that terminate and rollback may take until every object is gone, "
+        "beyond the Pods' grace period." + _PER_REQUEST,
+        min=1,
+    ),
+    _option(
+        cfg.IntOpt,
+        "request_timeout",
+        "Seconds to wait for the API server to answer before asking again.",
+        min=1,
+    ),
+    _option(
+        cfg.IntOpt,
+        "sync_timeout",
+        "Seconds that the periodic database synchronization waits for a cluster. "
+        "One that does not answer is skipped for the next minute.",
+        min=1,
+    ),
+    _option(
+        cfg.IntOpt,
+        "max_concurrency",
+        "Requests that one operation may have under way at once, besides its watches.",
+        min=1,
+    ),
+    _option(
+        cfg.BoolOpt,
+        "preflight",
+        "Dry-run every object before creating any, and report all problems at once.",
+    ),
+    _option(
+        cfg.BoolOpt,
+        "allow_unverified_tls",
+        "Reach a VIM that has no ssl_ca_cert without verifying its certificate, as "
+        "Tacker does when it registers one. If false, such a VIM is refused.",
+    ),
+    _option(
+        cfg.StrOpt,
+        "helm_binary",
+        "Name or path of Helm 3.13 or later on the conductor. Only requests with "
+        "use_helm need it.",
+    ),
+    _option(
+        cfg.IntOpt,
+        "fetch_timeout",
+        "Seconds allowed for downloading an artifact that is a URL.",
+        min=1,
+    ),
+    _option(cfg.IntOpt, "max_file_size", "Bytes that one file may have.", min=1),
+    _option(cfg.IntOpt, "max_objects", "Objects that one request may define.", min=1),
+    _option(
+        cfg.IntOpt,
+        "max_nesting",
+        "Levels to which mappings and lists may be nested in a file.",
+        min=1,
+        max=250,
+    ),
+    _option(
+        cfg.IntOpt,
+        "max_alias_size",
+        "Bytes that the YAML aliases of one request may expand to, counting each "
+        "value as its text plus 32.",
+        min=0,
+    ),
+]
+
+
+def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
+    return [(GROUP, _OPTIONS)]
+
+
+def load(conf: cfg.ConfigOpts = cfg.CONF) -> Settings:
+    conf.register_opts(_OPTIONS, GROUP)
+    values: dict[str, Any] = dict(conf[GROUP])
+    return Settings(**values)

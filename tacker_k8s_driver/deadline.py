@@ -1,0 +1,42 @@
+"""How long an operation may take, and whether somebody has cancelled it."""
+
+import math
+import time
+from collections.abc import Callable
+
+from tacker_k8s_driver.errors import Cancelled
+
+# The longest that the operation's own thread blocks, and so how soon it stops.
+TICK_SECONDS = 0.25
+# Asking whether it was cancelled costs a database query.
+_ASK_EVERY_SECONDS = 0.5
+
+
+class Deadline:
+    def __init__(
+        self, seconds: float, option: str, is_cancelled: Callable[[], bool] = bool
+    ) -> None:
+        self._is_cancelled = is_cancelled
+        self._asked_at = -math.inf
+        self.restart(seconds, option)
+
+    def restart(self, seconds: float, option: str) -> None:
+        self._end = time.monotonic() + seconds
+        self._limit = f"{option} ({seconds:g} s)"
+
+    def __str__(self) -> str:
+        return self._limit
+
+    @property
+    def remaining(self) -> float:
+        return max(self._end - time.monotonic(), 0)
+
+    def extend(self, seconds: float) -> None:
+        self._end += seconds
+
+    def stop_if_cancelled(self, *, ask_now: bool = False) -> None:
+        """Only the operation's own thread may call this: it reads the database."""
+        if ask_now or time.monotonic() - self._asked_at >= _ASK_EVERY_SECONDS:
+            self._asked_at = time.monotonic()
+            if self._is_cancelled():
+                raise Cancelled

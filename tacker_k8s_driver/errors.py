@@ -1,0 +1,53 @@
+"""What a failure tells the operator, for whom error.detail is all there is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+# Tacker never shortens the text, and copies it into every notification.
+MAX_DETAIL = 4000
+MAX_REASON = 1000
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A reason, with the ``file:line`` and the object that it concerns."""
+
+    reason: str
+    source: str = ""
+    subject: str = ""
+
+    def __str__(self) -> str:
+        reason = " ".join(self.reason.split())
+        if len(reason) > MAX_REASON:
+            reason = f"{reason[:MAX_REASON]}..."
+        place = f"{self.source} {self.subject}".strip()[:MAX_REASON]
+        return f"{place}: {reason}" if place else reason
+
+
+class DriverError(Exception):
+    """One or more problems, reported together."""
+
+    def __init__(self, *problems: Problem | str) -> None:
+        super().__init__()
+        self.problems = [Problem(p) if isinstance(p, str) else p for p in problems]
+
+    def __str__(self) -> str:
+        lines: list[str] = []
+        room = MAX_DETAIL
+        for line in map(str, self.problems):
+            room -= len(line) + 1
+            if room < 0:
+                lines.append(f"and {len(self.problems) - len(lines)} more")
+                break
+            lines.append(line)
+        return "\n".join(lines)
+
+
+class Cancelled(DriverError):
+    def __init__(self) -> None:
+        super().__init__("the operation was cancelled")
+
+
+def raise_if_any(problems: Iterable[Problem]) -> None:
+    if distinct := dict.fromkeys(problems):
+        raise DriverError(*distinct)

@@ -1,0 +1,1 @@
+"""The helm binary, behind one small class."""

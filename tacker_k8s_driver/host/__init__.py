@@ -1,0 +1,1 @@
+"""Tacker's objects and database, turned into what the lifecycle takes."""

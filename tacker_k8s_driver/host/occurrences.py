@@ -1,0 +1,79 @@
+"""The op-occ of the running operation: its error point, parameters and cancel."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from tacker_k8s_driver.errors import Cancelled
+from tacker_k8s_driver.host import database
+from tacker_k8s_driver.host.database import OCCURRENCES
+
+# From this error point Tacker's retry deletes again in a whole heal.
+BEFORE_CLUSTER = 3
+# From this one on, its rollback calls the driver.
+AT_CLUSTER = 4
+RUNNING = ("PROCESSING", "ROLLING_BACK")
+UNFINISHED = ("STARTING", *RUNNING, "FAILED_TEMP")
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    context: Any
+    id: str
+    operation: str
+    state: str
+    error_point: int
+    entered: datetime
+    request: Any
+
+    @classmethod
+    def all_of(cls, context: Any, instance_id: str, *states: str) -> list[Self]:
+        """Return an instance's op-occs, or those in some states, the oldest first."""
+        columns = OCCURRENCES.c
+        query = sa.select(
+            *(columns.id, columns.operation, columns.operation_state),
+            *(
+                columns.error_point,
+                columns.state_entered_time,
+                columns.operation_params,
+            ),
+            columns.start_time,
+        ).where(columns.vnf_instance_id == instance_id, columns.deleted == 0)
+        if states:
+            query = query.where(columns.operation_state.in_(states))
+        with database.reading(context) as session:
+            found = session.execute(query).all()
+        return [
+            cls(context, *row[:-1]) for row in sorted(found, key=lambda row: row[-1])
+        ]
+
+    @classmethod
+    def running(cls, context: Any, instance_id: str) -> Self:
+        found = cls.all_of(context, instance_id, *RUNNING)
+        # A modify takes no lock, and so may run beside the operation.
+        if not (found := [one for one in found if one.operation != "MODIFY_INFO"]):
+            raise Cancelled
+        return found[-1]
+
+    @property
+    def additional_params(self) -> dict[str, Any]:
+        body = (
+            json.loads(self.request) if isinstance(self.request, str) else self.request
+        )
+        return dict(body.get("additionalParams") or body.get("additional_params") or {})
+
+    def is_cancelled(self) -> bool:
+        query = sa.select(OCCURRENCES.c.operation_state).where(
+            OCCURRENCES.c.id == self.id
+        )
+        with database.reading(self.context) as session:
+            return bool(session.scalar(query) != self.state)
+
+    def update(self, **columns: Any) -> None:
+        """Tacker's own ``save()`` always writes the state, and could undo a cancel."""
+        statement = sa.update(OCCURRENCES).where(OCCURRENCES.c.id == self.id)
+        with database.writing(self.context) as session:
+            session.execute(statement.values(columns))

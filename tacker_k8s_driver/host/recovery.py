@@ -1,0 +1,122 @@
+"""What a dead conductor or a failed instantiate leaves, that no API call mends."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from oslo_config import cfg
+from tacker.common import coordination
+from tacker.db.vnfm.vnfm_db import VNF
+
+from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.host import database, occurrences, standalone
+from tacker_k8s_driver.host.database import INSTANCES
+from tacker_k8s_driver.host.instance import Instance
+from tacker_k8s_driver.host.occurrences import Occurrence
+from tacker_k8s_driver.host.store import utc_now
+from tacker_k8s_driver.lifecycle import terminate
+
+
+@dataclass(frozen=True)
+class Step:
+    description: str
+    take: Callable[[], None]
+
+
+@contextlib.contextmanager
+def locked(instance: Instance) -> Iterator[None]:
+    """Hold the lock that a conductor holds for as long as it works on the instance."""
+    coordination.COORDINATOR.start()
+    try:
+        lock = coordination.COORDINATOR.get_lock(instance.vnf.id)
+        if not lock.acquire(blocking=False):
+            raise DriverError(
+                "a conductor is working on this instance; use the API's cancel"
+            )
+        try:
+            yield
+        finally:
+            lock.release()
+    finally:
+        coordination.COORDINATOR.stop()
+
+
+def _safe_error_point(occurrence: Occurrence) -> int:
+    """Return the lowest from which both retry and rollback do all that they should."""
+    # Below 4 these two have written nothing, or must do their deleting again.
+    lowest = occurrences.AT_CLUSTER
+    if occurrence.operation in ("HEAL", "SCALE"):
+        lowest = occurrences.BEFORE_CLUSTER
+    return max(occurrence.error_point, lowest)
+
+
+def _free(instance: Instance, occurrence: Occurrence) -> Step:
+    waited = (utc_now() - occurrence.entered).total_seconds()
+    if waited < (least := cfg.CONF.vnf_lcm.operation_timeout):
+        raise DriverError(
+            f"its operation has been {occurrence.state} for only {waited:.0f} s, and a "
+            f"conductor may yet take it; try again after {least} s"
+        )
+    # Nothing was granted or done in STARTING, so there is nothing to retry.
+    began = occurrence.state != "STARTING"
+    state = "FAILED_TEMP" if began else "ROLLED_BACK"
+
+    def take() -> None:
+        with database.writing(instance.context) as session:
+            point = _safe_error_point(occurrence) if began else occurrence.error_point
+            occurrence.update(
+                operation_state=state, state_entered_time=utc_now(), error_point=point
+            )
+            this = INSTANCES.c.id == instance.vnf.id
+            session.execute(sa.update(INSTANCES).where(this).values(task_state=None))
+            if began:
+                legacy = VNF.__table__
+                same = legacy.c.id == instance.vnf.id
+                session.execute(sa.update(legacy).where(same).values(status="ERROR"))
+
+    then = "it can be retried or rolled back" if began else "it can be requested again"
+    what = f"{occurrence.operation} {occurrence.id}"
+    return Step(f"move {what} from {occurrence.state} to {state}, so that {then}", take)
+
+
+def _raise_error_point(occurrence: Occurrence) -> Step:
+    point = _safe_error_point(occurrence)
+    return Step(
+        f"raise the error point of {occurrence.operation} {occurrence.id} from "
+        f"{occurrence.error_point} to {point}, so that retry and rollback reach the driver",
+        lambda: occurrence.update(error_point=point),
+    )
+
+
+def _clean_up(instance: Instance) -> Step:
+    def take() -> None:
+        with instance.operation(
+            standalone.access_info(instance), "delete_timeout"
+        ) as op:
+            terminate.terminate(op)
+
+    names = "".join(f"\n  {record.ref}" for record in instance.inventory)
+    return Step(
+        f"delete what a failed instantiate left, where it is the instance's:{names}",
+        take,
+    )
+
+
+def steps(instance: Instance) -> list[Step]:
+    found = []
+    unfinished = Occurrence.all_of(
+        instance.context, instance.vnf.id, *occurrences.UNFINISHED
+    )
+    for occurrence in (one for one in unfinished if one.operation != "MODIFY_INFO"):
+        unreachable = occurrence.error_point == 0 or bool(instance.inventory)
+        if occurrence.state != "FAILED_TEMP":
+            found.append(_free(instance, occurrence))
+        elif unreachable and occurrence.error_point < _safe_error_point(occurrence):
+            found.append(_raise_error_point(occurrence))
+    abandoned = (
+        not unfinished and instance.vnf.instantiation_state == "NOT_INSTANTIATED"
+    )
+    if abandoned and instance.inventory:
+        found.append(_clean_up(instance))
+    return found

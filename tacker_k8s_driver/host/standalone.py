@@ -1,0 +1,72 @@
+"""Reaches Tacker's database and VIMs from a command, with no service running."""
+
+import contextlib
+import importlib
+import logging
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import sqlalchemy as sa
+from oslo_config import cfg
+from oslo_db import exception as db_exception
+from sqlalchemy.orm import configure_mappers
+
+from tacker_k8s_driver.errors import DriverError
+
+
+@contextlib.contextmanager
+def opened(config_files: list[str] | None, name_or_id: str) -> Iterator[Any]:
+    """Configure Tacker as its conductor would, and yield an Instance."""
+    warnings.simplefilter("ignore")
+    logging.getLogger().addHandler(logging.NullHandler())
+    try:
+        # This import chooses native threads, and so must come before the others.
+        conductor = importlib.import_module("tacker.cmd.conductor")
+    except ImportError as error:
+        raise DriverError(
+            f"this command must run where Tacker is installed ({error})"
+        ) from None
+    from tacker import context, objects
+    from tacker.common import exceptions
+    from tacker.db import api
+
+    from tacker_k8s_driver.host import database, instance
+
+    try:
+        conductor.conductor_server.init([], default_config_files=config_files)
+        if not cfg.CONF.database.connection:
+            raise DriverError("[database] connection is not set; give --config-file")
+        cfg.CONF.set_override("max_retries", 0, "database")
+        objects.register_all()
+        api.get_engine()
+        configure_mappers()  # Tacker reads backrefs before its first query
+        admin, columns = context.get_admin_context(), database.INSTANCES.c
+        wanted = (columns.id == name_or_id) | (columns.vnf_instance_name == name_or_id)
+        with database.reading(admin) as session:
+            ids = session.scalars(
+                sa.select(columns.id).where(wanted, columns.deleted == 0)
+            ).all()
+        if len(ids) != 1:
+            raise DriverError(
+                f"{len(ids) or 'no'} VNF instances have the name or id {name_or_id}"
+            )
+        yield instance.Instance(admin, objects.VnfInstance.get_by_id(admin, ids[0]))
+    except (
+        cfg.Error,
+        db_exception.DBError,
+        sa.exc.SQLAlchemyError,
+        exceptions.TackerException,
+    ) as error:
+        raise DriverError(str(error)) from None
+
+
+def access_info(instance: Any) -> Mapping[str, Any]:
+    from tacker.vnflcm import utils
+
+    vim = utils.get_vim(instance.context, instance.vnf.vim_connection_info)
+    if vim["vim_type"] != "kubernetes":
+        raise DriverError(
+            f"the instance's VIM is of type {vim['vim_type']}, not kubernetes"
+        )
+    return dict(vim["access_info"])

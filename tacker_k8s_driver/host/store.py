@@ -1,0 +1,90 @@
+"""Keeps an instance's inventory in ``vnf_resources``, many rows to a transaction."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from tacker_k8s_driver.host import database, rows
+from tacker_k8s_driver.host.database import RESOURCES
+from tacker_k8s_driver.lifecycle.releases import RELEASE
+from tacker_k8s_driver.package.manifest import Key
+from tacker_k8s_driver.package.request import release_names
+from tacker_k8s_driver.rules import namespaces
+from tacker_k8s_driver.rules.ownership import Record, Role
+
+_ROWS_TO_A_STATEMENT = 500
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def built_in_namespace(instance: Any) -> str:
+    """Return the one namespace into which the built-in driver put everything."""
+    info = instance.instantiated_vnf_info
+    requested = ((info and info.additional_params) or {}).get("namespace")
+    # Metadata can be changed by a modify, and the built-in driver may lose it.
+    noted = (instance.vnf_metadata or {}).get("namespace")
+    return str(requested or noted or namespaces.DEFAULT)
+
+
+class ResourceStore:
+    def __init__(self, context: Any, instance: Any) -> None:
+        self._context, self._instance = context, instance
+        # The built-in driver writes a row again on every retry.
+        self._row_ids: dict[Key, list[str]] = defaultdict(list)
+
+    def load(self) -> list[Record]:
+        columns, namespace = RESOURCES.c, built_in_namespace(self._instance)
+        query = sa.select(RESOURCES).where(
+            columns.vnf_instance_id == self._instance.id,
+            (columns.deleted == 0) | columns.resource_status.contains(rows.KEPT_MARK),
+        )
+        records: dict[Key, Record] = {}
+        with database.reading(self._context) as session:
+            for row in session.execute(query).mappings():
+                if record := rows.from_columns(dict(row), namespace):
+                    self._row_ids[record.ref.key].append(row["id"])
+                    if record.order is not None or record.ref.key not in records:
+                        records[record.ref.key] = record
+        if any(record.order is None for record in records.values()):
+            # The built-in driver keeps no row for a release.
+            info = self._instance.instantiated_vnf_info
+            for name in release_names((info and info.additional_params) or {}):
+                ref = RELEASE.within(namespace, name)
+                records.setdefault(ref.key, Record(ref, None, role=Role.RELEASE))
+        return list(records.values())
+
+    def write(self, records: Sequence[Record]) -> None:
+        """Replace rows by deleting and inserting, which both work in bulk."""
+        ids = {record.ref.key: str(uuid.uuid4()) for record in records}
+        common = {
+            "vnf_instance_id": self._instance.id,
+            "tenant_id": self._instance.tenant_id,
+            "created_at": utc_now(),
+            "deleted": 0,
+        }
+        new = [common | {"id": ids[r.ref.key]} | rows.to_columns(r) for r in records]
+        with database.writing(self._context) as session:
+            session.execute(sa.insert(RESOURCES), new)
+            self._on_rows(session, sa.delete(RESOURCES), records)
+        self._row_ids |= {key: [row_id] for key, row_id in ids.items()}
+
+    def forget(self, records: Sequence[Record]) -> None:
+        gone = {"deleted": 1, "deleted_at": utc_now(), "resource_status": ""}
+        with database.writing(self._context) as session:
+            self._on_rows(session, sa.update(RESOURCES).values(gone), records)
+        for record in records:
+            self._row_ids.pop(record.ref.key, None)
+
+    def _on_rows(self, session: Any, statement: Any, records: Sequence[Record]) -> None:
+        ids = sorted(
+            i for record in records for i in self._row_ids.get(record.ref.key, ())
+        )
+        for start in range(0, len(ids), _ROWS_TO_A_STATEMENT):
+            some = ids[start : start + _ROWS_TO_A_STATEMENT]
+            session.execute(statement.where(RESOURCES.c.id.in_(some)))

@@ -1,0 +1,56 @@
+"""VNFCs in ``vnfc_resource_info``, in the form that the built-in driver reads."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from tacker import objects
+
+from tacker_k8s_driver.host.store import built_in_namespace
+from tacker_k8s_driver.lifecycle.workloads import Census
+from tacker_k8s_driver.package.manifest import Ref
+from tacker_k8s_driver.rules import vnfcs
+from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.rules.vnfcs import Vnfc
+
+
+def _to_vnfc(entry: Any, default_namespace: str) -> Vnfc:
+    kind = entry.compute_resource.vim_level_resource_type or ""
+    metadata = json.loads((entry.metadata or {}).get(kind) or "{}")
+    api_version = "v1" if kind in ("Pod", "ReplicationController") else "apps/v1"
+    namespace = metadata.get("namespace") or default_namespace
+    workload = Ref(api_version, kind, namespace, metadata.get("name") or "")
+    return Vnfc(
+        workload, entry.compute_resource.resource_id, entry.vdu_id, entry.id, metadata
+    )
+
+
+def _to_entry(vnfc: Vnfc) -> Any:
+    workload = vnfc.workload
+    metadata = vnfc.metadata | {"name": workload.name, "namespace": workload.namespace}
+    return objects.VnfcResourceInfo(
+        id=vnfc.id,
+        vdu_id=vnfc.vdu_id,
+        compute_resource=objects.ResourceHandle(
+            resource_id=vnfc.pod, vim_level_resource_type=workload.kind
+        ),
+        metadata={"Pod": "{}", workload.kind: json.dumps(metadata)},
+    )
+
+
+def stored(instance: Any) -> list[Vnfc]:
+    namespace = built_in_namespace(instance)
+    entries = instance.instantiated_vnf_info.vnfc_resource_info or []
+    return [_to_vnfc(entry, namespace) for entry in entries]
+
+
+def update(instance: Any, census: Census, sizing: Sizing) -> bool:
+    """Change the instance in memory, and say whether anything differs."""
+    before, info = stored(instance), instance.instantiated_vnf_info
+    seen = [
+        replace(vnfc, vdu_id=sizing.vdu_id(vnfc.workload)) for vnfc in census.members
+    ]
+    after = vnfcs.reconcile(before, seen, census.workloads)
+    unchanged = dict(zip(before, info.vnfc_resource_info or [], strict=True))
+    info.vnfc_resource_info = [unchanged.get(vnfc) or _to_entry(vnfc) for vnfc in after]
+    return after != before

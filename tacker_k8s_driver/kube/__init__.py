@@ -1,0 +1,1 @@
+"""Talks to the API server. Only this layer imports the Kubernetes client."""

@@ -1,0 +1,134 @@
+"""The verbs that the lifecycle uses, on plain data."""
+
+from typing import Any, Self
+
+from tacker_k8s_driver.deadline import Deadline
+from tacker_k8s_driver.kube.access import Access
+from tacker_k8s_driver.kube.connection import (
+    JSON,
+    Connection,
+    ShouldRetry,
+    if_transient,
+)
+from tacker_k8s_driver.kube.discovery import Catalog
+from tacker_k8s_driver.kube.dispatch import Dispatcher
+from tacker_k8s_driver.kube.errors import ApiError
+from tacker_k8s_driver.package.manifest import Json, Ref
+from tacker_k8s_driver.settings import Settings
+
+_PAGE_SIZE = 500
+
+
+def accept(*, metadata_only: bool, of_list: bool) -> str:
+    shape = f"PartialObjectMetadata{'List' * of_list}"
+    return f"{JSON};as={shape};g=meta.k8s.io;v=v1,{JSON}" if metadata_only else JSON
+
+
+def typed(obj: Json, kind: Ref) -> Json:
+    """List items do not say what they are, and managedFields are most of their size."""
+    obj["metadata"].pop("managedFields", None)
+    return obj | {"apiVersion": kind.api_version, "kind": kind.kind}
+
+
+class Cluster:
+    """Serves one operation. Leaving its context ends all requests and watches."""
+
+    def __init__(self, access: Access, deadline: Deadline, settings: Settings) -> None:
+        self.connection = Connection(access, deadline, settings)
+        self.catalog = Catalog(self.connection)
+        self.redactor = self.connection.redactor
+        self.each = self.connection.workers.each
+        self._dispatcher = Dispatcher(self.connection)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+    def _call(self, method: str, ref: Ref, body: Any = None, **headers: str) -> Json:
+        send = self.connection.sender(
+            method, self.catalog.path(ref), None, body, **headers
+        )
+        return self.connection.call(send)
+
+    def _unless_absent(self, method: str, ref: Ref, body: Any = None) -> Json | None:
+        try:
+            return self._call(method, ref, body)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def create(
+        self,
+        manifest: Json,
+        *,
+        dry_run: bool = False,
+        retry: ShouldRetry = if_transient,
+    ) -> Json:
+        send = self._dispatcher.typed_create(manifest, dry_run=dry_run)
+        if not send:
+            ref = Ref.of(manifest)
+            path = self.catalog.path(ref.within(ref.namespace))
+            query = {"fieldValidation": "Strict", "dryRun": "All" if dry_run else None}
+            send = self.connection.sender("POST", path, query, manifest)
+        return self.connection.call(send, manifest, retry)
+
+    def get(self, ref: Ref) -> Json | None:
+        """Only a 404 gives None."""
+        return self._unless_absent("GET", ref)
+
+    def patch(self, ref: Ref, changes: Json) -> Json:
+        merge = {"Content-Type": "application/merge-patch+json"}
+        return self._call("PATCH", ref, changes, **merge)
+
+    def delete(
+        self,
+        ref: Ref,
+        uid: str,
+        *,
+        version: str | None = None,
+        grace: int | None = None,
+        orphan: bool = False,
+    ) -> Json | None:
+        """Delete that very object. Return it if it lingers, and None if it is gone."""
+        options = {
+            "preconditions": {"uid": uid, "resourceVersion": version},
+            "propagationPolicy": "Orphan" if orphan else "Background",
+            "gracePeriodSeconds": grace,
+        }
+        reply = self._unless_absent("DELETE", ref, options)
+        if reply is None or reply.get("kind") == "Status":
+            return None
+        return reply if reply["metadata"].get("deletionTimestamp") else None
+
+    def snapshot(
+        self,
+        kind: Ref,
+        *,
+        metadata_only: bool = False,
+        at_most: int | None = None,
+        retry: ShouldRetry = if_transient,
+        **selectors: str | None,
+    ) -> tuple[list[Json], str]:
+        """Return a collection's objects, and the version from which to watch it."""
+        media = accept(metadata_only=metadata_only, of_list=True)
+        query: Json = {**selectors, "limit": at_most or _PAGE_SIZE}
+        found: list[Json] = []
+        while True:
+            path = self.catalog.path(kind)
+            send = self.connection.sender("GET", path, query, Accept=media)
+            page = self.connection.call(send, retry=retry)
+            found += [typed(item, kind) for item in page["items"] or ()]
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"] or (at_most and found):
+                return found, page["metadata"].get("resourceVersion", "")
+
+    def find_all(self, kind: Ref, **options: Any) -> list[Json]:
+        try:
+            return self.snapshot(kind, **options)[0]
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return []

@@ -1,0 +1,179 @@
+"""One operation's requests to one API server: timeouts, retries and errors."""
+
+import contextlib
+import http.client
+import json
+import random
+import ssl
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+from kubernetes.client.exceptions import ApiException
+
+from tacker_k8s_driver.deadline import Deadline
+from tacker_k8s_driver.kube.access import Access, Credentials
+from tacker_k8s_driver.kube.errors import NO_ANSWER, UNUSABLE, ApiError
+from tacker_k8s_driver.kube.transport import Transport
+from tacker_k8s_driver.kube.workers import Workers
+from tacker_k8s_driver.package.manifest import Json, dig
+from tacker_k8s_driver.rules.redaction import Redactor
+from tacker_k8s_driver.settings import Settings
+
+JSON = "application/json"
+# Also the field manager that the server records.
+USER_AGENT = "tacker-k8s-driver"
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_SHORTEST_TIMEOUT = 2.0
+# An OIDC token is renewed, and a server that has just started may refuse a good one.
+_TRIES_WHEN_UNAUTHORIZED = 3
+
+# Takes headers and a timeout, and sends one request.
+Send = Callable[[dict[str, str], float], urllib3.BaseHTTPResponse]
+ShouldRetry = Callable[[ApiError], bool]
+
+
+def if_transient(error: ApiError) -> bool:
+    return error.transient
+
+
+def pauses() -> Iterator[float]:
+    pause = _FIRST_PAUSE
+    while True:
+        yield pause * random.uniform(0.8, 1.2)
+        pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+class Connection:
+    def __init__(self, access: Access, deadline: Deadline, settings: Settings) -> None:
+        self.access, self.deadline = access, deadline
+        self.url = access.url.rstrip("/")
+        self.redactor = Redactor()
+        self.transport = Transport(access, settings.max_concurrency)
+        self.credentials = Credentials(access, self.transport, self.redactor)
+        self.workers = Workers(settings.max_concurrency, deadline)
+        self.closed = threading.Event()
+        self._request_timeout = settings.request_timeout
+
+    def close(self) -> None:
+        self.closed.set()
+        self.workers.close()
+        self.transport.cut()
+
+    def sender(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        body: Any = None,
+        **extra_headers: str,
+    ) -> Send:
+        given = {
+            key: value for key, value in (query or {}).items() if value is not None
+        }
+        url = f"{self.url}{path}?{urlencode(given)}".rstrip("?")
+        data = None if body is None else json.dumps(body)
+        return lambda headers, timeout: self.transport.urlopen(
+            method,
+            url,
+            body=data,
+            headers=headers | extra_headers,
+            timeout=timeout,
+            redirect=False,
+            preload_content=False,
+        )
+
+    def call(
+        self, send: Send, about: Json | None = None, retry: ShouldRetry = if_transient
+    ) -> Json:
+        """Send until there is a reply or a final error, or the deadline has passed."""
+        return self.workers.run(lambda: self._keep_trying(send, about, retry))
+
+    def token(self) -> str | None:
+        def fetch() -> str | None:
+            with self.translated_errors():
+                return self.credentials.token(self._request_timeout)
+
+        return self.workers.run(fetch)
+
+    def _keep_trying(self, send: Send, about: Json | None, retry: ShouldRetry) -> Json:
+        backoff, unauthorized = pauses(), 0
+        while True:
+            try:
+                with self.translated_errors(about):
+                    reply = json.loads(self.open(send, about).data)
+                if isinstance(reply, dict):
+                    return reply
+                raise ApiError(UNUSABLE, f"{self.url} is no Kubernetes API server")
+            except ApiError as error:
+                unauthorized += error.status == 401
+                renewed = (
+                    error.status == 401 and unauthorized < _TRIES_WHEN_UNAUTHORIZED
+                )
+                if not (renewed or retry(error)):
+                    raise
+                if not self.deadline.remaining:
+                    message = f"{error.message}; tried until {self.deadline} ran out"
+                    raise ApiError(error.status, message, error.reason) from None
+                pause = max(next(backoff), error.retry_after)
+                if self.closed.wait(min(pause, self.deadline.remaining)):
+                    raise
+
+    def open(self, send: Send, about: Json | None = None) -> urllib3.BaseHTTPResponse:
+        """Send once, and return the response unread if it is a success."""
+        remaining = max(self.deadline.remaining, _SHORTEST_TIMEOUT)
+        timeout = min(self._request_timeout, remaining)
+        proof = self.credentials.header(timeout)
+        headers = {"Accept": JSON, "Content-Type": JSON, "User-Agent": USER_AGENT}
+        try:
+            response = send(headers | proof, timeout)
+            if response.status < 300:
+                return response
+            status, body, extra = response.status, response.data, response.headers
+        except ApiException as refusal:
+            if not refusal.status:  # how the client reports a TLS fault
+                raise urllib3.exceptions.SSLError(refusal.reason) from None
+            status, body, extra = refusal.status, refusal.body, refusal.headers
+        if status == 401:
+            self.credentials.refused(proof)
+        raise self._refusal(status, body, extra.get("Retry-After", ""), about)
+
+    def _refusal(
+        self, status: int, body: bytes | str, retry_after: str, about: Json | None
+    ) -> ApiError:
+        text = body.decode(errors="replace") if isinstance(body, bytes) else body or ""
+        details = None
+        with contextlib.suppress(ValueError):
+            details = json.loads(text)
+        message = str(
+            dig(details, "message") or text or http.client.responses.get(status)
+        )
+        return ApiError(
+            status,
+            self.redactor.clean(message, about),
+            str(dig(details, "reason") or ""),
+            float(retry_after) if retry_after.isdecimal() else 0,
+        )
+
+    @contextlib.contextmanager
+    def translated_errors(self, about: Json | None = None) -> Iterator[None]:
+        """Turn network faults into ApiError, without the chain that Tacker would log."""
+        try:
+            yield
+        except (
+            urllib3.exceptions.HTTPError,
+            http.client.HTTPException,
+            OSError,
+        ) as error:
+            text = self.redactor.clean(str(error.__cause__ or error), about)
+            final = "CERTIFICATE_VERIFY_FAILED" in text or isinstance(
+                error, ssl.CertificateError | urllib3.exceptions.LocationValueError
+            )
+            status = UNUSABLE if final else NO_ANSWER
+            raise ApiError(status, f"no answer from {self.url}: {text}") from None
+        except (json.JSONDecodeError, UnicodeDecodeError):
+            raise ApiError(
+                NO_ANSWER, f"the reply from {self.url} is not JSON"
+            ) from None

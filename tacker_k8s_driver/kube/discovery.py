@@ -1,0 +1,129 @@
+"""What the cluster serves, asked group by group so a dead APIService harms no other."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import replace
+from urllib.parse import quote
+
+from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.kube.connection import Connection, ShouldRetry, if_transient
+from tacker_k8s_driver.kube.errors import ApiError
+from tacker_k8s_driver.package.manifest import Json, Ref, each
+from tacker_k8s_driver.rules.kinds import Resource
+
+# Where the kinds of the removed group "extensions" went.
+_SUCCESSORS = {"extensions": ("apps", "networking.k8s.io", "policy")}
+
+
+def _root(api_version: str) -> str:
+    return f"/{'apis' if '/' in api_version else 'api'}/{quote(api_version)}"
+
+
+class Catalog:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._served: dict[str, dict[str, Resource]] = {}
+        self._expected: dict[tuple[str, str], Resource] = {}
+
+    def _get(self, path: str, retry: ShouldRetry = if_transient) -> Json:
+        try:
+            return self._connection.call(
+                self._connection.sender("GET", path), None, retry
+            )
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return {}
+
+    def _kinds(
+        self, api_version: str, retry: ShouldRetry = if_transient
+    ) -> dict[str, Resource]:
+        if api_version not in self._served:
+            self._served[api_version] = {
+                entry["kind"]: Resource(
+                    api_version,
+                    entry["kind"],
+                    entry["name"],
+                    entry["namespaced"],
+                    frozenset(entry["verbs"] or ()),
+                )
+                for entry in each(self._get(_root(api_version), retry), "resources")
+                if "/" not in entry["name"]
+            }
+        return self._served[api_version]
+
+    def load(self, refs: Iterable[Ref]) -> None:
+        """Ask for these kinds' groups all at once, and not later one by one."""
+        versions = sorted({ref.api_version for ref in refs} - self._served.keys())
+        outcomes = self._connection.workers.each(self._kinds, versions)
+        for version, outcome in zip(versions, outcomes, strict=True):
+            if isinstance(outcome, DriverError):
+                raise DriverError(f"cannot ask the cluster about {version}: {outcome}")
+
+    def expect(self, resources: Iterable[Resource]) -> None:
+        """Note kinds that are about to be served."""
+        self._expected |= {(r.api_version, r.kind): r for r in resources}
+
+    def serves(self, ref: Ref) -> bool:
+        return ref.kind in self._kinds(ref.api_version)
+
+    def find(self, ref: Ref) -> Resource | None:
+        served = self._kinds(ref.api_version).get(ref.kind)
+        return served or self._expected.get((ref.api_version, ref.kind))
+
+    def path(self, ref: Ref) -> str:
+        """Return the path of an object, or of its collection if it has no name."""
+        if not (resource := self.find(ref)):
+            raise ApiError(
+                404, f"the cluster serves no {ref.kind} in {ref.api_version}"
+            )
+        inside = ref.namespace and resource.namespaced
+        parts = ["namespaces", ref.namespace] if inside else []
+        parts += filter(None, (resource.plural, ref.name))
+        return "/".join([_root(ref.api_version), *(quote(p, safe="") for p in parts)])
+
+    def _versions_serving(self, ref: Ref) -> list[str]:
+        groups = (ref.group or "apps", *_SUCCESSORS.get(ref.group, ()))
+        listed = (
+            each(self._get(f"/apis/{quote(group)}"), "versions") for group in groups
+        )
+        versions = ["v1", *(v["groupVersion"] for found in listed for v in found)]
+        return [version for version in versions if ref.kind in self._kinds(version)]
+
+    def current(self, ref: Ref) -> Ref | None:
+        """Return the object under a version that is still served, if its kind is."""
+        if self.find(ref):
+            return ref
+        moved = (replace(ref, api_version=v) for v in self._versions_serving(ref))
+        groups = (ref.group, *_SUCCESSORS.get(ref.group, ()))
+        return next((other for other in moved if other.group in groups), None)
+
+    def why_unknown(self, ref: Ref) -> str:
+        expected = [version for version, kind in self._expected if kind == ref.kind]
+        if versions := dict.fromkeys([*self._versions_serving(ref), *expected]):
+            served = ", ".join(versions)
+            return f"{ref.api_version} is not served for this kind; use {served}"
+        reason = f"the cluster serves no kind {ref.kind} in {ref.api_version}"
+        if near := difflib.get_close_matches(ref.kind, self._kinds(ref.api_version), 1):
+            return f"{reason}; did you mean {near[0]}?"
+        return f"{reason}, and the package has no CustomResourceDefinition for it"
+
+    def namespaced_kinds(self) -> list[Ref]:
+        """Return every kind that a Namespace can hold. Raises if a group is down."""
+
+        def unless_down(error: ApiError) -> bool:
+            return error.transient and error.status != 503
+
+        groups = each(self._get("/apis"), "groups")
+        versions = ["v1", *(v["groupVersion"] for g in groups for v in g["versions"])]
+        found: dict[tuple[str, str], Ref] = {}
+        for outcome in self._connection.workers.each(
+            lambda version: self._kinds(version, unless_down), versions
+        ):
+            if isinstance(outcome, DriverError):
+                raise outcome
+            for resource in outcome.values():
+                if resource.namespaced and {"list", "delete"} <= resource.verbs:
+                    ref = Ref(resource.api_version, resource.kind)
+                    found.setdefault(ref.group_kind, ref)
+        return list(found.values())

@@ -1,0 +1,55 @@
+"""Runs requests on other threads, so the operation's own can notice a cancel."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent import futures
+from typing import TypeVar
+
+from tacker_k8s_driver.deadline import TICK_SECONDS, Deadline
+from tacker_k8s_driver.errors import DriverError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Workers:
+    def __init__(self, concurrency: int, deadline: Deadline) -> None:
+        self._pool = futures.ThreadPoolExecutor(concurrency, "kubernetes-cnf")
+        self._deadline = deadline
+        self._own_thread = threading.current_thread()
+
+    def each(
+        self,
+        task: Callable[[Item], Result],
+        items: Iterable[Item],
+        meanwhile: Callable[[], object] = bool,
+    ) -> list[Result | DriverError]:
+        """Return each item's result or error, in order. Not for use within a task."""
+
+        def outcome(item: Item) -> Result | DriverError:
+            try:
+                return task(item)
+            except DriverError as error:
+                return error
+
+        self._deadline.stop_if_cancelled()
+        started = [self._pool.submit(outcome, item) for item in items]
+        try:
+            while futures.wait(started, TICK_SECONDS).not_done:
+                self._deadline.stop_if_cancelled()
+                meanwhile()
+        finally:
+            for future in started:
+                future.cancel()
+        return [future.result() for future in started]
+
+    def run(self, task: Callable[[], Result]) -> Result:
+        if threading.current_thread() is not self._own_thread:
+            return task()
+        [outcome] = self.each(lambda _: task(), [None])
+        if isinstance(outcome, DriverError):
+            raise outcome
+        return outcome
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,68 @@
+"""Makes the plan for a package on one cluster."""
+
+from dataclasses import dataclass, field
+
+from tacker_k8s_driver.lifecycle.operation import Operation
+from tacker_k8s_driver.package.manifest import Manifest, Ref
+from tacker_k8s_driver.package.reader import Contents
+from tacker_k8s_driver.rules import kinds, namespaces, redaction
+from tacker_k8s_driver.rules.plan import Plan, make_plan, offline_scope
+from tacker_k8s_driver.rules.sizing import Sizing
+
+
+@dataclass(frozen=True)
+class Package:
+    """What a request asks for, read but not yet checked against a cluster."""
+
+    contents: Contents
+    namespace: str | None = None
+    sizing: Sizing = field(default_factory=Sizing)
+    fallback_namespace: str = namespaces.DEFAULT
+
+
+def _refusal(op: Operation, ref: Ref) -> str | None:
+    resource = op.cluster.catalog.find(ref)
+    if ref.group_kind in kinds.NOT_CREATABLE:
+        return None  # the plan has said why
+    if not resource:
+        return op.cluster.catalog.why_unknown(ref)
+    return None if "create" in resource.verbs else "this kind is read-only"
+
+
+def learn_kinds(op: Operation, manifests: list[Manifest]) -> namespaces.IsNamespaced:
+    catalog = op.cluster.catalog
+    op.cluster.redactor.add(
+        v for m in manifests for v in redaction.secret_values(m.body)
+    )
+    catalog.expect(kinds.resources_defined_in(manifests))
+    catalog.load(manifest.ref for manifest in manifests)
+    guess = offline_scope(manifests)
+    return lambda ref: found.namespaced if (found := catalog.find(ref)) else guess(ref)
+
+
+def without_unknown_kinds(op: Operation, plan: Plan) -> Plan:
+    """Move each object that the cluster cannot create from the waves to the problems."""
+    all_kinds = {manifest.ref.within("") for manifest in plan.manifests}
+    refusals = {kind: why for kind in all_kinds if (why := _refusal(op, kind))}
+    refused = {
+        m: why for m in plan.manifests if (why := refusals.get(m.ref.within("")))
+    }
+    waves = [[m for m in wave if m not in refused] for wave in plan.waves]
+    problems = [*plan.problems, *(m.problem(why) for m, why in refused.items())]
+    return Plan([wave for wave in waves if wave], problems, plan.replaced_namespace)
+
+
+def plan_for(op: Operation, package: Package) -> Plan:
+    manifests = package.contents.manifests
+    plan = make_plan(
+        manifests,
+        learn_kinds(op, manifests),
+        op.owner,
+        package.namespace,
+        package.sizing,
+        package.fallback_namespace,
+    )
+    plan.problems[:0] = package.contents.problems
+    if old := plan.replaced_namespace:
+        op.log.info("The request's namespace %s replaces %s", package.namespace, old)
+    return without_unknown_kinds(op, plan)

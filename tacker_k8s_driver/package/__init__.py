@@ -1,0 +1,1 @@
+"""CSAR, VNFD, request and YAML in; manifests out, each knowing its place."""

@@ -1,0 +1,125 @@
+"""The little that a CNF takes from its VNFD: VDUs, and how they scale."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from tacker_k8s_driver.errors import DriverError, Problem
+from tacker_k8s_driver.package.manifest import Json, dig, each
+
+Levels = Mapping[str, int]
+
+
+@dataclass
+class Vdu:
+    id: str
+    name: str
+    least: int | None = None
+    most: int | None = None
+    initial: int | None = None
+    # Replicas that one step adds, by aspect.
+    steps: dict[str, int] = field(default_factory=dict)
+    # Replicas by instantiation level, which count where no aspect scales the VDU.
+    counts: dict[str, int] = field(default_factory=dict)
+
+    def replicas(self, levels: Levels, level_id: str | None = None) -> int | None:
+        """Return None where the VNFD leaves the number to the manifest."""
+        if self.steps and self.initial is not None:
+            added = (step * levels.get(name, 0) for name, step in self.steps.items())
+            count = self.initial + sum(added)
+        elif level_id in self.counts:
+            count = self.counts[level_id]
+        else:
+            return None
+        least, most = self.least or 0, count if self.most is None else self.most
+        if not least <= count <= most:
+            reason = f"{count} replicas are outside its vdu_profile ({least} to {most})"
+            raise DriverError(Problem(reason, subject=f"VDU {self.id}"))
+        return count
+
+
+def _policies(topology: Json, kind: str) -> Iterator[tuple[Any, list[Any]]]:
+    for entry in each(topology, "policies"):
+        for policy in entry.values():
+            if dig(policy, "type") == f"tosca.policies.nfv.{kind}":
+                yield policy.get("properties"), policy.get("targets") or []
+
+
+def _items(value: Any, key: str) -> list[tuple[str, Any]]:
+    found = dig(value, key)
+    return list(found.items()) if isinstance(found, dict) else []
+
+
+def _number(value: Any, *path: str) -> int | None:
+    found = dig(value, *path)
+    return found if isinstance(found, int) else None
+
+
+@dataclass
+class Flavour:
+    vdus: dict[str, Vdu] = field(default_factory=dict)
+    max_levels: dict[str, int] = field(default_factory=dict)
+    levels: dict[str, dict[str, int]] = field(default_factory=dict)
+    default_level: str | None = None
+    has_management_script: bool = False
+
+    @classmethod
+    def parse(cls, vnfd: Json) -> Self:
+        topology = vnfd.get("topology_template") or {}
+        flavour = cls()
+        for vdu_id, node in _items(topology, "node_templates"):
+            if dig(node, "type") == "tosca.nodes.nfv.Vdu.Compute":
+                profile = dig(node, "properties", "vdu_profile")
+                flavour.vdus[vdu_id] = Vdu(
+                    vdu_id,
+                    str(dig(node, "properties", "name") or vdu_id),
+                    _number(profile, "min_number_of_instances"),
+                    _number(profile, "max_number_of_instances"),
+                )
+        script = ("VNF", "interfaces", "Vnflcm", "instantiate_end", "implementation")
+        flavour.has_management_script = bool(dig(topology, "node_templates", *script))
+        flavour._read_aspects(topology)
+        flavour._read_levels(topology)
+        return flavour
+
+    def _targets(self, topology: Json, kind: str) -> Iterator[tuple[Any, Vdu]]:
+        for properties, targets in _policies(topology, kind):
+            yield from ((properties, v) for v in self.vdus.values() if v.id in targets)
+
+    def _read_aspects(self, topology: Json) -> None:
+        # Tacker counts every step of an aspect as its first delta; so do we.
+        first_delta = {}
+        for properties, _ in _policies(topology, "ScalingAspects"):
+            for name, aspect in _items(properties, "aspects"):
+                self.max_levels[name] = _number(aspect, "max_scale_level") or 0
+                first_delta[name] = next(iter(dig(aspect, "step_deltas") or []), "")
+        for properties, vdu in self._targets(topology, "VduInitialDelta"):
+            vdu.initial = _number(properties, "initial_delta", "number_of_instances")
+        for properties, vdu in self._targets(topology, "VduScalingAspectDeltas"):
+            name = dig(properties, "aspect")
+            delta = dig(properties, "deltas", first_delta.get(name, ""))
+            if step := _number(delta, "number_of_instances"):
+                vdu.steps[name] = step
+
+    def _read_levels(self, topology: Json) -> None:
+        for properties, _ in _policies(topology, "InstantiationLevels"):
+            self.default_level = dig(properties, "default_level")
+            for level_id, level in _items(properties, "levels"):
+                self.levels[level_id] = {
+                    aspect: _number(info, "scale_level") or 0
+                    for aspect, info in _items(level, "scale_info")
+                }
+        for properties, vdu in self._targets(topology, "VduInstantiationLevels"):
+            for level_id, level in _items(properties, "levels"):
+                if (count := _number(level, "number_of_instances")) is not None:
+                    vdu.counts[level_id] = count
+
+    def first_levels(self, level_id: str | None) -> dict[str, int]:
+        """Return each aspect's scale level at an instantiation level."""
+        chosen = self.levels.get(level_id or self.default_level or "", {})
+        return dict.fromkeys(self.max_levels, 0) | chosen
+
+    def scaled_by(self, aspect: str) -> list[Vdu]:
+        return [
+            v for v in self.vdus.values() if aspect in v.steps and v.initial is not None
+        ]

@@ -1,0 +1,1 @@
+"""Decisions as functions of plain data, with no cluster and no database."""

@@ -1,0 +1,149 @@
+"""What is known of kinds without asking a cluster."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from tacker_k8s_driver.package.manifest import Json, Manifest, Ref, dig, each
+
+GroupKind = tuple[str, str]
+
+POD = Ref("v1", "Pod")
+CLAIM = Ref("v1", "PersistentVolumeClaim")
+EVENT = Ref("v1", "Event")
+NAMESPACE = Ref("v1", "Namespace")
+SECRET = Ref("v1", "Secret")
+SERVICE_ACCOUNT = Ref("v1", "ServiceAccount")
+DAEMON_SET = Ref("apps/v1", "DaemonSet")
+DEPLOYMENT = Ref("apps/v1", "Deployment")
+REPLICA_SET = Ref("apps/v1", "ReplicaSet")
+REVISION = Ref("apps/v1", "ControllerRevision")
+STATEFUL_SET = Ref("apps/v1", "StatefulSet")
+JOB = Ref("batch/v1", "Job")
+CRON_JOB = Ref("batch/v1", "CronJob")
+CRD = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+API_SERVICE = Ref("apiregistration.k8s.io/v1", "APIService")
+PRIORITY_CLASS = Ref("scheduling.k8s.io/v1", "PriorityClass")
+STORAGE_CLASS = Ref("storage.k8s.io/v1", "StorageClass")
+
+
+def table(**kinds_by_group: str) -> frozenset[GroupKind]:
+    """Build a set from short group names and kinds parted by spaces."""
+    return frozenset(
+        (_FULL_GROUP[group], kind)
+        for group, kinds in kinds_by_group.items()
+        for kind in kinds.split()
+    )
+
+
+_FULL_GROUP = {"core": "", "rbac": "rbac.authorization.k8s.io"}
+_FULL_GROUP |= {g: g for g in ("apps", "autoscaling", "batch", "extensions", "policy")}
+_FULL_GROUP |= {g: f"{g}.apiserver.k8s.io" for g in ("flowcontrol", "internal")}
+_FULL_GROUP |= {
+    group: f"{group}.k8s.io"
+    for group in (
+        *("admissionregistration", "apiextensions", "apiregistration"),
+        *("authentication", "authorization", "certificates", "coordination"),
+        *("discovery", "events", "networking", "node", "resource", "scheduling"),
+        *("storage", "storagemigration"),
+    )
+}
+BUILT_IN_GROUPS = frozenset(_FULL_GROUP.values())
+
+SCALABLE = table(apps="Deployment ReplicaSet StatefulSet", core="ReplicationController")
+# Their Pods are the instance's VNFCs.
+WORKLOADS = SCALABLE | table(apps="DaemonSet", core="Pod")
+RUN_PODS = WORKLOADS | table(batch="Job CronJob")
+WEBHOOKS = table(
+    admissionregistration="MutatingWebhookConfiguration ValidatingWebhookConfiguration"
+)
+# The server answers these and stores nothing.
+UNSTORED = table(
+    core="Binding",
+    authentication="TokenReview SelfSubjectReview",
+    authorization="LocalSubjectAccessReview SelfSubjectAccessReview "
+    "SelfSubjectRulesReview SubjectAccessReview",
+)
+_PART_OF_A_POD = "is a part of a Pod and has no endpoint of its own; move it into a Pod"
+NOT_CREATABLE = {
+    ("", "Container"): f"a Container {_PART_OF_A_POD}",
+    ("", "Volume"): f"a Volume {_PART_OF_A_POD}",
+    ("", "ComponentStatus"): "a ComponentStatus is read-only and cannot be created",
+}
+# For use offline; a cluster's discovery has the last word.
+_CLUSTER_SCOPED = WEBHOOKS | table(
+    core="ComponentStatus Namespace Node PersistentVolume",
+    admissionregistration="MutatingAdmissionPolicy MutatingAdmissionPolicyBinding "
+    "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding",
+    apiextensions="CustomResourceDefinition",
+    apiregistration="APIService",
+    authentication="SelfSubjectReview TokenReview",
+    authorization="SelfSubjectAccessReview SelfSubjectRulesReview SubjectAccessReview",
+    certificates="CertificateSigningRequest ClusterTrustBundle",
+    flowcontrol="FlowSchema PriorityLevelConfiguration",
+    networking="IngressClass IPAddress ServiceCIDR",
+    node="RuntimeClass",
+    policy="PodSecurityPolicy",
+    rbac="ClusterRole ClusterRoleBinding",
+    resource="DeviceClass ResourceSlice",
+    scheduling="PriorityClass",
+    storage="CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
+)
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A kind as one version of an API serves it."""
+
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool
+    verbs: frozenset[str] = frozenset(("create", "delete", "get", "list", "watch"))
+
+
+def is_a(ref: Ref, *examples: Ref) -> bool:
+    return any(ref.group_kind == example.group_kind for example in examples)
+
+
+def is_custom(ref: Ref) -> bool:
+    return ref.group not in BUILT_IN_GROUPS
+
+
+def is_shared(ref: Ref) -> bool:
+    """Say whether several instances may define the object and all use it."""
+    return is_a(ref, NAMESPACE, CRD) or (
+        is_a(ref, SERVICE_ACCOUNT) and ref.name == "default"
+    )
+
+
+def is_usually_namespaced(ref: Ref) -> bool:
+    return ref.group_kind not in _CLUSTER_SCOPED
+
+
+def kind_defined_by(crd: Json) -> GroupKind:
+    return str(dig(crd, "spec", "group")), str(dig(crd, "spec", "names", "kind"))
+
+
+def resources_defined_by(crd: Json) -> Iterator[Resource]:
+    group, kind = kind_defined_by(crd)
+    spec = crd.get("spec")
+    served = [v.get("name") for v in each(spec, "versions") if v.get("served")]
+    for version in filter(None, served or [dig(spec, "version")]):
+        plural = str(dig(spec, "names", "plural"))
+        namespaced = dig(spec, "scope") != "Cluster"
+        yield Resource(f"{group}/{version}", kind, plural, namespaced)
+
+
+def resources_defined_in(manifests: Iterable[Manifest]) -> list[Resource]:
+    crds = (manifest.body for manifest in manifests if is_a(manifest.ref, CRD))
+    return [resource for crd in crds for resource in resources_defined_by(crd)]
+
+
+def pod_spec(obj: Json) -> Json:
+    """Return the spec of the Pods that an object runs, or an empty one."""
+    ref = Ref.of(obj)
+    if ref.group_kind not in RUN_PODS:
+        return {}
+    spec = dig(obj, "spec", "jobTemplate", "spec") or obj.get("spec")
+    found = spec if is_a(ref, POD) else dig(spec, "template", "spec")
+    return found if isinstance(found, dict) else {}

@@ -1,0 +1,73 @@
+"""Keeps credentials and Secret values out of what a server or helm says."""
+
+import base64
+import contextlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from tacker_k8s_driver.package.manifest import Json, dig
+
+MASK = "***"
+# Shorter values, such as "true" or "admin", would blot out unrelated words.
+_DISTINCTIVE = 6
+# Old servers quote the bytes around a decoding error; Go prints bytes as numbers.
+_RAW_ECHO = re.compile(
+    r", error found in #\d+ byte of .*|\[\](byte|uint8)\{.*?\}", re.S
+)
+
+
+def secret_values(obj: Json) -> Iterator[str]:
+    """Yield the confidential values of an object, encoded and decoded."""
+    if obj.get("kind") == "TokenReview":
+        yield str(dig(obj, "spec", "token") or "")
+    if obj.get("kind") != "Secret":
+        return
+    for section in filter(None, (obj.get("data"), obj.get("stringData"))):
+        for value in section.values() if isinstance(section, dict) else [section]:
+            yield (text := str(value))
+            yield base64.b64encode(text.encode(errors="replace")).decode()
+            with contextlib.suppress(ValueError):
+                yield base64.b64decode(text).decode()
+
+
+def _spellings(value: str) -> set[str]:
+    quoted = (json.dumps(value, ensure_ascii=flag)[1:-1] for flag in (True, False))
+    return {value, value.strip(), *quoted} - {""}
+
+
+def _mask_fragments(text: str, values: Iterable[str]) -> str:
+    """Mask whatever a message may have cut out of a value."""
+    hidden = [False] * len(text)
+    known = "\0".join(values)
+    width = 2 * _DISTINCTIVE
+    for start in range(min(len(text), 10_000) - width + 1):
+        if text[start : start + width] in known:
+            hidden[start : start + width] = [True] * width
+    blotted = "".join("\0" if h else c for c, h in zip(text, hidden, strict=True))
+    return re.sub("\0+", MASK, blotted)
+
+
+class Redactor:
+    def __init__(self) -> None:
+        self._values: list[str] = []
+
+    def add(self, values: Iterable[str]) -> None:
+        new = {
+            s for value in values for s in _spellings(value) if len(s) >= _DISTINCTIVE
+        }
+        # Replaced whole, since other threads read it. Long values go first, lest
+        # a short one break them up.
+        self._values = sorted(new.union(self._values), key=len, reverse=True)
+
+    def clean(self, text: str, about: Json | None = None) -> str:
+        """A message ``about`` a Secret loses even its short values and fragments."""
+        for value in self._values:
+            text = text.replace(value, MASK)
+        own = {s for value in secret_values(about or {}) for s in _spellings(value)}
+        if own:
+            text = _mask_fragments(_RAW_ECHO.sub("", text), own)
+        for value in sorted(own, key=len, reverse=True):
+            if value in text:
+                text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, text)
+        return text

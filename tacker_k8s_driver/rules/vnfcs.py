@@ -1,0 +1,75 @@
+"""Keeps each VNFC's id while Pods come and go."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from tacker_k8s_driver.package.manifest import Json, Key, Ref
+from tacker_k8s_driver.rules import kinds, ownership, readiness
+from tacker_k8s_driver.rules.view import View
+
+# The built-in driver's word for a VNFC whose Pod is gone.
+POD_NOT_FOUND = "POD_NOT_FOUND"
+# It repeats the whole object, environment values included.
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+@dataclass(frozen=True)
+class Vnfc:
+    workload: Ref
+    pod: str
+    vdu_id: str = ""
+    id: str = ""
+    # Labels and annotations, from which the built-in driver re-creates a bare Pod.
+    metadata: Json = field(default_factory=dict, compare=False)
+
+
+def _kept_metadata(workload: Json) -> Json:
+    notes = ownership.annotations(workload) if workload["kind"] == "Pod" else {}
+    notes = {key: value for key, value in notes.items() if key != _LAST_APPLIED}
+    return {"labels": ownership.labels(workload), "annotations": notes or None}
+
+
+def members(workloads: Iterable[Json], view: View) -> list[Vnfc]:
+    """Return a VNFC, as yet with no id, for each live Pod of the workloads."""
+    return [
+        Vnfc(ref, name, metadata=_kept_metadata(workload))
+        for workload in workloads
+        if (ref := Ref.of(workload)).group_kind in kinds.WORKLOADS
+        for name in sorted(
+            pod["metadata"]["name"]
+            for pod in view.pods(workload)
+            if readiness.is_live(pod)
+        )
+    ]
+
+
+def reconcile(
+    stored: Sequence[Vnfc], seen: Sequence[Vnfc], workloads: Collection[Key]
+) -> list[Vnfc]:
+    """Bring the VNFCs of ``workloads`` in line with their Pods, and keep the rest.
+
+    A new Pod takes over the id of one that went, or else that of a placeholder
+    for its VDU, which a grant may have named.
+    """
+    unmatched = {(vnfc.workload.key, vnfc.pod): vnfc for vnfc in seen}
+    result: dict[str, Vnfc | None] = {}
+    vacant: dict[Key | str, list[str]] = defaultdict(list)
+    for old in stored:
+        result[old.id] = None
+        if not old.pod:
+            vacant[old.vdu_id].append(old.id)
+        elif old.workload.key not in workloads:
+            result[old.id] = old
+        elif new := unmatched.pop((old.workload.key, old.pod), None):
+            result[old.id] = replace(new, id=old.id)
+        else:
+            vacant[old.workload.key].append(old.id)
+            if old.workload.kind == "Pod":  # only a heal of this VNFC brings it back
+                result[old.id] = replace(old, pod=POD_NOT_FOUND)
+    for new in unmatched.values():
+        free = vacant[new.workload.key] or vacant[new.vdu_id]
+        vnfc_id = free.pop(0) if free else str(uuid.uuid4())
+        result[vnfc_id] = replace(new, id=vnfc_id)
+    return [vnfc for vnfc in result.values() if vnfc]

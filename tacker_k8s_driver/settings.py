@@ -1,0 +1,23 @@
+"""The options as plain values, so that no layer but ``conf`` needs oslo.config."""
+
+from dataclasses import dataclass
+
+MIB = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Settings:
+    ready_timeout: float = 600
+    failure_grace: float = 60
+    delete_timeout: float = 300
+    request_timeout: float = 30
+    sync_timeout: float = 10
+    max_concurrency: int = 16
+    preflight: bool = True
+    allow_unverified_tls: bool = True
+    helm_binary: str = "helm"
+    fetch_timeout: float = 60
+    max_file_size: int = 32 * MIB
+    max_objects: int = 20_000
+    max_nesting: int = 200
+    max_alias_size: int = 32 * MIB

@@ -1,0 +1,155 @@
+"""Takes a package through real Tacker on a real Kubernetes control plane."""
+
+import argparse
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from sandbox import programs, real_node
+from sandbox.clusters import SandboxCluster
+from sandbox.processes import TOOLS, Processes
+from sandbox.tacker_host import BUILT_IN_DRIVER, OUR_DRIVER, SCRIPTS, TackerHost
+from tacker_k8s_driver.cli import inputs, output
+from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.package import packer
+
+_BEGAN = time.monotonic()
+
+
+def say(text):
+    print(f"[{time.monotonic() - _BEGAN:5.1f}s] {text}", flush=True)
+
+
+def _arguments():
+    parser = argparse.ArgumentParser(prog="tools/demo", description=__doc__)
+    add = parser.add_argument
+    add(
+        "inputs",
+        nargs="*",
+        type=Path,
+        metavar="PACKAGE",
+        help="a zip, a package's folder, or plain manifests (default: the example)",
+    )
+    add("--request", type=Path, metavar="FILE", help="the instantiate request")
+    add("-n", "--namespace", help="the request's namespace, made if need be")
+    add("--keep", action="store_true", help="leave it all running until Ctrl-C")
+    add("--mysql", action="store_true", help="run Tacker on MySQL and RabbitMQ")
+    add("--real-node", action="store_true", help="run containers (needs root)")
+    add("--built-in", action="store_true", help="use Tacker's own driver instead")
+    add("--kubernetes", default=programs.NEWEST_KUBERNETES, metavar="VERSION")
+    args = parser.parse_args()
+    args.inputs = args.inputs or [TOOLS.parent / "examples/curry"]
+    if args.real_node and (reason := real_node.unavailable_because()):
+        parser.error(reason)
+    return args
+
+
+def _package(args, scratch):
+    """Return the zip and its request."""
+    given = inputs.load(args)
+    if given.package.is_plain:
+        pack = [SCRIPTS / "tacker-k8s", "pack", *args.inputs, "-o", scratch / "cnf.zip"]
+        if subprocess.run(pack, stdout=subprocess.DEVNULL).returncode:
+            sys.exit(1)
+        args.inputs = [scratch / "cnf.zip"]
+        given = inputs.load(args)
+    package = given.package
+    if not given.flavours:
+        raise DriverError("the package has no flavour; try `tacker-k8s lint` on it")
+    request = given.body or {"flavourId": given.flavours[0].id}
+    files = {path: package.read(path, -1) for path in package.paths}
+    return packer.zipped(files), {**request, "additionalParams": given.params}
+
+
+def _ensure_namespace(cluster, name):
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+    if name and not cluster.api.find(namespace):
+        cluster.api.create(namespace)
+
+
+def _report(operation, what):
+    if operation.wait(timeout=3600).state == "COMPLETED":
+        say(f"{what}: COMPLETED")
+        return True
+    say(f"{what}: {operation.state}\n{operation.error or 'Tacker gave no reason.'}")
+    return False
+
+
+def _keep(cluster, host, instance):
+    print(
+        f"""
+It all runs until Ctrl-C. In another terminal:
+
+    export PATH={SCRIPTS}:{programs.kubectl().parent}:$PATH
+    export OS_AUTH_TYPE=none OS_ENDPOINT={host.vnfm.url}
+    export KUBECONFIG={cluster.kubeconfig}
+    export TACKER_CONF={host.config_file}
+    openstack vnflcm show {instance.id}
+    kubectl get pods -A
+
+The logs are in {cluster.directory}.""",
+        flush=True,
+    )
+    signal.pause()
+
+
+def _run(args, processes):
+    data, request = _package(args, processes.directory)
+    cluster = SandboxCluster(processes, args.kubernetes, real_node=args.real_node)
+    say(f"Kubernetes {cluster.version} is up, with {cluster.description}")
+    driver = BUILT_IN_DRIVER if args.built_in else OUR_DRIVER
+    host = TackerHost(processes, driver=driver, mysql=args.mysql).start()
+    say(f"Tacker is up, {host.description}, with the infra driver {driver}")
+    credentials = {"bearer_token": cluster.token, "ssl_ca_cert": cluster.api.ca}
+    vim = host.vnfm.register_vim(cluster.url, default=True, **credentials)
+    say(f"Registered the cluster as the default VIM {vim}")
+    vnfd_id = host.vnfm.onboard(data, host.log)
+    say(f"Onboarded the package, with VNFD {vnfd_id}")
+    _ensure_namespace(cluster, args.namespace)
+    instance = host.vnfm.create_instance(vnfd_id)
+    say(f"POST {instance.path}/instantiate\n{json.dumps(request, indent=2)}")
+    operation = instance.instantiate(request)
+    succeeded = _report(operation, "Instantiate")
+    print(flush=True)
+    subprocess.run(
+        [
+            SCRIPTS / "tacker-k8s",
+            "status",
+            instance.id,
+            "--config-file",
+            host.config_file,
+        ]
+    )
+    print(flush=True)
+    for vnfc in instance.vnfcs() if succeeded else ():
+        say(f"VNFC of {vnfc['vduId']}: Pod {vnfc['computeResource']['resourceId']}")
+    if args.keep:
+        _keep(cluster, host, instance)
+    if succeeded:
+        succeeded = _report(instance.terminate(), "Terminate")
+    elif operation.state == "FAILED_TEMP":
+        say(f"Rollback: {operation.rollback().wait().state}")
+    say(f"Pods left in the cluster: {len(cluster.api.list('v1', 'Pod'))}")
+    return succeeded
+
+
+def main():
+    args = _arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Processes() as processes:
+            return 0 if _run(args, processes) else 1
+    except DriverError as error:
+        output.complain(error)
+    except (OSError, RuntimeError) as error:
+        output.remark(str(error))
+    except KeyboardInterrupt:
+        return 130
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,68 @@
+"""Runs Tacker's own API application and conductor in one process, on SQLite."""
+
+import importlib
+import socketserver
+import sys
+from wsgiref import simple_server
+
+# As in tacker-conductor, this import chooses threads before anything else loads.
+importlib.import_module("tacker.cmd.conductor")
+
+import oslo_messaging  # noqa: E402
+import sqlalchemy  # noqa: E402
+from oslo_config import cfg  # noqa: E402
+from tacker import objects, service  # noqa: E402
+from tacker.common import config, topics  # noqa: E402
+from tacker.db import api, model_base  # noqa: E402
+from tacker.sol_refactored import objects as v2_objects  # noqa: E402
+from tacker.sol_refactored.db.sqlalchemy import models  # noqa: E402, F401
+
+
+class _Server(socketserver.ThreadingMixIn, simple_server.WSGIServer):
+    request_queue_size = 128
+
+
+class _QuietHandler(simple_server.WSGIRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+def _prepare_database():
+    """Commit each statement alone: Tacker's overlapping sessions would deadlock."""
+    engine = api.get_engine()
+
+    @sqlalchemy.event.listens_for(engine, "checkout")
+    def wait_for_locks(connection, *_):
+        connection.execute("PRAGMA busy_timeout = 60000")
+
+    @sqlalchemy.event.listens_for(engine, "before_cursor_execute", retval=True)
+    def skip_transactions(_connection, _cursor, statement, parameters, *_):
+        if statement.startswith(("BEGIN", "SAVEPOINT", "RELEASE", "ROLLBACK TO")):
+            statement = "SELECT 1"
+        return statement, parameters
+
+    with engine.connect() as connection:
+        connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+    model_base.BASE.metadata.create_all(engine)
+
+
+def main():
+    oslo_messaging.set_transport_defaults(control_exchange="tacker")
+    config.init(sys.argv[1:])
+    config.setup_logging(cfg.CONF)
+    objects.register_all()
+    v2_objects.register_all()
+    _prepare_database()
+    application = config.load_paste_app("tacker")
+    service.Service.create(
+        binary="tacker-conductor",
+        topic=topics.TOPIC_CONDUCTOR,
+        manager="tacker.conductor.conductor_server.Conductor",
+    ).start()
+    simple_server.make_server(
+        "127.0.0.1", cfg.CONF.bind_port, application, _Server, _QuietHandler
+    ).serve_forever()
+
+
+if __name__ == "__main__":
+    main()

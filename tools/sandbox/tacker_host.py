@@ -1,0 +1,126 @@
+"""Configures and runs unmodified Tacker, embedded or on MySQL and RabbitMQ."""
+
+import configparser
+import sys
+from pathlib import Path
+
+from sandbox import services
+from sandbox.processes import free_port, listens, python_module, wait_for
+from sandbox.vnfm import Vnfm
+
+OUR_DRIVER, BUILT_IN_DRIVER = "kubernetes_cnf", "kubernetes"
+SCRIPTS = Path(sys.executable).parent
+
+
+class TackerHost:
+    """``options`` maps a section of tacker.conf to values that override ours."""
+
+    def __init__(
+        self, processes, *, name="tacker", driver=OUR_DRIVER, mysql=False, options=None
+    ):
+        self.processes, self.name = processes, name
+        self.directory = processes.directory / name
+        self.config_file = self.directory / "tacker.conf"
+        self.port = free_port()
+        self.vnfm = Vnfm(f"http://127.0.0.1:{self.port}")
+        self.environment = {"TMPDIR": self.directory / "tmp"}
+        self.database = f"sqlite:///{self.directory}/tacker.db"
+        self._options, self._rabbit = options or {}, None
+        for folder in ("keys", "packages", "store", "tmp", "locks"):
+            (self.directory / folder).mkdir(parents=True)
+        self._write_paste_file()
+        if mysql:
+            self._rabbit = services.RabbitMQ(processes)
+            self.database = services.MySQL(processes).create_database("tacker")
+        self._configure(driver)
+        if mysql:
+            manage = [SCRIPTS / "tacker-db-manage", "--config-file", self.config_file]
+            processes.run("tacker-db-manage", [*manage, "upgrade", "head"])
+            self._rabbit.wait_until_up()
+        self.description = (
+            "on MySQL and RabbitMQ" if mysql else "embedded (one process, SQLite)"
+        )
+
+    @property
+    def conductor(self):
+        """The name of the process in which the driver works."""
+        return f"{self.name}-conductor" if self._rabbit else self.name
+
+    def log(self):
+        return self.processes.log(self.conductor).read_text(errors="replace")
+
+    def _launch(self, name, command):
+        command = [*command, "--config-file", self.config_file]
+        self.processes.start(name, command, **self.environment)
+
+    def start(self):
+        if self._rabbit:
+            self._launch(self.name, [SCRIPTS / "tacker-server"])
+            self.start_conductor(self.conductor)
+        else:
+            self._launch(self.name, python_module("sandbox.embedded"))
+        self.processes.wait_until_up(self.name, lambda: listens(self.port))
+        return self
+
+    def _conductors(self):
+        return self._rabbit.consumers("TACKER_CONDUCTOR")
+
+    def start_conductor(self, name):
+        before = self._conductors()
+        self._launch(name, [SCRIPTS / "tacker-conductor"])
+        self.processes.wait_until_up(name, lambda: self._conductors() > before)
+
+    def kill_conductor(self, name):
+        before = self._conductors()
+        self.processes.kill(name)
+        wait_for(lambda: self._conductors() < before, "the broker to notice")
+
+    def switch_driver(self, driver):
+        """Do what an operator does: change the configuration and restart."""
+        if self._rabbit:
+            self.kill_conductor(self.conductor)
+        self.processes.kill(self.name)
+        self._configure(driver)
+        self.start()
+
+    def _write_paste_file(self):
+        text = Path(sys.prefix, "etc/tacker/api-paste.ini").read_text()
+        text = text.replace(" keystonecontext ", " ").replace(
+            "keystonemiddleware.auth_token:filter_factory",
+            "sandbox.stand_ins:admit_everyone",
+        )
+        (self.directory / "api-paste.ini").write_text(text)
+
+    def _configure(self, driver):
+        here = self.directory
+        parser = configparser.ConfigParser(interpolation=None, default_section="none")
+        parser.read_dict(
+            {
+                "DEFAULT": {
+                    "bind_host": "127.0.0.1",
+                    "bind_port": self.port,
+                    "state_path": here,
+                    "api_paste_config": here / "api-paste.ini",
+                    "transport_url": self._rabbit.url if self._rabbit else "fake://",
+                    "use_stderr": True,
+                },
+                "database": {
+                    "connection": self.database,
+                    "max_overflow": -1,
+                    "sqlite_synchronous": False,
+                },
+                "coordination": {"backend_url": f"file://{here}/locks"},
+                "key_manager": {"api_class": "sandbox.stand_ins.FileKeyManager"},
+                "vim_keys": {"openstack": here / "keys"},
+                "vnf_package": {"vnf_package_csar_path": here / "packages"},
+                "glance_store": {"filesystem_store_datadir": here / "store"},
+                "vnf_lcm": {"endpoint_url": self.vnfm.url},
+                "tacker": {
+                    "infra_driver": f"noop,openstack,{driver}",
+                    "vnflcm_infra_driver": f"openstack,{driver}",
+                },
+            }
+        )
+        parser.read_dict(self._options)
+        with self.config_file.open("w") as file:
+            parser.write(file)

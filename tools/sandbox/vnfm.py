@@ -1,0 +1,154 @@
+"""A client of Tacker's VIM, VNF package and VNF LCM REST APIs."""
+
+import json
+import re
+import time
+import uuid
+
+import urllib3
+
+from sandbox.processes import wait_for
+
+_SETTLED = {"COMPLETED", "FAILED_TEMP", "FAILED", "ROLLED_BACK"}
+
+
+class Vnfm:
+    def __init__(self, url):
+        self.url = url
+        self._pool = urllib3.PoolManager(maxsize=32, retries=False, timeout=120)
+
+    def send(self, method, path, body=None):
+        media = "application/zip" if isinstance(body, bytes) else "application/json"
+        if body is not None and not isinstance(body, bytes):
+            body = json.dumps(body)
+        # A reused connection may have been to a server that was since restarted.
+        headers = {"Content-Type": media, "Connection": "close"}
+        response = self._pool.request(method, self.url + path, body, headers=headers)
+        if response.status >= 400:
+            raise RuntimeError(f"{method} {path}: {response.status} {response.data}")
+        return response
+
+    def call(self, method, path, body=None):
+        return self.send(method, path, body).json()
+
+    def register_vim(self, url, *, default=False, **credentials):
+        vim = {
+            "name": f"k8s-{uuid.uuid4()}",
+            "type": "kubernetes",
+            "auth_url": url,
+            "is_default": default,
+            "vim_project": {"name": "default"},
+            "auth_cred": credentials,
+        }
+        return self.call("POST", "/v1.0/vims", {"vim": vim})["vim"]["id"]
+
+    def onboard(self, csar, read_log=str):
+        """Upload a zipped package, and return its VNFD's id."""
+        packages = "/vnfpkgm/v1/vnf_packages"
+        path = f"{packages}/{self.call('POST', packages, {})['id']}"
+        self.send("PUT", f"{path}/package_content", csar)
+
+        def settled():
+            package = self.call("GET", path)
+            return package["onboardingState"] in ("ONBOARDED", "CREATED") and package
+
+        package = wait_for(settled, "onboarding", timeout=180)
+        if package["onboardingState"] != "ONBOARDED":
+            # The API gives no reason; only the conductor's log does.
+            logged = re.findall(r"rpc\.server ([\w.]+: .*(?:\n.*){0,3})", read_log())
+            raise RuntimeError(f"Tacker refused the package: {''.join(logged[-1:])}")
+        return package["vnfdId"]
+
+    def create_instance(self, vnfd_id, **fields):
+        body = {"vnfdId": vnfd_id, "vnfInstanceName": f"cnf-{uuid.uuid4()}", **fields}
+        return Instance(self, self.call("POST", "/vnflcm/v1/vnf_instances", body)["id"])
+
+
+class Instance:
+    """Each operation is started and returned, not waited for."""
+
+    def __init__(self, vnfm, instance_id):
+        self.vnfm, self.id = vnfm, instance_id
+        self.path = f"/vnflcm/v1/vnf_instances/{instance_id}"
+
+    def show(self):
+        return self.vnfm.call("GET", self.path)
+
+    def vnfcs(self):
+        return self.show()["instantiatedVnfInfo"].get("vnfcResourceInfo", [])
+
+    def scale_levels(self):
+        status = self.show()["instantiatedVnfInfo"].get("scaleStatus", [])
+        return {entry["aspectId"]: entry["scaleLevel"] for entry in status}
+
+    def start(self, action, body, method="POST"):
+        path = f"{self.path}/{action}".rstrip("/")
+        location = self.vnfm.send(method, path, body).headers["Location"]
+        return Operation(self.vnfm, location.rpartition("/")[2])
+
+    def instantiate(self, request, vim=None):
+        if vim:
+            link = {"id": str(uuid.uuid4()), "vimId": vim, "vimType": "kubernetes"}
+            request = {**request, "vimConnectionInfo": [link]}
+        return self.start("instantiate", request)
+
+    def terminate(self, **body):
+        return self.start("terminate", {"terminationType": "FORCEFUL", **body})
+
+    def scale(self, direction, aspect, steps=1, **body):
+        request = {"type": f"SCALE_{direction}", "aspectId": aspect, **body}
+        return self.start("scale", {**request, "numberOfSteps": steps})
+
+    def heal(self, *vnfc_ids):
+        return self.start("heal", {"vnfcInstanceId": vnfc_ids} if vnfc_ids else {})
+
+
+class Operation:
+    def __init__(self, vnfm, operation_id):
+        self.vnfm, self.id = vnfm, operation_id
+        self.path = f"/vnflcm/v1/vnf_lcm_op_occs/{operation_id}"
+        self.state = self.error = None
+
+    def refresh(self):
+        shown = self.vnfm.call("GET", self.path)
+        self.state = shown["operationState"]
+        self.error = (shown.get("error") or {}).get("detail")
+        return self.state
+
+    def wait(self, timeout=300, interval=0.1):
+        wait_for(lambda: self.refresh() in _SETTLED, "the operation", timeout, interval)
+        return self
+
+    def expect(self, state, **waiting):
+        if self.wait(**waiting).state != state:
+            raise AssertionError(f"{self.state}, not {state}: {self.error}")
+        return self
+
+    def completes(self, **waiting):
+        return self.expect("COMPLETED", **waiting)
+
+    def fails(self):
+        """Return error.detail."""
+        return self.expect("FAILED_TEMP").error
+
+    def _resume(self, action):
+        self.vnfm.send("POST", f"{self.path}/{action}")
+        # The old FAILED_TEMP shows until a conductor takes the call. If it seems
+        # never to leave, the new attempt failed between two looks.
+        deadline = time.monotonic() + 8
+        while self.refresh() == "FAILED_TEMP" and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return self
+
+    def retry(self):
+        return self._resume("retry")
+
+    def rollback(self):
+        return self._resume("rollback")
+
+    def cancel(self):
+        self.vnfm.send("POST", f"{self.path}/cancel", {"cancelMode": "FORCEFUL"})
+        return self
+
+    def mark_failed(self):
+        self.vnfm.send("POST", f"{self.path}/fail")
