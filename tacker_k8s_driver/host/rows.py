@@ -19,21 +19,24 @@ _NOT_TO_DELETE = (Role.SHARED, Role.ADOPTED, Role.RELEASE)
 KEPT_MARK = f'"heal":"{Healing.KEEP}"'
 
 
-def to_columns(record: Record) -> dict[str, str]:
-    ref = record.ref
-    suffix = f"/{record.role}" if record.role in _NOT_TO_DELETE else ""
+def _details(record: Record, source: str) -> str:
     optional = {
-        "ns": ref.namespace,
+        "ns": record.ref.namespace,
         "role": "" if record.role is Role.OBJECT else record.role,
         "release": record.release,
         "heal": record.healing,
-        "at": record.source,
+        "at": source,
     }
-    details: dict[str, Any] = {"order": record.order}
-    details |= {key: value for key, value in optional.items() if value}
-    while len(status := json.dumps(details, separators=(",", ":"))) > _COLUMN_WIDTH:
-        # The end of a path says the most, and all else always fits.
-        details["at"] = details["at"][max((len(status) - _COLUMN_WIDTH) // 12, 1) :]
+    given = {key: value for key, value in optional.items() if value}
+    return json.dumps({"order": record.order, **given}, separators=(",", ":"))
+
+
+def to_columns(record: Record) -> dict[str, str]:
+    ref = record.ref
+    suffix = f"/{record.role}" if record.role in _NOT_TO_DELETE else ""
+    source = record.source[-_COLUMN_WIDTH:]
+    while len(status := _details(record, source)) > _COLUMN_WIDTH and source:
+        source = source[1:]  # the end of a path says the most, and all else fits
     return {
         "resource_name": ref.name,
         "resource_type": f"{ref.api_version},{ref.kind}{suffix}",

@@ -27,6 +27,7 @@ def opened(config_files: list[str] | None, name_or_id: str) -> Iterator[Any]:
         raise DriverError(
             f"this command must run where Tacker is installed ({error})"
         ) from None
+    from oslo_utils import uuidutils
     from tacker import context, objects
     from tacker.common import exceptions
     from tacker.db import api
@@ -42,7 +43,8 @@ def opened(config_files: list[str] | None, name_or_id: str) -> Iterator[Any]:
         api.get_engine()
         configure_mappers()  # Tacker reads backrefs before its first query
         admin, columns = context.get_admin_context(), database.INSTANCES.c
-        wanted = (columns.id == name_or_id) | (columns.vnf_instance_name == name_or_id)
+        by_id = uuidutils.is_uuid_like(name_or_id)
+        wanted = (columns.id if by_id else columns.vnf_instance_name) == name_or_id
         with database.reading(admin) as session:
             ids = session.scalars(
                 sa.select(columns.id).where(wanted, columns.deleted == 0)
@@ -64,7 +66,10 @@ def opened(config_files: list[str] | None, name_or_id: str) -> Iterator[Any]:
 def access_info(instance: Any) -> Mapping[str, Any]:
     from tacker.vnflcm import utils
 
-    vim = utils.get_vim(instance.context, instance.vnf.vim_connection_info)
+    try:
+        vim = utils.get_vim(instance.context, instance.vnf.vim_connection_info)
+    except Exception as error:  # whatever Keystone's or Barbican's client raises
+        raise DriverError(f"cannot get the VIM's credentials: {error}") from None
     if vim["vim_type"] != "kubernetes":
         raise DriverError(
             f"the instance's VIM is of type {vim['vim_type']}, not kubernetes"

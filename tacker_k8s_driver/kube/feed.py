@@ -3,7 +3,6 @@
 import json
 import queue
 import threading
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,7 @@ from tacker_k8s_driver.kube.connection import pauses
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.package.manifest import Json, Ref, dig
 from tacker_k8s_driver.rules import kinds
+from tacker_k8s_driver.rules.view import as_number
 
 # The server sends a bookmark each minute, except for Events.
 _LONGEST_SILENCE = 150
@@ -33,7 +33,7 @@ class Subscription:
 @dataclass(frozen=True)
 class Listed:
     objects: list[Json]
-    asked_at: float
+    revision: int
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Feed(threading.Thread):
         except ApiError as error:
             pause = error.retry_after
             if error.status == 404:  # the kind is gone, and its objects with it
-                self._tell(Listed([], time.monotonic()))
+                self._tell(Listed([], 0))
                 self._version = None
             elif error.status == 410 or "Too large resource version" in error.message:
                 self._version = None
@@ -102,7 +102,6 @@ class Feed(threading.Thread):
         return not connection.closed.wait(max(pause, next(self._backoff)))
 
     def _list(self) -> None:
-        asked_at = time.monotonic()
         objects, self._version = self._cluster.snapshot(
             self._subscription.kind,
             metadata_only=self._subscription.metadata_only,
@@ -111,7 +110,7 @@ class Feed(threading.Thread):
             **self._selectors,
         )
         self._refusals_left = self._refusals_left or _REFUSALS_FORGIVEN
-        self._tell(Listed(objects, asked_at))
+        self._tell(Listed(objects, as_number(self._version)))
 
     def _watch(self) -> None:
         connection, kind = self._cluster.connection, self._subscription.kind

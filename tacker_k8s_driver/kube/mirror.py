@@ -17,7 +17,7 @@ from tacker_k8s_driver.kube.feed import (
     Subscription,
 )
 from tacker_k8s_driver.package.manifest import Json, Ref, uid_of
-from tacker_k8s_driver.rules.view import View
+from tacker_k8s_driver.rules.view import View, generation, revision
 
 # Looking at the view may take a quarter of the time, so that a burst of events
 # is handled in a few large batches.
@@ -28,11 +28,13 @@ _LONGEST_REST = 0.1
 @dataclass
 class _Followed:
     required: bool
-    # Its objects, each with the time that it was offered, or 0. A list that lacks
-    # one proves it gone only if the list was asked for after that.
-    heard_at: dict[str, float]
-    listed: bool = False
+    # The revision of its latest list. Whatever is no newer and was not in it is gone.
+    listed_at: int | None = None
     health: Health = field(default_factory=lambda: Health(None))
+
+
+def _described(kind: Ref) -> str:
+    return f"{kind.kind} objects" + (f" in {kind.namespace}" if kind.namespace else "")
 
 
 class Mirror:
@@ -45,45 +47,45 @@ class Mirror:
 
     def follow(self, subscription: Subscription, *, required: bool = True) -> None:
         """A feed that is not required only helps diagnosis, and may be forbidden."""
-        kind = subscription.kind
-        if followed := self._feeds.get(kind):
+        if followed := self._feeds.get(subscription.kind):
             followed.required |= required
-            return
-        offered = (
-            o for o in self.view.of_kind(kind) if Ref.of(o).namespace == kind.namespace
-        )
-        self._feeds[kind] = _Followed(required, dict.fromkeys(map(uid_of, offered), 0))
-        Feed(self._cluster, subscription, self._news).start()
+        else:
+            self._feeds[subscription.kind] = _Followed(required)
+            Feed(self._cluster, subscription, self._news).start()
 
     def offer(self, obj: Json) -> None:
         """Add the reply to a request, unless a feed already knows better."""
-        uid, ref, now = uid_of(obj), Ref.of(obj), time.monotonic()
-        known = self.view.objects.get(uid, {}).get("metadata")
-        newer = not known or obj["metadata"].get("generation", 0) > known.get(
-            "generation", 0
-        )
-        if newer and uid not in self.view.departed:
-            self.view.put(obj, now)
-            if followed := self._feeds.get(ref.within(ref.namespace)):
-                followed.heard_at[uid] = now
+        ref, known = Ref.of(obj), self.view.objects.get(uid_of(obj))
+        if uid_of(obj) in self.view.departed or (
+            known and generation(known) >= generation(obj)
+        ):
+            return
+        feed = self._feeds.get(ref.within(ref.namespace))
+        if not known and feed and feed.listed_at and revision(obj) <= feed.listed_at:
+            self.view.remove(obj)
+        else:
+            self.view.put(obj, time.monotonic())
 
     def blind_spots(self) -> list[Problem]:
         """Return why the view may be out of date."""
         return [
             Problem(
                 f"cannot be watched: {feed.health.fault or 'no answer yet'}",
-                subject=f"{kind.kind} objects"
-                + f" in {kind.namespace}" * bool(kind.namespace),
+                subject=_described(kind),
             )
             for kind, feed in self._feeds.items()
-            if feed.required and (feed.health.fault or not feed.listed)
+            if feed.required and (feed.health.fault or feed.listed_at is None)
         ]
 
     def settle(self) -> None:
         """Wait until every feed has listed its collection or been refused."""
+
+        def is_settled(feed: _Followed) -> bool:
+            given_up = not feed.required and feed.health.fault is not None
+            return feed.listed_at is not None or given_up
+
         self.update(wait=False)
-        feeds = self._feeds.values()
-        while not all(f.listed or (f.health.fault and not f.required) for f in feeds):
+        while not all(map(is_settled, self._feeds.values())):
             if not self._deadline.remaining:
                 raise_if_any(self.blind_spots())
                 return
@@ -106,25 +108,26 @@ class Mirror:
     def _apply(
         self, subscription: Subscription, news: Listed | Changed | Health
     ) -> None:
-        feed, now = self._feeds[subscription.kind], time.monotonic()
+        kind, now = subscription.kind, time.monotonic()
+        feed = self._feeds[kind]
         if isinstance(news, Health):
             feed.health = news
             if news.fault and not isinstance(news.fault, DriverError):
                 raise news.fault
-        elif isinstance(news, Changed) and news.deleted:
-            self.view.remove(news.obj)
-            feed.heard_at.pop(uid_of(news.obj), None)
-        elif isinstance(news, Changed):
-            self.view.put(news.obj, now)
-            feed.heard_at[uid_of(news.obj)] = 0
-        else:
-            present = {uid_of(obj): obj for obj in news.objects}
-            for uid, heard_at in list(feed.heard_at.items()):
-                if uid not in present and heard_at < news.asked_at:
-                    del feed.heard_at[uid]
-                    if lost := self.view.objects.get(uid):
-                        self.view.remove(lost)
-            for uid, obj in present.items():
+        elif isinstance(news, Listed):
+            present = set(map(uid_of, news.objects))
+            for obj in self.view.of_kind(kind):
+                here = Ref.of(obj).namespace == kind.namespace
+                if (
+                    here
+                    and uid_of(obj) not in present
+                    and revision(obj) <= news.revision
+                ):
+                    self.view.remove(obj)
+            for obj in news.objects:
                 self.view.put(obj, now)
-                feed.heard_at[uid] = 0
-            feed.listed, feed.health = True, Health(None)
+            feed.listed_at, feed.health = news.revision, Health(None)
+        elif news.deleted:
+            self.view.remove(news.obj)
+        else:
+            self.view.put(news.obj, now)

@@ -44,6 +44,7 @@ class Creation:
         # Workers add to these, and the operation's own thread stores them.
         self._made: list[Record] = []
         self._strangers: list[Record] = []
+        self._never_made: set[Key] = set()
         self._refusals: list[Problem] = []
 
     def run(self, waves: list[list[Manifest]]) -> None:
@@ -67,7 +68,8 @@ class Creation:
             later = {
                 m.ref.key for w in waves[order + 1 :] for m in w
             } - self._standing.keys()
-            inventory.forget(record for record in new if record.ref.key in later)
+            unmade = later | self._never_made
+            inventory.forget(record for record in new if record.ref.key in unmade)
             raise
         self._store_outcomes()
 
@@ -150,6 +152,8 @@ class Creation:
                 try:
                     return self._post(manifest), Role.OBJECT
                 except ApiError as error:
+                    if error.lacks_right:
+                        self._never_made.add(ref.key)
                     # After a lost reply, a quota or a port refuses our own object.
                     if error.status not in (403, 409, 422) or error.lacks_right:
                         raise

@@ -38,6 +38,8 @@ def scale(
 
     ``resize`` sets the counts through Helm, in place of a patch to each workload.
     """
+    if attempt is not Attempt.ROLLBACK:
+        sizing.check_bounds(aspect)
     records = workloads.recorded(op)
     counts = sizing.scaled_workloads(aspect, (record.ref for record in records))
     watch = Watch(op)

@@ -26,16 +26,14 @@ class Vdu:
         """Return None where the VNFD leaves the number to the manifest."""
         if self.steps and self.initial is not None:
             added = (step * levels.get(name, 0) for name, step in self.steps.items())
-            count = self.initial + sum(added)
-        elif level_id in self.counts:
-            count = self.counts[level_id]
-        else:
-            return None
+            return self.initial + sum(added)
+        return self.counts.get(level_id or "")
+
+    def check_bounds(self, count: int) -> None:
         least, most = self.least or 0, count if self.most is None else self.most
         if not least <= count <= most:
             reason = f"{count} replicas are outside its vdu_profile ({least} to {most})"
             raise DriverError(Problem(reason, subject=f"VDU {self.id}"))
-        return count
 
 
 def _policies(topology: Json, kind: str) -> Iterator[tuple[Any, list[Any]]]:

@@ -17,7 +17,7 @@ from tacker_k8s_driver.package.documents import Allowance, Document, SyntaxProbl
 
 # The newline is part of the pattern because a literal is found much faster.
 _SEPARATOR = re.compile(r"\n---(.*)")
-_CONTENT = re.compile(r"^[^\S\n]*[^#\s]", re.MULTILINE)
+_CONTENT = re.compile(r"(^|[\x85\u2028\u2029])[^\S\n]*[^#\s]", re.MULTILINE)
 _ESCAPED_SLASH = re.compile(r"(?<!\\)(\\\\)*\\/")
 # Roughly what a value costs in memory beyond its text.
 _NODE_SIZE = 32
@@ -27,7 +27,9 @@ _MERGE: Any = object()
 
 def split(text: str, allowance: Allowance) -> Iterator[tuple[str, int] | SyntaxProblem]:
     """Yield each document's text and first line. kubectl, too, cuts before parsing."""
-    text, start, line, count = f"\n{text}", 1, 1, 0
+    # kubectl ends the last line if the file does not, and a block scalar keeps that.
+    text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
+    text, start, line, count = f"\n{text}\n", 1, 1, 0
     separators = _SEPARATOR.finditer(text)
     while True:
         separator = next(separators, None)

@@ -23,7 +23,6 @@ _PULL_REASONS = {
 }
 _ROUTINE_REASONS = {None, "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}
 _POD_BLOCKERS = {"FailedMount", "FailedCreatePodSandBox", "FailedAttachVolume"}
-_CLAIM_BLOCKERS = {"ProvisioningFailed", "FailedBinding", "VolumeMismatch"}
 # The runtime writes these messages. Any other comes from the container itself,
 # and may hold anything that it knows.
 _RUNTIME_FAILURES = {"StartError", "ContainerCannotRun"}
@@ -40,6 +39,14 @@ class State(IntEnum):
     STUCK = auto()
     UNPULLABLE = auto()
     FAILED = auto()
+
+
+_CLAIM_STATES = {
+    "Provisioning": State.STARTING,
+    "ProvisioningFailed": State.STUCK,
+    "FailedBinding": State.STUCK,
+    "VolumeMismatch": State.STUCK,
+}
 
 
 @dataclass(frozen=True)
@@ -96,7 +103,7 @@ def claim_finding(claim: Json, view: View) -> Finding:
     # That one is repeated for as long as the claim is pending, and hides the rest.
     telling = [e for e in events if e.get("reason") != "ExternalProvisioning"] or events
     latest = telling[0] if telling else {}
-    state = State.STUCK if latest.get("reason") in _CLAIM_BLOCKERS else State.WAITING
+    state = _CLAIM_STATES.get(latest.get("reason", ""), State.WAITING)
     return Finding(uid_of(claim), state, f"not bound: {explained(latest) or phase}")
 
 
@@ -106,11 +113,9 @@ def _unscheduled(pod: Json, view: View) -> Finding:
         claim = view.named(kinds.CLAIM.within(pod["metadata"]["namespace"], name or ""))
         if not claim or (found := claim_finding(claim, view)).state is State.UP:
             continue
-        being_provisioned = "Provisioning: " in found.reason
-        if found.state >= State.STUCK or being_provisioned:
-            state = State.STARTING if found.state is State.WAITING else found.state
+        if found.state is not State.WAITING:
             reason = f"PersistentVolumeClaim {name}: {found.reason}"
-            return Finding(uid_of(pod), state, reason, "claim")
+            return Finding(uid_of(pod), found.state, reason, "claim")
     scheduled = condition(pod, "PodScheduled")
     state = (
         State.STUCK if scheduled.get("reason") == "Unschedulable" else State.STARTING

@@ -7,7 +7,7 @@ from tacker_k8s_driver.package.manifest import Json, Ref, dig, uid_of
 from tacker_k8s_driver.rules import diagnosis, kinds
 from tacker_k8s_driver.rules.diagnosis import Finding, State
 from tacker_k8s_driver.rules.ownership import annotations, is_going
-from tacker_k8s_driver.rules.view import View, condition, explained, holds
+from tacker_k8s_driver.rules.view import View, condition, explained, generation, holds
 
 WAIT_FOR = "tacker-k8s-driver/wait-for"
 
@@ -39,7 +39,7 @@ def _unobserved(obj: Json, *, required: bool) -> bool:
     observed = dig(obj, "status", "observedGeneration")
     if not isinstance(observed, int):
         return required
-    return observed < (dig(obj, "metadata", "generation") or 0)
+    return observed < generation(obj)
 
 
 def is_live(pod: Json) -> bool:

@@ -59,6 +59,11 @@ class Sizing:
             problems.append(Problem(reason, subject=at))
         return problems
 
+    def check_bounds(self, aspect: str) -> None:
+        """Only a scale is held to them: VNFDs that work today start outside them."""
+        for vdu in self.flavour.scaled_by(aspect):
+            vdu.check_bounds(self.replicas(vdu) or 0)
+
     def scaled_workloads(self, aspect: str, refs: Iterable[Ref]) -> dict[Ref, int]:
         """Return the replicas that each of an aspect's workloads must have."""
         scalable = [ref for ref in refs if ref.group_kind in kinds.SCALABLE]

@@ -39,8 +39,17 @@ def restarts(pod: Json) -> int:
     return sum(status.get("restartCount", 0) for status in container_statuses(pod))
 
 
-def _generation(obj: Json) -> int:
+def generation(obj: Json) -> int:
     return dig(obj, "metadata", "generation") or 0
+
+
+def as_number(resource_version: str) -> int:
+    """Versions of one kind rise with time. An aggregated API may use other text."""
+    return int(resource_version) if resource_version.isdecimal() else 0
+
+
+def revision(obj: Json) -> int:
+    return as_number(dig(obj, "metadata", "resourceVersion") or "")
 
 
 def _seconds_surely_ready(pod: Json) -> float:
@@ -58,7 +67,7 @@ class View:
         # Owners that we orphan on purpose: their dependents still count as theirs.
         self.orphaning: set[str] = set()
         self._named: dict[Key, str] = {}
-        self._of_kind: dict[str, dict[str, None]] = defaultdict(dict)
+        self._of_kind: dict[kinds.GroupKind, dict[str, None]] = defaultdict(dict)
         self._children: dict[str, dict[str, None]] = defaultdict(dict)
         self._events: dict[str, dict[str, Json]] = defaultdict(dict)
         self._ready_since: dict[str, tuple[int, float]] = {}
@@ -69,14 +78,14 @@ class View:
             self._events[dig(obj, "involvedObject", "uid")][uid] = obj
             return
         old = self.objects.get(uid)
-        if old and _generation(obj) < _generation(old):
+        if old and generation(obj) < generation(old):
             return  # a watch lags behind the reply to a write
         if old and self.orphaning.intersection(owner_uids(old)):
             obj["metadata"]["ownerReferences"] = old["metadata"]["ownerReferences"]
         self.objects[uid] = obj
         self.departed.pop(uid, None)
         self._named[ref.key] = uid
-        self._of_kind[ref.kind][uid] = None
+        self._of_kind[ref.group_kind][uid] = None
         for owner in owner_uids(obj):
             self._children[owner][uid] = None
         if not kinds.is_a(ref, kinds.POD) or not holds(obj, "Ready"):
@@ -97,7 +106,9 @@ class View:
         return self.named(ref) or self.departed.get(self._named.get(ref.key, ""))
 
     def of_kind(self, kind: Ref) -> list[Json]:
-        return [self.objects[u] for u in self._of_kind[kind.kind] if u in self.objects]
+        return [
+            self.objects[u] for u in self._of_kind[kind.group_kind] if u in self.objects
+        ]
 
     def children(self, uid: str) -> list[Json]:
         present = (self.objects.get(child) for child in self._children.get(uid, ()))
@@ -115,7 +126,7 @@ class View:
     def events(self, obj: Json) -> list[Json]:
         """Return an object's events, the latest first."""
         events = self._events.get(uid_of(obj), {}).values()
-        return sorted(events, key=lambda e: -int(e["metadata"]["resourceVersion"]))
+        return sorted(events, key=revision, reverse=True)
 
     def seconds_ready(self, pod: Json) -> float:
         since = self._ready_since.get(uid_of(pod))

@@ -17,7 +17,7 @@ class Refused(Exception):
 
 
 class Api:
-    def __init__(self, kubeconfig):
+    def __init__(self, kubeconfig, knowing=None):
         settings = client.Configuration()
         config.load_kube_config(str(kubeconfig), client_configuration=settings)
         self.kubeconfig = Path(kubeconfig)
@@ -33,7 +33,7 @@ class Api:
         token = next(iter(settings.api_key.values()), None)
         self._headers = {"Authorization": token} if token else {}
         self._pool = urllib3.PoolManager(maxsize=32, ssl_context=tls, retries=False)
-        self._resources = {}
+        self._resources = knowing._resources if knowing else {}
 
     def _open(self, method, path, body=None, media="application/json", **query):
         response = self._pool.request(
@@ -105,12 +105,17 @@ class Api:
             if refusal.status != 404:
                 raise
 
-    def watch(self, path, **query):
-        """Yield (event type, object) for what exists and then for each change."""
+    def watch(self, path, mark=None, **query):
+        """Yield (event type, object) for what exists and then for each change.
+
+        ``mark`` is the type of an empty event between the two.
+        """
         listing = self.call("GET", path, **query)
         kind = {"apiVersion": listing["apiVersion"], "kind": listing["kind"][:-4]}
         for item in listing["items"]:
             yield "ADDED", {**kind, **item}
+        if mark:
+            yield mark, None
         version = listing["metadata"]["resourceVersion"]
         stream = self._open("GET", path, watch="true", resourceVersion=version, **query)
         try:

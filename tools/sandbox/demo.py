@@ -86,9 +86,10 @@ It all runs until Ctrl-C. In another terminal:
     export PATH={SCRIPTS}:{programs.kubectl().parent}:$PATH
     export OS_AUTH_TYPE=none OS_ENDPOINT={host.vnfm.url}
     export KUBECONFIG={cluster.kubeconfig}
-    export TACKER_CONF={host.config_file}
+    export PYTHONPATH={TOOLS}
     openstack vnflcm show {instance.id}
     kubectl get pods -A
+    tacker-k8s status {instance.id} --config-file {host.config_file}
 
 The logs are in {cluster.directory}.""",
         flush=True,
@@ -103,6 +104,9 @@ def _run(args, processes):
     driver = BUILT_IN_DRIVER if args.built_in else OUR_DRIVER
     host = TackerHost(processes, driver=driver, mysql=args.mysql).start()
     say(f"Tacker is up, {host.description}, with the infra driver {driver}")
+    manage = [SCRIPTS / "tacker-k8s-db-manage", "--config-file", host.config_file]
+    migrated = subprocess.run([*manage, "upgrade"], capture_output=True, text=True)
+    say(f"Our migration is at {migrated.stdout.strip() or migrated.stderr}")
     credentials = {"bearer_token": cluster.token, "ssl_ca_cert": cluster.api.ca}
     vim = host.vnfm.register_vim(cluster.url, default=True, **credentials)
     say(f"Registered the cluster as the default VIM {vim}")

@@ -1,6 +1,7 @@
 """Runs Tacker's own API application and conductor in one process, on SQLite."""
 
 import importlib
+import json
 import socketserver
 import sys
 from wsgiref import simple_server
@@ -27,18 +28,27 @@ class _QuietHandler(simple_server.WSGIRequestHandler):
         pass
 
 
+def _json_contains(listing, item):
+    return json.loads(item) in (json.loads(listing or "null") or ())
+
+
 def _prepare_database():
     """Commit each statement alone: Tacker's overlapping sessions would deadlock."""
     engine = api.get_engine()
 
     @sqlalchemy.event.listens_for(engine, "checkout")
-    def wait_for_locks(connection, *_):
+    def act_like_mysql(connection, *_):
         connection.execute("PRAGMA busy_timeout = 60000")
+        connection.create_function("JSON_CONTAINS", 2, _json_contains)
 
     @sqlalchemy.event.listens_for(engine, "before_cursor_execute", retval=True)
     def skip_transactions(_connection, _cursor, statement, parameters, *_):
         if statement.startswith(("BEGIN", "SAVEPOINT", "RELEASE", "ROLLBACK TO")):
             statement = "SELECT 1"
+        if isinstance(parameters, tuple):  # Tacker writes bytes and reads back text
+            parameters = tuple(
+                p.decode() if type(p) is bytes else p for p in parameters
+            )
         return statement, parameters
 
     with engine.connect() as connection:

@@ -2,6 +2,7 @@
 
 import os
 
+import amqp
 import sqlalchemy
 
 from sandbox import programs
@@ -104,9 +105,11 @@ class RabbitMQ:
     def wait_until_up(self):
         self._processes.wait_until_up("rabbitmq", lambda: listens(self._port))
 
-    def consumers(self, queue):
-        import amqp
+    def purge(self, queue):
+        with amqp.Connection(f"127.0.0.1:{self._port}") as connection:
+            connection.channel().queue_purge(queue)
 
+    def consumers(self, queue):
         try:
             with amqp.Connection(f"127.0.0.1:{self._port}") as connection:
                 return connection.channel().queue_declare(queue, passive=True)[2]

@@ -9,6 +9,7 @@ from sandbox.processes import free_port, listens, python_module, wait_for
 from sandbox.vnfm import Vnfm
 
 OUR_DRIVER, BUILT_IN_DRIVER = "kubernetes_cnf", "kubernetes"
+_QUEUE = "TACKER_CONDUCTOR"
 SCRIPTS = Path(sys.executable).parent
 
 
@@ -63,7 +64,10 @@ class TackerHost:
         return self
 
     def _conductors(self):
-        return self._rabbit.consumers("TACKER_CONDUCTOR")
+        return self._rabbit.consumers(_QUEUE)
+
+    def lose_queued_calls(self):
+        self._rabbit.purge(_QUEUE)
 
     def start_conductor(self, name):
         before = self._conductors()

@@ -31,7 +31,7 @@ class Vnfm:
     def call(self, method, path, body=None):
         return self.send(method, path, body).json()
 
-    def register_vim(self, url, *, default=False, **credentials):
+    def register_vim(self, url, *, default=False, extra=None, **credentials):
         vim = {
             "name": f"k8s-{uuid.uuid4()}",
             "type": "kubernetes",
@@ -39,6 +39,7 @@ class Vnfm:
             "is_default": default,
             "vim_project": {"name": "default"},
             "auth_cred": credentials,
+            "extra": extra or {},
         }
         return self.call("POST", "/v1.0/vims", {"vim": vim})["vim"]["id"]
 

@@ -1,0 +1,22 @@
+from hypothesis import HealthCheck, settings
+
+from sandbox import programs
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    add = parser.getgroup("tacker-k8s-driver").addoption
+    add("--kubeconfig", help="test on this cluster instead of the sandbox's")
+    add(
+        "--kubernetes", default=programs.NEWEST_KUBERNETES, help="the sandbox's version"
+    )
+    add("--mysql", action="store_true", help="run every test on MySQL and RabbitMQ")
+    add("--full-sweep", action="store_true", help="inject each fault at each request")

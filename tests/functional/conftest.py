@@ -1,0 +1,78 @@
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("tests.functional.lab")
+
+from sandbox import programs  # noqa: E402
+from sandbox.clusters import SandboxCluster, UsersCluster  # noqa: E402
+from sandbox.processes import Processes  # noqa: E402
+from sandbox.tacker_host import TackerHost  # noqa: E402
+from tests import objects  # noqa: E402
+from tests.functional.lab import Lab  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def cluster(request):
+    if kubeconfig := request.config.getoption("--kubeconfig"):
+        with UsersCluster(kubeconfig) as users:
+            yield users
+    else:
+        with Processes() as processes:
+            yield SandboxCluster(processes, request.config.getoption("--kubernetes"))
+
+
+@pytest.fixture(scope="session")
+def sandbox_only(request):
+    if request.config.getoption("--kubeconfig"):
+        pytest.skip(
+            "needs the sandbox: its simulated node, its audit log or its isolation"
+        )
+
+
+@contextlib.contextmanager
+def running_tacker(cluster, *, driver_options=None, options=None, **choices):
+    settings = {
+        # Periodic requests would show in the tests that count or break them.
+        "DEFAULT": {"db_synchronization_interval": 86400},
+        "vnf_lcm": {"operation_timeout": 0},
+        "kubernetes_cnf": {"ready_timeout": 120, "delete_timeout": 120}
+        | (driver_options or {}),
+    }
+    for section, values in (options or {}).items():
+        settings[section] = settings.get(section, {}) | values
+    with Processes() as processes:
+        host = TackerHost(processes, options=settings, **choices).start()
+        credentials = {"bearer_token": cluster.token, "ssl_ca_cert": cluster.api.ca}
+        host.vnfm.register_vim(cluster.url, default=True, **credentials)
+        yield host
+
+
+@pytest.fixture(scope="session")
+def host(request, cluster):
+    mysql = request.config.getoption("--mysql")
+    helm = {"helm_binary": programs.helm()}
+    with running_tacker(cluster, mysql=mysql, driver_options=helm) as running:
+        yield running
+
+
+@pytest.fixture
+def lab(cluster, host):
+    with Lab(cluster, host) as made:
+        yield made
+    # In the sandbox that would only cost time.
+    if isinstance(cluster, UsersCluster):
+        cluster.api.delete(objects.namespace(made.namespace))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Show Tacker's errors with a failure, since its log goes with the sandbox."""
+    report = yield
+    if report.failed and (running := getattr(item, "funcargs", {}).get("host")):
+        lines = running.log().splitlines()[-3000:]
+        errors = [
+            line for line in lines if " INFO " not in line and " DEBUG " not in line
+        ]
+        report.sections.append(("Tacker's log", "\n".join(errors[-25:])))
+    return report

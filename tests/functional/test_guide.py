@@ -1,0 +1,53 @@
+"""Runs the shell commands of the user guide, as they stand there."""
+
+import os
+import re
+import shutil
+import subprocess
+import textwrap
+
+import pytest
+
+from sandbox.processes import Processes
+from sandbox.tacker_host import SCRIPTS, TackerHost
+from tests import objects as o
+from tests.shared import ROOT
+
+pytestmark = pytest.mark.usefixtures("sandbox_only")
+
+
+def commands_of(page):
+    text = (ROOT / f"doc/source/user/{page}.rst").read_text()
+    blocks = re.findall(
+        r"^\.\. code-block:: bash\n((?:\n|   .*\n)+)", text, re.MULTILINE
+    )
+    return "".join(map(textwrap.dedent, blocks))
+
+
+@pytest.mark.parametrize("page", ["openstack-client", "rest-api"])
+def test_a_page_of_the_guide(cluster, page, tmp_path):
+    if page == "rest-api" and not shutil.which("curl"):
+        pytest.skip("the page uses curl, which is not installed")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    with Processes() as processes:
+        vnfm = TackerHost(processes).start().vnfm
+        environment = processes.environment(
+            PATH=f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}",
+            OS_AUTH_TYPE="none",
+            OS_ENDPOINT=vnfm.url,
+            TACKER=vnfm.url,
+            OS_TOKEN="unused",
+            K8S_URL=cluster.url,
+            K8S_TOKEN=cluster.token,
+            K8S_CA=cluster.tls.ca,
+        )
+        script = commands_of("package") + commands_of(page)
+        shell = ["bash", "-euxo", "pipefail", "-c", script]
+        subprocess.run(shell, cwd=tmp_path, env=environment, check=True, timeout=400)
+        done = vnfm.call("GET", "/vnflcm/v1/vnf_lcm_op_occs")
+        assert vnfm.call("GET", "/vnflcm/v1/vnf_instances") == []
+    operations = sorted((one["operation"], one["operationState"]) for one in done)
+    assert operations == [
+        (n, "COMPLETED") for n in ("HEAL", "HEAL", "INSTANTIATE", "SCALE", "TERMINATE")
+    ]
+    assert not cluster.api.find(o.namespace("curryns"))

@@ -1,0 +1,257 @@
+"""Tacker as operators run it: separate services, on MySQL and RabbitMQ."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from benchmark import packages
+from sandbox.processes import wait_for
+from sandbox.proxy import Fault
+from tests import objects as o
+from tests.functional import scenarios
+from tests.functional.conftest import running_tacker
+from tests.functional.lab import Lab, assert_says, run, sql, uid
+
+pytestmark = pytest.mark.usefixtures("sandbox_only")
+
+
+@pytest.fixture(scope="module")
+def host(cluster):
+    # The conductor adds a thread for each call until this many.
+    options = {"DEFAULT": {"executor_thread_pool_size": 24}}
+    with running_tacker(cluster, mysql=True, options=options) as running:
+        yield running
+
+
+def test_the_example(lab):
+    scenarios.run_example(lab)
+
+
+def test_the_migration_changes_nothing_in_tackers_own_schema(host):
+    def columns():
+        query = "SELECT table_name, column_name, column_type, is_nullable FROM information_schema.columns"
+        return sql(
+            host,
+            f"{query} WHERE table_schema = 'tacker' AND table_name LIKE 'vnf%' ORDER BY 1, 2",
+        )
+
+    before, config = columns(), ("--config-file", host.config_file)
+    for action in ("upgrade", "downgrade", "upgrade"):
+        assert run("tacker-k8s-db-manage", *config, action).returncode == 0
+        assert columns() == before
+    assert run("tacker-db-manage", *config, "upgrade", "head").returncode == 0
+    current = run("tacker-db-manage", *config, "current")
+    assert (current.returncode, "(head)" in current.stdout) == (0, True)
+
+
+@pytest.mark.parametrize("count", [300, 1000])
+def test_a_large_package(lab, count):
+    cnf = lab.cnf(*packages.mixed(count), ready_timeout=400, delete_timeout=400).up()
+    assert (len(cnf.rows()), len(cnf.vnfcs())) == (count, count // 5)
+    assert len(lab.contents()) == count + 2 * count // 5  # with ReplicaSets and Pods
+    cnf.down()
+
+
+def test_twenty_instances_at_once(cluster, host):
+    labs = [Lab(cluster, host) for _ in range(20)]
+    first = labs[0].cnf([o.config_map("a"), o.deployment("b"), o.service("c")])
+    cnfs = [first] + [first.twin(namespace=lab.namespace) for lab in labs[1:]]
+    all_up = threading.Barrier(20)
+
+    def cycle(cnf, lab):
+        cnf.lab = lab
+        cnf.up().assert_all_there()
+        all_up.wait(200)
+        cnf.down()
+
+    with ThreadPoolExecutor(20) as pool:
+        list(pool.map(cycle, cnfs, labs))
+
+
+def test_a_hundred_cycles_hold_no_more_than_ten(lab):
+    cnf = lab.cnf([o.config_map("a"), o.deployment("b")])
+    parent = psutil.Process(lab.host.processes.running[lab.host.conductor].pid)
+
+    def held():
+        processes = [parent, *parent.children()]
+        peers = [
+            c.raddr.port for p in processes for c in p.net_connections() if c.raddr
+        ]
+        return {
+            "threads": sum(process.num_threads() for process in processes),
+            "connections": peers.count(lab.cluster.port),
+            "files": len(list((lab.host.directory / "tmp").iterdir())),
+        }
+
+    def cycles(count):
+        for _ in range(count):
+            cnf.instantiate().completes(interval=0.05)
+            cnf.instance.terminate().completes(interval=0.05)
+
+    # Until its pool is full, Tacker's own threads would hide ours.
+    for _ in range(24):
+        lab.host.vnfm.create_instance(cnf.vnfd_id)
+    cycles(10)
+    wait_for(lambda: held()["connections"] == 0, "the last connections to close")
+    after_ten = held()
+    cycles(90)
+    wait_for(
+        lambda: all(n <= after_ten[k] for k, n in held().items()), str(after_ten), 10
+    )
+    cnf.assert_gone()
+
+
+def kill_at(lab, proxy, matches, *, after):
+    """Kill the conductor at the first such request, before or after it takes effect."""
+    killed = threading.Event()
+
+    def kill():
+        lab.host.kill_conductor(lab.host.conductor)
+        killed.set()
+
+    def rule(request):
+        if not matches(request):
+            return None
+        proxy.rule = lambda _: Fault.LOST_BEFORE
+        return kill if after else kill() or Fault.LOST_BEFORE
+
+    proxy.rule = rule
+    return lambda: killed.wait(60) and proxy.lift()
+
+
+def writing(method, plural):
+    return lambda r: r.is_write and r.method == method and f"/{plural}" in r.path
+
+
+def crash_package():
+    unnamed = o.secret(None) | {"metadata": {"generateName": "once-"}}
+    return [o.config_map("a"), unnamed], o.stateful_set("db"), o.deployment("web")
+
+
+@pytest.mark.parametrize(
+    ("matches", "after", "then"),
+    [
+        (lambda _: True, False, "retry"),
+        (writing("POST", "secrets"), True, "retry"),
+        (writing("POST", "statefulsets"), True, "rollback"),
+        (writing("POST", "deployments"), False, "rollback"),
+        (writing("POST", "deployments"), True, "retry"),
+    ],
+    ids=[
+        "first-request",
+        "generated-name",
+        "set-made",
+        "before-the-last",
+        "after-the-last",
+    ],
+)
+def test_a_conductor_killed_in_an_instantiate(lab, matches, after, then):
+    proxy, theirs = lab.proxy(), lab.create(o.config_map("theirs"))
+    cnf = lab.cnf(*crash_package(), vim=proxy.vim)
+    until_killed = kill_at(lab, proxy, matches, after=after)
+    operation = cnf.instantiate()
+    until_killed()
+    standing = {uid(obj) for obj in cnf.stored() if obj}
+    lab.host.start_conductor(lab.host.conductor)
+    operation.cancel()
+    if then == "retry":
+        operation.retry().completes()
+        cnf.assert_all_there()
+        assert standing <= {uid(obj) for obj in cnf.stored()}
+        assert (len(lab.all("Secret")), len(cnf.rows())) == (1, 5)
+        cnf.instance.terminate().completes()
+    else:
+        operation.rollback().expect("ROLLED_BACK")
+    cnf.assert_gone(leaving=["ConfigMap/theirs"])
+    assert lab.find(theirs) == theirs
+
+
+@pytest.mark.parametrize(
+    ("matches", "after"),
+    [
+        (lambda _: True, False),
+        (writing("DELETE", "statefulsets"), True),
+        (writing("DELETE", "configmaps"), False),
+    ],
+    ids=["first-request", "set-deleted", "before-the-last"],
+)
+def test_a_conductor_killed_in_a_terminate(lab, matches, after):
+    proxy = lab.proxy()
+    cnf = lab.cnf(*crash_package(), vim=proxy.vim).up()
+    until_killed = kill_at(lab, proxy, matches, after=after)
+    operation = cnf.instance.terminate()
+    until_killed()
+    lab.host.start_conductor(lab.host.conductor)
+    operation.cancel().retry().completes()
+    cnf.assert_gone()
+
+
+def test_one_conductor_finishes_what_another_began(lab):
+    proxy, host = lab.proxy(), lab.host
+    cnf = lab.cnf(o.config_map("a"), o.deployment("b", "slow-2"), vim=proxy.vim)
+    held, go_on = threading.Event(), threading.Event()
+
+    def hold_the_deployment(request):
+        if writing("POST", "deployments")(request):
+            held.set()
+            go_on.wait(60)
+
+    proxy.rule = hold_the_deployment
+    operation = cnf.instantiate()
+    assert held.wait(60)
+    host.start_conductor("second")
+    host.kill_conductor(host.conductor)
+    go_on.set()
+    try:
+        operation.cancel().retry().completes()
+        assert (
+            f"{cnf.id}] 2 objects are ready" in host.processes.log("second").read_text()
+        )
+        cnf.down()
+    finally:
+        host.start_conductor(host.conductor)
+        host.kill_conductor("second")
+
+
+def recover(cnf, *flags):
+    return run(
+        "tacker-k8s",
+        "recover",
+        cnf.id,
+        "--config-file",
+        cnf.lab.host.config_file,
+        *flags,
+    )
+
+
+def test_recover_frees_a_rollback_whose_conductor_died(lab):
+    proxy = lab.proxy()
+    cnf = lab.cnf([o.config_map("a"), o.job("b", "crash")], vim=proxy.vim)
+    operation = cnf.instantiate()
+    operation.fails()
+    until_killed = kill_at(lab, proxy, writing("DELETE", "jobs"), after=True)
+    operation.rollback()
+    until_killed()
+    lab.host.start_conductor(lab.host.conductor)
+    with pytest.raises(RuntimeError, match="409"):
+        operation.cancel()
+    told = recover(cnf)
+    assert_says(told.stdout, "Would", "from ROLLING_BACK to FAILED_TEMP")
+    assert (told.returncode, operation.refresh()) == (1, "ROLLING_BACK")
+    assert recover(cnf, "--yes").returncode == 0
+    operation.rollback().expect("ROLLED_BACK")
+    cnf.assert_gone()
+
+
+def test_recover_frees_an_operation_that_never_left_starting(lab):
+    cnf = lab.cnf(o.config_map("a"))
+    lab.host.kill_conductor(lab.host.conductor)
+    operation = cnf.instantiate()
+    lab.host.lose_queued_calls()
+    lab.host.start_conductor(lab.host.conductor)
+    assert operation.refresh() == "STARTING"
+    assert recover(cnf, "--yes").returncode == 0
+    assert operation.refresh() == "ROLLED_BACK"
+    cnf.up().down()

@@ -1,0 +1,65 @@
+"""Each form of the package works in a fresh environment, outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.shared import ROOT
+
+
+def run(*command, **options):
+    return subprocess.run(
+        command, check=True, stdout=subprocess.PIPE, text=True, **options
+    ).stdout
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """Build from a clone, so that only what is committed counts."""
+    folder = tmp_path_factory.mktemp("built")
+    run("git", "clone", "-q", ROOT, folder / "clone")
+    run(sys.executable, "-m", "build", "--outdir", folder, folder / "clone")
+    return {
+        "wheel": next(folder.glob("*.whl")),
+        "sdist": next(folder.glob("*.tar.gz")),
+        "git": f"git+{(folder / 'clone').as_uri()}",
+    }
+
+
+def test_the_wheel_has_one_package_at_its_top(built):
+    tops = {
+        name.partition("/")[0] for name in zipfile.ZipFile(built["wheel"]).namelist()
+    }
+    assert {top for top in tops if not top.endswith(".dist-info")} == {
+        "tacker_k8s_driver"
+    }
+
+
+@pytest.mark.parametrize("form", ["wheel", "sdist", "git"])
+def test_the_migration_and_the_example_run_from_an_installation(built, form, tmp_path):
+    scripts = tmp_path / "venv/bin"
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    pinned = "-c", ROOT / "constraints.txt"
+    run(
+        scripts / "pip",
+        "install",
+        "--no-compile",
+        *pinned,
+        built[form],
+        "tacker",
+        "py-rattler",
+    )
+    for folder in ("tools", "examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    where = "import tacker_k8s_driver as p; print(p.__file__)"
+    assert run(scripts / "python", "-c", where, cwd=tmp_path).startswith(str(tmp_path))
+    shown = run(scripts / "python", "-m", "sandbox.demo", cwd=tmp_path / "tools")
+    for step in (
+        "Our migration is at 5c1f0a7be3d2",
+        "Instantiate: COMPLETED",
+        "Terminate: COMPLETED",
+    ):
+        assert step in shown

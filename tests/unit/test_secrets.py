@@ -1,0 +1,68 @@
+"""Reading a VIM's credentials, and keeping them and Secret values unsaid."""
+
+import pytest
+
+from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.host import vim
+from tacker_k8s_driver.rules.redaction import Redactor
+from tests import objects as o
+
+PEM = "-----BEGIN CERTIFICATE-----\nAAAA\nBBBB\n-----END CERTIFICATE-----\n"
+
+
+def access(**info):
+    return vim.access_to(
+        {"auth_url": "https://cluster", "bearer_token": "t0ken"} | info,
+        allow_unverified=True,
+    )
+
+
+@pytest.mark.parametrize("none", [None, "", "None", "NONE", "null", "NULL"])
+def test_words_for_no_ca(none):
+    assert (access(ssl_ca_cert=none).ca, access(ssl_ca_cert=none).verify) == (
+        None,
+        False,
+    )
+
+
+@pytest.mark.parametrize("newline", ["\n", " ", "\r\n", "\\n"])
+def test_a_folded_bundle_is_restored(newline):
+    assert access(ssl_ca_cert=(PEM * 2).replace("\n", newline)).ca == PEM * 2
+
+
+def test_a_ca_that_is_none_of_these_is_not_taken_for_no_ca():
+    with pytest.raises(DriverError, match="no PEM certificate"):
+        access(ssl_ca_cert="/etc/ca.crt")
+
+
+def test_what_registration_adds_is_no_credential_and_nothing_shows_in_a_repr():
+    found = access(username="None", password=None)
+    assert (found.username, found.password, "t0ken" in repr(found)) == (
+        None,
+        None,
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("message", "cleaned"),
+    [
+        ('Invalid value: "line one\\nline two": bad', 'Invalid value: "***": bad'),
+        ("pin 42 is not 420", "pin *** is not 420"),
+        ("saw bGluZSBvbmUKbGluZSB0d28= here", "saw *** here"),
+        ("saw bGluZSBvbmUKbGlu... here", "saw ***... here"),
+        ("Invalid value: []byte{0x34, 0x32}: bad", "Invalid value: : bad"),
+        ("illegal base64, error found in #10 byte of ...|ne|...", "illegal base64"),
+    ],
+)
+def test_a_message_about_a_secret(message, cleaned):
+    assert (
+        Redactor().clean(message, o.secret("s", a="line one\nline two", b="42"))
+        == cleaned
+    )
+
+
+def test_other_messages_lose_only_distinctive_values():
+    redactor = Redactor()
+    redactor.add(["true", "hunter2", "hunter2-and-more"])
+    assert redactor.clean("true: hunter2-and-more, hunter2") == "true: ***, ***"

@@ -1,0 +1,1 @@
+"""Measures the driver beside its peers, in one run on one sandbox."""
