@@ -84,7 +84,7 @@ def _parser() -> argparse.ArgumentParser:
             "--request",
             type=_existing,
             metavar="FILE",
-            help="the instantiate request (default: NAME.request.json beside the package)",
+            help="the instantiate request (default: NAME.request.json beside it)",
         )
     for sub in (pack, lint, plan, rehearse):
         sub.add_argument(

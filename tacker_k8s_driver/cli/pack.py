@@ -37,7 +37,7 @@ def _workloads(manifests: list[Manifest]) -> list[packer.Workload]:
         if uses[manifest.ref.name] > 1 or dig(
             manifest.body, "metadata", "generateName"
         ):
-            reason = "gets no VDU, since a VDU goes by a fixed name that no other workload has"
+            reason = "gets no VDU, which needs a fixed name that no other workload has"
             output.remark(output.finding(manifest.problem(reason), "warning"))
             continue
         written = dig(manifest.body, "spec", "replicas")
@@ -68,7 +68,8 @@ def run(args: argparse.Namespace) -> bool:
     body = {"flavourId": packer.FLAVOUR, "additionalParams": params}
     request.write_text(json.dumps(body, indent=2) + "\n")
     print(
-        f"package: {args.output} ({len(plan.manifests)} objects in {len(artifacts)} files)"
+        f"package: {args.output} "
+        f"({len(plan.manifests)} objects in {len(artifacts)} files)"
     )
     print(f"request: {request}")
     print(f"vnfd id: {vnfd_id}")

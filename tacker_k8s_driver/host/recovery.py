@@ -84,7 +84,8 @@ def _raise_error_point(occurrence: Occurrence) -> Step:
     point = _safe_error_point(occurrence)
     return Step(
         f"raise the error point of {occurrence.operation} {occurrence.id} from "
-        f"{occurrence.error_point} to {point}, so that retry and rollback reach the driver",
+        f"{occurrence.error_point} to {point}, "
+        "so that retry and rollback reach the driver",
         lambda: occurrence.update(error_point=point),
     )
 

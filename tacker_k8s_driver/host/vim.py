@@ -41,7 +41,7 @@ def access_to(info: Mapping[str, Any], *, allow_unverified: bool) -> Access:
     ca = _given(info, "ssl_ca_cert")
     if not ca and not allow_unverified:
         raise DriverError(
-            "the VIM has no ssl_ca_cert, and [kubernetes_cnf] allow_unverified_tls is off"
+            "the VIM has no ssl_ca_cert, and the option allow_unverified_tls is off"
         )
     oidc = None
     if token_url := _given(info, "oidc_token_url"):

@@ -159,7 +159,7 @@ class Connection:
 
     @contextlib.contextmanager
     def translated_errors(self, about: Json | None = None) -> Iterator[None]:
-        """Turn network faults into ApiError, without the chain that Tacker would log."""
+        """Turn network faults into ApiError, with no chain for Tacker to log."""
         try:
             yield
         except (

@@ -192,7 +192,7 @@ class Charts:
         return storage.last_good(history)
 
     def _adopt(self, watch: Watch, index: int, prepared: _Prepared) -> list[Ref]:
-        """Label, record and await what Helm really made, which may have random names."""
+        """Label, record and await what Helm really made, whatever its names."""
         op = self._op
         _, contents = releases.deployed(op, prepared.release)
         planned = {record.ref.key: record for record in self._records(index, prepared)}

@@ -123,7 +123,7 @@ class Operation:
         return results
 
     def locate(self, records: Sequence[Record]) -> list[tuple[Record, Json | None]]:
-        """Pair each record with its object, or with None if that is gone or not ours."""
+        """Pair each record with its object, or None if that is gone or not ours."""
 
         def ours(record: Record) -> Json | None:
             obj = self.cluster.get(record.ref)

@@ -41,7 +41,7 @@ def learn_kinds(op: Operation, manifests: list[Manifest]) -> namespaces.IsNamesp
 
 
 def without_unknown_kinds(op: Operation, plan: Plan) -> Plan:
-    """Move each object that the cluster cannot create from the waves to the problems."""
+    """Move what the cluster cannot create from the waves to the problems."""
     all_kinds = {manifest.ref.within("") for manifest in plan.manifests}
     refusals = {kind: why for kind in all_kinds if (why := _refusal(op, kind))}
     refused = {

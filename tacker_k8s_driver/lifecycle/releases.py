@@ -179,7 +179,7 @@ def _uninstall(
 
 
 def uninstall_all(op: Operation, meanwhile: Callable[[], object]) -> list[Record]:
-    """Uninstall the releases, last first. Return the hooks, which Helm leaves behind."""
+    """Uninstall the releases, last first. Return the hooks, which Helm leaves."""
     hooks = []
     recorded = [record for record in op.inventory if record.role is Role.RELEASE]
     for record in sorted(recorded, key=lambda r: r.order or 0, reverse=True):

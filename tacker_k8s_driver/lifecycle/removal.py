@@ -1,4 +1,4 @@
-"""Deletes objects, follows them and their Pods until they are gone, and says why not."""
+"""Deletes objects, and follows them and their Pods until they are gone."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -51,7 +51,7 @@ class Removal:
         )
 
     def condemn(self, found: Sequence[tuple[Record, Json | None]]) -> list[Record]:
-        """Take on records, with their objects where known, and record the dependents."""
+        """Take on records, with their objects where known, and record dependents."""
         records = [replace(r, uid=uid_of(obj)) if obj else r for r, obj in found]
         self.prepare(record.ref for record in records)
         self._mirror.settle()

@@ -72,7 +72,8 @@ def scale(
         resized = op.require(set_replicas, list(found))
     for record, obj in resized:
         if (count := readiness.desired_replicas(obj)) != counts[record.ref]:
-            reason = f"has {count} replicas, not {counts[record.ref]}; check helm_replica_values"
+            reason = f"has {count} replicas, not {counts[record.ref]}"
+            reason += "; check helm_replica_values" if resize else ""
             raise DriverError(op.problem(record, reason))
         watch.add(record, obj, spared)
     watch.until_ready()

@@ -60,7 +60,9 @@ def delete_backwards(removal: Removal, records: list[Record]) -> None:
 def _leave_shared(op: Operation, removal: Removal, records: list[Record]) -> None:
     # Resources that the CNF made as it ran go with its Namespace, and free the CRD.
     for kind in (kinds.SERVICE_ACCOUNT, kinds.NAMESPACE, kinds.CRD):
-        for record in (r for r in records if kinds.is_a(r.ref, kind)):
+        if not (of_kind := [r for r in records if kinds.is_a(r.ref, kind)]):
+            continue
+        for record in of_kind:
             try:
                 lingering = sharing.leave(op, record)
             except DriverError as error:

@@ -47,15 +47,15 @@ class Ref:
         namespace, name = (dig(obj, "metadata", k) or "" for k in ("namespace", "name"))
         return cls(obj["apiVersion"], obj["kind"], namespace, name)
 
-    @cached_property
+    @property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
 
-    @cached_property
+    @property
     def group_kind(self) -> tuple[str, str]:
         return self.group, self.kind
 
-    @cached_property
+    @property
     def key(self) -> Key:
         return Key(self.group, self.kind, self.namespace, self.name)
 

@@ -162,7 +162,8 @@ def tosca_meta(artifacts: Mapping[str, bytes]) -> bytes:
     ]
     media = {"json": "application/json", "tgz": "application/gzip"}
     blocks += [
-        f"Name: {path}\nContent-Type: {media.get(path.rpartition('.')[2], 'application/yaml')}\n"
+        f"Name: {path}\n"
+        f"Content-Type: {media.get(path.rpartition('.')[2], 'application/yaml')}\n"
         f"Algorithm: SHA-256\nHash: {hashlib.sha256(data).hexdigest()}\n"
         for path, data in artifacts.items()
     ]
@@ -172,7 +173,7 @@ def tosca_meta(artifacts: Mapping[str, bytes]) -> bytes:
 def package_files(
     name: str, artifacts: Mapping[str, bytes], workloads: Sequence[Workload] = ()
 ) -> tuple[dict[str, bytes], str]:
-    """Return every file of the package, and its VNFD's id, which their content decides."""
+    """Return every file of the package, and the VNFD id that they decide."""
     meta = tosca_meta(artifacts)
     descriptor_id = str(
         uuid.uuid5(uuid.NAMESPACE_OID, f"{name}\n{workloads}\n{meta.decode()}")

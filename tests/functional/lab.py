@@ -151,7 +151,7 @@ class Lab(contextlib.ExitStack):
         return proxy
 
     def serve(self, respond):
-        """Serve HTTP on loopback. ``respond`` takes the handler and returns the body."""
+        """Serve HTTP on loopback. ``respond`` turns a handler into a body."""
         return self.enter_context(serving(respond))
 
     def onboard(self, files):

@@ -1,4 +1,4 @@
-"""Each fault at each request of a whole life. --full-sweep runs every pair."""
+"""Each fault at each request of each operation. --full-sweep runs every pair."""
 
 import collections
 import random
@@ -14,158 +14,164 @@ from tests.functional.conftest import running_tacker
 from tests.functional.lab import Cnf, Lab, uid
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
+UNNAMED = o.secret(None) | {"metadata": {"generateName": "once-"}}
 PACKAGE = (
     [o.config_map("a"), o.secret("b"), o.account("c"), o.claim("d")],
-    [
-        o.secret(None) | {"metadata": {"generateName": "once-"}},
-        o.service("e", type="NodePort"),
-    ],
+    [UNNAMED, o.service("e", type="NodePort")],
     [o.deployment("web"), o.stateful_set("db"), o.pod("bare"), o.job("seed")],
 )
 STRANGERS = [o.config_map("a-too"), o.claim("data-db-5"), o.pod("web-0")]
-PHASES = ["instantiate", "scale", "heal", "whole heal", "terminate"]
+WHILE_STANDING = ("scale", "heal", "whole heal")
+LIVES_AT_ONCE = 3
+NO_FAULT = (None, None, False)
 
 
 @pytest.fixture(scope="module")
 def host(cluster):
-    with running_tacker(cluster, driver_options={"request_timeout": 3}) as running:
+    with running_tacker(cluster, driver_options={"request_timeout": 2}) as running:
         yield running
 
 
 class Life:
-    """One instance, taken through one phase with at most one fault."""
+    """One instance among strangers. Each of its operations meets at most one fault."""
 
     def __init__(self, lab, template):
         self.lab, self.proxy = lab, lab.proxy()
         self.strangers = [lab.create(obj) for obj in STRANGERS]
-        files = {
-            k: v
-            for k, v in template.request["additionalParams"].items()
-            if k != "namespace"
-        }
+        params = template.request["additionalParams"] | {"namespace": lab.namespace}
         self.cnf = Cnf(
-            lab, template.vnfd_id, template.defined, vim=self.proxy.vim, **files
+            lab, template.vnfd_id, template.defined, vim=self.proxy.vim, **params
         )
-        self.seen, self.hit = [], False
+        self.level = None  # while it is not instantiated
 
     def name_of(self, request):
         """Return a name for the request that is the same in every run."""
         path = request.path.replace(self.lab.namespace, "NS")
         path = re.sub(r"(web|once|seed|db)-[-a-z0-9]{5,}$", r"\1-*", path)
         flags = [flag for flag in ("watch", "dryRun") if flag in request.query]
-        named = re.search(rb'"(?:generateName|name)": "(\w+)', request.body)
-        return " ".join(
-            [request.method, path, *flags, named[1].decode() if named else ""]
-        ).strip()
+        named = re.findall(r'"(?:generateName|name)": "(\w+)', request.body.decode())
+        return " ".join([request.method, path, *flags, *named[:1]])
 
     def inject(self, target, fault):
-        counts, lock = collections.Counter(), threading.Lock()
+        seen, counts, lock = set(), collections.Counter(), threading.Lock()
 
         def rule(request):
             with lock:
                 counts[name := self.name_of(request)] += 1
-                self.seen.append(here := (name, counts[name]))
-                self.hit |= here == target
+                seen.add(here := (name, counts[name]))
             # A token stays expired until the operator renews it.
-            lasting = self.hit and fault is Fault.TOKEN_EXPIRED
+            lasting = fault is Fault.TOKEN_EXPIRED and target in seen
             return fault if here == target or lasting else None
 
         self.proxy.rule = rule
+        return seen
 
     def start(self, phase):
+        """Return the operation, and the scale level that it aims at."""
         instance = self.cnf.instance
-        return {
-            "instantiate": self.cnf.instantiate,
-            "scale": lambda: instance.scale("OUT", "web"),
-            "heal": lambda: instance.heal(*self.cnf.vnfcs().values()),
-            "whole heal": instance.heal,
-            "terminate": instance.terminate,
-        }[phase]()
+        if phase == "instantiate":
+            return self.cnf.instantiate(), 0
+        if phase == "terminate":
+            return instance.terminate(), None
+        if phase == "scale":
+            return instance.scale("IN" if self.level else "OUT", "web"), 1 - self.level
+        chosen = self.cnf.vnfcs().values() if phase == "heal" else ()
+        return instance.heal(*chosen), self.level
 
-    def run(self, phase, target=None, fault=None, roll_back=False):
-        cnf, lab = self.cnf, self.lab
-        if phase != "instantiate":
-            cnf.up()
-        before = {uid(obj) for obj in lab.pods()}
-        self.inject(target, fault)
-        operation = self.start(phase).wait()
+    def run(self, phase, target, fault, would_roll_back):
+        """Return how the operation ended, and the requests that it made."""
+        old_pods = set(map(uid, self.lab.pods()))
+        seen = self.inject(target, fault)
+        operation, level = self.start(phase)
+        outcome = operation.wait(interval=0.2).state
         self.proxy.lift()
-        outcome = operation.state
-        if outcome != "COMPLETED" and roll_back and phase in ("instantiate", "scale"):
+        can_roll_back = phase == "instantiate" or (phase, level) == ("scale", 1)
+        if outcome != "COMPLETED" and would_roll_back and can_roll_back:
             outcome = operation.rollback().expect("ROLLED_BACK").state
-        elif outcome != "COMPLETED":
-            operation.retry().completes()
-            outcome = "retried"
-        if cnf.instance.show()["instantiationState"] == "INSTANTIATED":
-            self.check_standing(
-                2 if phase == "scale" and outcome != "ROLLED_BACK" else 1
-            )
-            if "heal" in phase:
-                assert (
-                    len(before & {uid(obj) for obj in lab.pods()}) == 2
-                )  # the Job's and the stranger's
-            cnf.instance.terminate().completes()
-        cnf.assert_gone(
-            leaving=["ConfigMap/a-too", "PersistentVolumeClaim/data-db-5", "Pod/web-0"]
-        )
+        else:
+            if outcome != "COMPLETED":
+                operation.retry().completes()
+                outcome = "retried"
+            self.level = level
+        self.check()
+        if "heal" in phase:  # only the Job's Pod and the stranger's are the same
+            assert len(old_pods & set(map(uid, self.lab.pods()))) == 2
+        return outcome if not target or target in seen else "not reached", seen
+
+    def check(self):
+        cnf, lab = self.cnf, self.lab
         for theirs in self.strangers:
             now = lab.find(theirs)["metadata"]
-            assert (now["uid"], now.get("labels"), now.get("deletionTimestamp")) == (
-                uid(theirs),
-                None,
-                None,
-            )
-            lab.api.delete(theirs)
-        return outcome
-
-    def check_standing(self, replicas):
-        cnf, lab = self.cnf, self.lab
+            assert now["uid"] == uid(theirs)
+            assert not now.keys() & {"labels", "deletionTimestamp", "ownerReferences"}
+        if self.level is None:
+            cnf.assert_gone([f"{s['kind']}/{s['metadata']['name']}" for s in STRANGERS])
+            return
         cnf.assert_all_there()
-        # The set made one claim, and a stranger's is noted so that it is never deleted.
-        rows = [row["resource_type"].endswith("/adopted") for row in cnf.rows()]
-        assert (len(lab.all("Secret")), rows.count(False), rows.count(True)) == (
-            2,
-            11,
-            1,
-        )
+        # The set has made one claim, and the stranger's is noted as not to delete.
+        noted = [row["resource_type"].endswith("/adopted") for row in cnf.rows()]
+        assert (len(lab.all("Secret")), noted.count(False), sum(noted)) == (2, 11, 1)
         web = [pod["metadata"]["name"] for pod in lab.pods("web")]
         assert (len(web), cnf.instance.scale_levels()) == (
-            replicas,
-            {"web": replicas - 1},
+            self.level + 1,
+            {"web": self.level},
         )
         assert sorted(cnf.vnfcs()) == sorted([*web, "bare", "db-0"])
 
 
-@pytest.mark.timeout(7200)
-@pytest.mark.parametrize("phase", PHASES)
-def test_a_fault_at_any_request_does_no_harm(request, lab, phase):
-    template = lab.cnf(*PACKAGE, vdus={"web": 1})
+def faults_for(requests, chance, *, every):
+    pairs = []
+    for fault in Fault:
+        of_watches = fault.name.startswith("WATCH")
+        targets = sorted(r for r in requests if "watch" in r[0] or not of_watches)
+        if not every:  # an expired token is what leads to a retry or a rollback
+            targets = chance.sample(targets, 3 if fault is Fault.TOKEN_EXPIRED else 1)
+        pairs += [(target, fault, chance.random() < 0.5) for target in targets]
+    chance.shuffle(pairs)
+    return pairs
 
-    def live(*arguments):
+
+def next_phase(life, to_do):
+    if life.level is None:
+        return "instantiate" if any(to_do.values()) else None
+    pending = [phase for phase in WHILE_STANDING if to_do[phase]]
+    ends_pending = to_do["instantiate"] or to_do["terminate"]
+    return pending[0] if pending and not ends_pending else "terminate"
+
+
+@pytest.mark.timeout(7200)
+def test_a_fault_at_any_request_does_no_harm(request, lab):
+    template = lab.cnf(*PACKAGE, vdus={"web": 1})
+    plain, chance = Life(lab, template), random.Random(0)
+    every = request.config.getoption("--full-sweep")
+    to_do = {
+        phase: faults_for(plain.run(phase, *NO_FAULT)[1], chance, every=every)
+        for phase in ("instantiate", *WHILE_STANDING, "terminate")
+    }
+    planned = {phase: len(pairs) for phase, pairs in to_do.items()}
+    outcomes, lock = collections.defaultdict(collections.Counter), threading.Lock()
+
+    def live(_):
         with Lab(lab.cluster, lab.host) as own:
             life = Life(own, template)
-            try:
-                return life, life.run(phase, *arguments)
-            except Exception as error:
-                error.add_note(f"in {phase}, with {arguments}")
-                raise
+            while True:
+                with lock:
+                    if not (phase := next_phase(life, to_do)):
+                        return
+                    pair = to_do[phase].pop() if to_do[phase] else NO_FAULT
+                try:
+                    outcome, _ = life.run(phase, *pair)
+                except Exception as error:
+                    error.add_note(f"in {phase}, with {pair}")
+                    raise
+                if pair is not NO_FAULT:
+                    with lock:
+                        outcomes[phase][outcome] += 1
 
-    plain, _ = live()
-    chance, pairs = random.Random(phase), []
-    for fault in Fault:
-        targets = sorted(
-            t
-            for t in plain.seen
-            if ("watch" in t[0]) or not fault.name.startswith("WATCH")
-        )
-        if not request.config.getoption("--full-sweep"):
-            targets = chance.sample(targets, 1 + (fault is Fault.TOKEN_EXPIRED))
-        pairs += [(target, fault, chance.random() < 0.5) for target in targets]
-    with ThreadPoolExecutor(3) as pool:
-        lives = list(pool.map(lambda pair: live(*pair), pairs))
-    outcomes = collections.Counter(
-        outcome if life.hit else "not reached" for life, outcome in lives
-    )
-    print(f"\n{phase}: {len(plain.seen)} requests, {len(pairs)} runs: {dict(outcomes)}")
-    # Whether the garbage collector is quicker than the driver varies a few requests.
-    assert outcomes["not reached"] <= len(pairs) // 2
+    with ThreadPoolExecutor(LIVES_AT_ONCE) as pool:
+        list(pool.map(live, range(LIVES_AT_ONCE)))
+    for phase, counts in outcomes.items():
+        print(phase, dict(counts))
+        # Which dependents the garbage collector takes first varies a few requests.
+        assert counts["not reached"] <= planned[phase] // 2
+    assert {phase: counts.total() for phase, counts in outcomes.items()} == planned

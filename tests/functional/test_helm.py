@@ -81,7 +81,8 @@ def test_hooks_run_and_leave_nothing(lab):
 
 
 def test_values_arrive_as_data_and_stay_off_the_command_line(lab):
-    dump = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: dump}\ndata: {v: {{ toJson .Values.x | quote }}}"
+    dump = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: dump}\n"
+    dump += "data: {v: {{ toJson .Values.x | quote }}}"
     values = [
         "x.shell=$(touch /tmp/no); `id` --post-renderer=sh",
         r"x.a\.b=one\,two,x.list={3,four}",

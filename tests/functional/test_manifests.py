@@ -77,7 +77,8 @@ def test_kinds_that_the_built_in_driver_refuses(lab):
 
 def test_files_as_people_save_them(lab):
     def text(name):
-        return f"---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata:\n  k: |\n    é\n---\n"
+        head = f"---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\n"
+        return head + "data:\n  k: |\n    é\n---\n"
 
     typed_list = {
         "apiVersion": "v1",

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("sandbox_only")
 
 @pytest.fixture(scope="module")
 def host(cluster):
-    # The conductor adds a thread for each call until this many.
+    # The conductor adds a thread for each call, and ten cycles make more than these.
     options = {"DEFAULT": {"executor_thread_pool_size": 24}}
     with running_tacker(cluster, mysql=True, options=options) as running:
         yield running
@@ -31,11 +31,12 @@ def test_the_example(lab):
 
 def test_the_migration_changes_nothing_in_tackers_own_schema(host):
     def columns():
-        query = "SELECT table_name, column_name, column_type, is_nullable FROM information_schema.columns"
-        return sql(
-            host,
-            f"{query} WHERE table_schema = 'tacker' AND table_name LIKE 'vnf%' ORDER BY 1, 2",
+        query = (
+            "SELECT table_name, column_name, column_type, is_nullable "
+            "FROM information_schema.columns "
+            "WHERE table_schema = 'tacker' AND table_name LIKE 'vnf%' ORDER BY 1, 2"
         )
+        return sql(host, query)
 
     before, config = columns(), ("--config-file", host.config_file)
     for action in ("upgrade", "downgrade", "upgrade"):
@@ -90,9 +91,6 @@ def test_a_hundred_cycles_hold_no_more_than_ten(lab):
             cnf.instantiate().completes(interval=0.05)
             cnf.instance.terminate().completes(interval=0.05)
 
-    # Until its pool is full, Tacker's own threads would hide ours.
-    for _ in range(24):
-        lab.host.vnfm.create_instance(cnf.vnfd_id)
     cycles(10)
     wait_for(lambda: held()["connections"] == 0, "the last connections to close")
     after_ten = held()

@@ -70,7 +70,8 @@ def test_a_real_failure_is_diagnosed(lab, manifest, phrases):
 
 
 def test_a_file_on_a_stateful_sets_volume_survives_a_whole_heal(lab):
-    script = "cat /proc/sys/kernel/random/uuid >> /data/index.html; trap exit TERM; httpd -f -p 8080 -h /data & wait"
+    script = "cat /proc/sys/kernel/random/uuid >> /data/index.html; "
+    script += "trap exit TERM; httpd -f -p 8080 -h /data & wait"
     cnf = lab.cnf(
         o.stateful_set("db", container={"command": ["sh", "-c", script], **PROBED})
     ).up()

@@ -123,7 +123,8 @@ def test_a_helm_instance_as_the_built_in_driver_leaves_it(lab, tmp_path):
     )
     sql(
         lab.host,
-        f"UPDATE vnf_resources SET resource_identifier = '', resource_status = '' WHERE {ours}",
+        "UPDATE vnf_resources SET resource_identifier = '', resource_status = '' "
+        f"WHERE {ours}",
         id=cnf.id,
     )
     cnf.instance.heal().completes()

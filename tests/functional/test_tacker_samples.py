@@ -29,8 +29,10 @@ ALONE = [
 ]
 TOGETHER = [
     "multiple_yaml_priority-class multiple_yaml_lease multiple_yaml_network-policy",
-    "local-subject-access-review self-subject-access-review_and_self-subject-rule-review",
-    "storage-class persistent-volume-0 persistent-volume-1 statefulset storage-class_pv_pvc",
+    "local-subject-access-review "
+    "self-subject-access-review_and_self-subject-rule-review",
+    "storage-class persistent-volume-0 persistent-volume-1 statefulset "
+    "storage-class_pv_pvc",
 ]
 _onboarded = {}
 

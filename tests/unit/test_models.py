@@ -1,4 +1,4 @@
-"""Translation to the client's models, and dispatch, on whichever client is installed."""
+"""Translation to the client's models, and dispatch, on the installed client."""
 
 import pytest
 from hypothesis import given
@@ -18,7 +18,9 @@ SPECIFIED = {
     (
         "v1",
         "CoreV1Api",
-    ): "Pod Service ConfigMap Secret PersistentVolumeClaim PersistentVolume LimitRange PodTemplate Binding Namespace Node ResourceQuota ServiceAccount",
+    ): "Pod Service ConfigMap Secret PersistentVolumeClaim "
+    "PersistentVolume LimitRange PodTemplate Binding "
+    "Namespace Node ResourceQuota ServiceAccount",
     (
         "apps/v1",
         "AppsV1Api",
@@ -28,7 +30,8 @@ SPECIFIED = {
     (
         "authorization.k8s.io/v1",
         "AuthorizationV1Api",
-    ): "LocalSubjectAccessReview SelfSubjectAccessReview SelfSubjectRulesReview SubjectAccessReview",
+    ): "LocalSubjectAccessReview SelfSubjectAccessReview "
+    "SelfSubjectRulesReview SubjectAccessReview",
     ("autoscaling/v1", "AutoscalingV1Api"): "HorizontalPodAutoscaler",
     ("batch/v1", "BatchV1Api"): "Job",
     ("coordination.k8s.io/v1", "CoordinationV1Api"): "Lease",

@@ -231,8 +231,9 @@ def test_an_ordinary_mistake_gets_a_message(cli, arguments, status):
 def test_the_offline_commands_load_neither_tacker_nor_the_client(tmp_path):
     script = (
         "import sys; from tacker_k8s_driver.cli.main import main; p = sys.argv[1]\n"
-        "for c in (['pack', p + '/Files'], ['lint', p], ['plan', '--offline', p]): assert not main(c)\n"
-        "sys.exit(', '.join({'tacker', 'kubernetes', 'oslo_config'} & set(sys.modules)) or 0)"
+        "for c in (['pack', p + '/Files'], ['lint', p], ['plan', '--offline', p]):\n"
+        " assert not main(c)\n"
+        "assert not {'tacker', 'kubernetes', 'oslo_config'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, EXAMPLE], cwd=tmp_path, check=True)
 

@@ -149,7 +149,8 @@ def test_encodings_line_ends_and_empty_documents(encoding, newline):
 
 
 def test_lists_are_expanded_with_the_line_of_each_item():
-    typed = "apiVersion: v1\nkind: SecretList\nitems:\n- metadata: {name: a}\n\n- metadata: {name: b}\n"
+    typed = "apiVersion: v1\nkind: SecretList\nitems:\n"
+    typed += "- metadata: {name: a}\n\n- metadata: {name: b}\n"
     assert places(typed) == [("Secret a", 4), ("Secret b", 6)]
     listing = {
         "apiVersion": "v1",

@@ -44,7 +44,7 @@ def _cases(stage, ours):
             everybody,
         ),
         (packages.generated(HUNDRED, packages.mixed(100), has_vdus=True), everybody),
-        (packages.generated(THOUSAND, packages.mixed(1000)), [ours, floor]),
+        (packages.generated(THOUSAND, packages.mixed(1000)), [ours]),
         (_free5gc(stage), [ours, idle, *tools, floor]),
     ]
     return [case for case in cases if case[0]]
@@ -88,9 +88,10 @@ def main():
         stage.start()
         runs = _measure(stage, args.runs)
     print(
-        f"Medians of {args.runs} runs, with the least and the most, on {os.cpu_count()} "
-        f"cores ({platform.machine()}),\nPython {platform.python_version()} and Kubernetes "
-        f"{stage.cluster.version}. The node is simulated.\n"
+        f"Medians of {args.runs} runs, with the least and the most, on "
+        f"{os.cpu_count()} cores ({platform.machine()}),\n"
+        f"Python {platform.python_version()} and Kubernetes {stage.cluster.version}. "
+        "The node is simulated.\n"
     )
     print("\n\n".join([report.goals(runs), *report.tables(runs)]))
     report.draw(runs, args.chart)

@@ -118,7 +118,8 @@ def goals(runs):
         ]
         for what, value, sign, goal in _goals(runs)
     ]
-    return f"Goals, from the medians:\n\n{_table(['Measure', 'Result', 'Goal', 'Met'], rows)}"
+    table = _table(["Measure", "Result", "Goal", "Met"], rows)
+    return f"Goals, from the medians:\n\n{table}"
 
 
 def draw(runs, path):

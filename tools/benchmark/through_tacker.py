@@ -36,6 +36,7 @@ class Driver:
         self._database = sa.create_engine(
             host.database, isolation_level="AUTOCOMMIT"
         ).connect()
+        bench.enter_context(self._database)
         self._onboarded = {}
 
     def _onboard(self, package):

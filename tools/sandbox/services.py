@@ -8,6 +8,8 @@ import sqlalchemy
 from sandbox import programs
 from sandbox.processes import free_port, listens
 
+_NO_BUSY_WAITING = "+sbwt none +sbwtdcpu none +sbwtdio none"
+
 
 class _Database:
     def _execute(self, statement):
@@ -99,7 +101,7 @@ class RabbitMQ:
             RABBITMQ_MNESIA_BASE=home / "data",
             RABBITMQ_LOG_BASE=home,
             RABBITMQ_ENABLED_PLUGINS_FILE=home / "plugins",
-            RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="+sbwt none +sbwtdcpu none +sbwtdio none",
+            RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=_NO_BUSY_WAITING,
         )
 
     def wait_until_up(self):
