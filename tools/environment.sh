@@ -16,7 +16,7 @@ install() {
         "${PYTHON:-python3}" -m venv "$root/.venv"
     fi
     echo "Installing Python packages into .venv" >&2
-    "$bin/pip" install -qq -c "$root/constraints.txt" "$@"
+    "$bin/pip" install -qq --no-compile -c "$root/constraints.txt" "$@"
     echo "$pins" > "$stamp"
 }
 

@@ -21,8 +21,10 @@ def opened(config_files: list[str] | None, name_or_id: str) -> Iterator[Any]:
     warnings.simplefilter("ignore")
     logging.getLogger().addHandler(logging.NullHandler())
     try:
-        # This import chooses native threads, and so must come before the others.
-        conductor = importlib.import_module("tacker.cmd.conductor")
+        # From Tacker 16 this chooses native threads, and so must come first.
+        with contextlib.suppress(ModuleNotFoundError):
+            importlib.import_module("tacker.cmd.conductor")
+        conductor = importlib.import_module("tacker.conductor.conductor_server")
     except ImportError as error:
         raise DriverError(
             f"this command must run where Tacker is installed ({error})"
@@ -35,7 +37,7 @@ def opened(config_files: list[str] | None, name_or_id: str) -> Iterator[Any]:
     from tacker_k8s_driver.host import database, instance
 
     try:
-        conductor.conductor_server.init([], default_config_files=config_files)
+        conductor.init([], default_config_files=config_files)
         if not cfg.CONF.database.connection:
             raise DriverError("[database] connection is not set; give --config-file")
         cfg.CONF.set_override("max_retries", 0, "database")

@@ -1,5 +1,6 @@
 """Keeps an instance's inventory in ``vnf_resources``, many rows to a transaction."""
 
+import re
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,9 +28,10 @@ def built_in_namespace(instance: Any) -> str:
     """Return the one namespace into which the built-in driver put everything."""
     info = instance.instantiated_vnf_info
     requested = ((info and info.additional_params) or {}).get("namespace")
-    # Metadata can be changed by a modify, and the built-in driver may lose it.
+    # Its instance_id outranks the metadata, which it may lose and a modify may change.
+    listed = re.search(r"'namespace': '([^']+)'", (info and info.instance_id) or "")
     noted = (instance.vnf_metadata or {}).get("namespace")
-    return str(requested or noted or namespaces.DEFAULT)
+    return str(requested or (listed and listed[1]) or noted or namespaces.DEFAULT)
 
 
 class ResourceStore:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.kube.connection import Connection, ShouldRetry, if_transient
-from tacker_k8s_driver.kube.errors import ApiError
+from tacker_k8s_driver.kube.errors import UNUSABLE, ApiError
 from tacker_k8s_driver.package.manifest import Json, Ref, each
 from tacker_k8s_driver.rules.kinds import Resource
 
@@ -50,6 +50,9 @@ class Catalog:
                 for entry in each(self._get(_root(api_version), retry), "resources")
                 if "/" not in entry["name"]
             }
+        if api_version == "v1" and not self._served[api_version]:
+            # Or a load balancer that answers 404 would have every object "gone".
+            raise ApiError(UNUSABLE, f"{self._connection.url} serves no Kubernetes API")
         return self._served[api_version]
 
     def load(self, refs: Iterable[Ref]) -> None:

@@ -11,7 +11,7 @@ from tacker_k8s_driver.lifecycle import claims
 from tacker_k8s_driver.lifecycle.operation import Operation
 from tacker_k8s_driver.package.manifest import Json, Ref, dig, uid_of
 from tacker_k8s_driver.rules import deletion, kinds
-from tacker_k8s_driver.rules.ownership import Record, Role
+from tacker_k8s_driver.rules.ownership import Record, Role, is_going
 from tacker_k8s_driver.rules.view import owner_uids
 
 
@@ -249,7 +249,11 @@ def remove_now(op: Operation, found: Sequence[tuple[Record, Json]]) -> None:
     if found:
         removal = Removal(op, keep_claims=True)
         try:
-            removal.delete(removal.condemn(found))
+            records = removal.condemn(found)
+            for record, (_, obj) in zip(records, found, strict=True):
+                if is_going(obj):  # it may be somebody else's Namespace: only wait
+                    removal.expect_to_go(record, obj)
+            removal.delete(records)
             removal.wait()
         finally:
             removal.forget_the_gone(dependents_only=True)

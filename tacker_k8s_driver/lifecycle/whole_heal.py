@@ -23,13 +23,19 @@ def _marked(inventory: Inventory, healing: Healing) -> list[Record]:
     return [record for record in inventory if record.healing is healing]
 
 
+def _to_replace(inventory: Inventory) -> list[Record]:
+    """An orphaned Pod that stayed would be adopted again, and so not be healed."""
+    dependents = [r for r in inventory if r.role is Role.DEPENDENT]
+    return list(dict.fromkeys(_marked(inventory, Healing.REPLACE) + dependents))
+
+
 def begin(inventory: Inventory) -> None:
     """Call before anything that can fail."""
     _mark(inventory, inventory, Healing.REPLACE)
 
 
 def is_uncleared(inventory: Inventory) -> bool:
-    return bool(_marked(inventory, Healing.REPLACE))
+    return bool(_to_replace(inventory))
 
 
 def resume(inventory: Inventory) -> None:
@@ -43,7 +49,7 @@ def clear(op: Operation) -> None:
         r for r in inventory if r.role in terminate.NOTES or kinds.is_shared(r.ref)
     ]
     _mark(inventory, lasting, Healing.NO)
-    records = terminate.still_served(op, _marked(inventory, Healing.REPLACE))
+    records = terminate.still_served(op, _to_replace(inventory))
     inventory.write(
         replace(record, uid=uid_of(obj), healing=Healing.NO)
         for record, obj in op.locate(
@@ -51,16 +57,16 @@ def clear(op: Operation) -> None:
         )
         if obj and deletion.outlasts_heal(record, obj)
     )
-    doomed = terminate.still_served(op, _marked(inventory, Healing.REPLACE))
+    doomed = terminate.still_served(op, _to_replace(inventory))
     removal = Removal(op, keep_claims=True)
     try:
         terminate.delete_backwards(removal, removal.condemn(terminate.find(op, doomed)))
     finally:
         removal.forget_the_gone()
-    kept = [record for record in inventory if record.healing is not Healing.REPLACE]
+    inventory.forget(_to_replace(inventory))
+    kept = list(inventory)
     _label(op, [r for r in terminate.still_served(op, kept) if r.role is Role.OBJECT])
     _mark(inventory, kept, Healing.KEEP)
-    inventory.forget(_marked(inventory, Healing.REPLACE))
 
 
 def _label(op: Operation, records: list[Record]) -> None:

@@ -18,6 +18,8 @@ from tacker_k8s_driver.package.documents import Allowance, Document, SyntaxProbl
 # The newline is part of the pattern because a literal is found much faster.
 _SEPARATOR = re.compile(r"\n---(.*)")
 _CONTENT = re.compile(r"(^|[\x85\u2028\u2029])[^\S\n]*[^#\s]", re.MULTILINE)
+_FIRST_ITEM = re.compile(r"^items: *(\n *- )", re.MULTILINE)
+_NEXT_KEY = re.compile(r"\n[^-#\s]")
 _ESCAPED_SLASH = re.compile(r"(?<!\\)(\\\\)*\\/")
 # Roughly what a value costs in memory beyond its text.
 _NODE_SIZE = 32
@@ -164,7 +166,16 @@ def _merge(mapping: dict[str, Any], sources: Any) -> None:
         mapping.update(source)
 
 
+def _entries_of_items(text: str) -> int:
+    """Count a List's entries by their dashes, far faster than by parsing them."""
+    if not (first := _FIRST_ITEM.search(text)):
+        return 0
+    end = _NEXT_KEY.search(text, first.end())
+    return text.count(first[1], first.start(1), end.start() if end else len(text))
+
+
 def parse(text: str, first_line: int, allowance: Allowance) -> list[Document]:
+    allowance.check_objects(_entries_of_items(text), first_line)
     builder = _Builder(text, first_line, allowance)
     handlers = {
         events.ScalarEvent: builder.scalar,

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from sandbox.processes import wait_for
-from sandbox.proxy import Fault
+from sandbox.proxy import Fault, Reply
 from tests import objects as o
 from tests.functional.lab import assert_says
 
@@ -107,6 +107,17 @@ def test_a_failed_read_is_not_absence(lab, fault):
     operation = cnf.instance.terminate()
     operation.fails()
     assert len(cnf.rows()) >= 2
+    proxy.lift()
+    operation.retry().completes()
+    cnf.assert_gone()
+
+
+def test_a_404_for_everything_is_not_absence(lab):
+    proxy = lab.proxy()
+    cnf = lab.cnf(PACKAGE, vim=proxy.vim).up()
+    proxy.rule = lambda _: Reply(404, "default backend")
+    operation = cnf.instance.terminate()
+    assert "serves no Kubernetes API" in operation.fails()
     proxy.lift()
     operation.retry().completes()
     cnf.assert_gone()

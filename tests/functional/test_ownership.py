@@ -115,6 +115,16 @@ def test_our_namespace_stays_while_it_is_in_use(lab, occupant):
     lab.api.delete(space)
 
 
+def test_a_namespace_that_is_still_terminating_is_waited_for(lab):
+    space = o.namespace(name := f"{lab.namespace}-again")
+    old = lab.create(space)
+    cnf = lab.cnf(space, o.config_map("a"), namespace=name)
+    lab.api.delete(space)
+    cnf.up().assert_all_there()
+    assert uid(lab.find(space)) != uid(old)
+    cnf.down()
+
+
 def test_our_crd_stays_while_it_has_resources(lab):
     crd = o.crd(lab.group)
     cnf = lab.cnf([crd, o.custom(lab.group, "ours")]).up()

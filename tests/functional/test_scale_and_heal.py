@@ -204,6 +204,20 @@ def test_a_whole_heal_that_fails_is_retried_whole_at_the_same_scale(lab, failing
 
 
 @pytest.mark.usefixtures("sandbox_only")
+def test_a_pod_that_a_failed_whole_heal_orphaned_is_still_replaced(lab):
+    proxy = lab.proxy()
+    cnf = lab.cnf(o.stateful_set("db"), vim=proxy.vim).up()
+    [old] = lab.pods()
+    proxy.rule = lambda r: Fault.TOKEN_EXPIRED if r.path.endswith("/db-0") else None
+    operation = cnf.instance.heal()
+    operation.fails()
+    proxy.lift()
+    operation.retry().completes()
+    assert (uid(lab.find(old)) != uid(old), len(cnf.rows())) == (True, 2)
+    cnf.down()
+
+
+@pytest.mark.usefixtures("sandbox_only")
 def test_what_an_abandoned_whole_heal_kept_is_still_terminated(lab):
     proxy = lab.proxy()
     cnf = lab.cnf([o.stateful_set("db"), o.claim("own")], vim=proxy.vim).up()

@@ -102,6 +102,19 @@ def test_a_built_in_row_that_names_a_strangers_object_is_not_trusted(lab):
     assert lab.find(theirs) == theirs
 
 
+def test_an_instance_whose_namespace_the_built_in_driver_lost(lab):
+    lab.host.switch_driver(BUILT_IN_DRIVER)
+    placed = o.within(lab.namespace, o.config_map("a"))
+    cnf = lab.cnf(json.dumps(placed), namespace=None).up()
+    sql(
+        lab.host,
+        "UPDATE vnf_instances SET vnf_metadata = '{}' WHERE id = :id",
+        id=cnf.id,
+    )
+    lab.host.switch_driver(OUR_DRIVER)
+    cnf.down()
+
+
 def test_a_helm_instance_as_the_built_in_driver_leaves_it(lab, tmp_path):
     """That driver needs SSH to install, so the test makes its release and rows."""
     lab.host.switch_driver(OUR_DRIVER)

@@ -200,6 +200,12 @@ def test_only_an_export_loses_what_the_server_set():
             "kind: List\nitems: [{}, {}]",
             "kind: List\nitems: [{}, {}, {}]",
         ),
+        (
+            "max_objects",
+            2,
+            "items:\n- a:\n  - 1\n- {}\nb:\n- 1",
+            "items:\n- [\n- [\n- [",
+        ),
         ("max_objects", 2, "{} {}", '{"kind": "List", "items": [{}, {}]} {}'),
         (
             "max_alias_size",
