@@ -20,4 +20,4 @@ class Settings:
     max_file_size: int = 32 * MIB
     max_objects: int = 20_000
     max_nesting: int = 200
-    max_alias_size: int = 16 * MIB
+    max_alias_size: int = 8 * MIB

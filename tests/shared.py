@@ -38,12 +38,13 @@ def package_files(folder):
     return files
 
 
-def tacker_sample(name, replacing=None):
-    """Return one of Tacker's sample packages, completed with the ETSI type files."""
-    files = package_files(SHARED / "corpus/tacker" / name)
-    for types in (SHARED / "etsi").glob("*.yaml"):
-        files[f"Definitions/{types.name}"] = types.read_bytes()
-    return files | (replacing or {})
+def with_etsi_types(files):
+    types = (SHARED / "etsi").glob("*.yaml")
+    return files | {f"Definitions/{path.name}": path.read_bytes() for path in types}
+
+
+def tacker_sample(name):
+    return with_etsi_types(package_files(SHARED / "corpus/tacker" / name))
 
 
 def with_artifacts(files, artifacts):

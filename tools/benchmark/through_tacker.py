@@ -1,6 +1,5 @@
 """The peers that are infra drivers, each in a Tacker of its own."""
 
-import os
 import re
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import psutil
 import sqlalchemy as sa
 
 from benchmark import direct, idle_driver
-from sandbox.processes import TOOLS, wait_for
+from sandbox.processes import wait_for
 from sandbox.tacker_host import TackerHost
 from tacker_k8s_driver.package import packer
 from tacker_k8s_driver.package.request import FILES
@@ -20,14 +19,11 @@ class Driver:
     def __init__(self, bench, name, driver):
         self.bench, self.name, cluster = bench, name, bench.cluster
         self.host = host = TackerHost(
-            bench.fresh_processes(), driver=driver, mysql=True
-        )
-        if driver == idle_driver.NAME:
-            idle_driver.install(host.directory)
-            host.environment["PYTHONPATH"] = os.pathsep.join(
-                map(str, (TOOLS, host.directory))
-            )
-        host.start()
+            bench.fresh_processes(),
+            driver=driver,
+            mysql=True,
+            entry_points=idle_driver.PLUGIN,
+        ).start()
         login = {"bearer_token": cluster.token, "ssl_ca_cert": cluster.api.ca}
         self._vims = {
             link.name: host.vnfm.register_vim(link.url, default=not index, **login)

@@ -1,6 +1,7 @@
 """Configures and runs unmodified Tacker, embedded or on MySQL and RabbitMQ."""
 
 import configparser
+import os
 import sys
 from pathlib import Path
 
@@ -14,10 +15,20 @@ SCRIPTS = Path(sys.executable).parent
 
 
 class TackerHost:
-    """``options`` maps a section of tacker.conf to values that override ours."""
+    """``options`` maps a section of tacker.conf to values that override ours.
+
+    ``entry_points`` declares more plugins, in the form of entry_points.txt.
+    """
 
     def __init__(
-        self, processes, *, name="tacker", driver=OUR_DRIVER, mysql=False, options=None
+        self,
+        processes,
+        *,
+        name="tacker",
+        driver=OUR_DRIVER,
+        mysql=False,
+        options=None,
+        entry_points="",
     ):
         self.processes, self.name = processes, name
         self.directory = processes.directory / name
@@ -30,6 +41,7 @@ class TackerHost:
         for folder in ("keys", "packages", "store", "tmp", "locks"):
             (self.directory / folder).mkdir(parents=True)
         self._write_paste_file()
+        self._declare(entry_points)
         if mysql:
             self._rabbit = services.RabbitMQ(processes)
             self.database = services.MySQL(processes).create_database("tacker")
@@ -86,6 +98,14 @@ class TackerHost:
         self.processes.kill(self.name)
         self._configure(driver)
         self.start()
+
+    def _declare(self, entry_points):
+        metadata = self.directory / "plugins/sandbox_plugins-0.dist-info"
+        metadata.mkdir(parents=True)
+        (metadata / "METADATA").write_text("Name: sandbox-plugins\nVersion: 0\n")
+        (metadata / "entry_points.txt").write_text(entry_points)
+        path = self.processes.environment()["PYTHONPATH"]
+        self.environment["PYTHONPATH"] = f"{path}{os.pathsep}{metadata.parent}"
 
     def _write_paste_file(self):
         text = Path(sys.prefix, "etc/tacker/api-paste.ini").read_text()
