@@ -19,4 +19,11 @@ def pytest_addoption(parser):
         "--kubernetes", default=programs.NEWEST_KUBERNETES, help="the sandbox's version"
     )
     add("--mysql", action="store_true", help="run every test on MySQL and RabbitMQ")
-    add("--full-sweep", action="store_true", help="inject each fault at each request")
+    add(
+        "--full-sweep",
+        nargs="?",
+        default="",
+        const="instantiate,scale,heal,whole heal,terminate",
+        metavar="OPERATIONS",
+        help="inject each fault at each request, of all operations or of these",
+    )

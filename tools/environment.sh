@@ -3,6 +3,8 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 bin=$root/.venv/bin
+# Modules are compiled when first used, which must then be kept.
+unset PYTHONDONTWRITEBYTECODE
 
 # Usage: install NAME PIP_ARGUMENT...   Does nothing if done since the pins changed.
 install() {

@@ -23,4 +23,4 @@ _Dumper.add_representer(str, _text)
 
 
 def dump_all(documents: Iterable[Any]) -> str:
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False)
+    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True)

@@ -143,9 +143,9 @@ def next_phase(life, to_do):
 def test_a_fault_at_any_request_does_no_harm(request, lab):
     template = lab.cnf(*PACKAGE, vdus={"web": 1})
     plain, chance = Life(lab, template), random.Random(0)
-    every = request.config.getoption("--full-sweep")
+    every = request.config.getoption("--full-sweep").split(",")
     to_do = {
-        phase: faults_for(plain.run(phase, *NO_FAULT)[1], chance, every=every)
+        phase: faults_for(plain.run(phase, *NO_FAULT)[1], chance, every=phase in every)
         for phase in ("instantiate", *WHILE_STANDING, "terminate")
     }
     planned = {phase: len(pairs) for phase, pairs in to_do.items()}

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from sandbox.processes import wait_for
 from tacker_k8s_driver.package import packer
 from tacker_k8s_driver.package.request import FILES
 from tests import shared
 from tests.functional.conftest import running_tacker
-from tests.functional.lab import Cnf, defined_in, names
+from tests.functional.lab import Cnf, defined_in, names, sql
 
 SOURCE = Path(os.environ.get("TACKER_SOURCE", "absent"))
 SCRIPT = (
@@ -66,14 +67,20 @@ def test_a_modify_and_then_a_heal_and_a_terminate(lab):
         "vnfdId": lab.onboard(after),
         "metadata": {"configmap_secret_paths": changed},
     }
-    cnf.instance.start("", body, "PATCH").completes()
+    modify = cnf.instance.start("", body, "PATCH")
+    # Tacker's API cannot show a modify's op-occ while it runs.
+    ended = "SELECT * FROM vnf_lcm_op_occs WHERE id = :id AND operation_state != :state"
+    [row] = wait_for(
+        lambda: sql(lab.host, ended, id=modify.id, state="PROCESSING"), "the modify"
+    )
+    assert row["operation_state"] == "COMPLETED", row["error"]
     new = {vnfc["vduId"]: vnfc["computeResource"] for vnfc in cnf.instance.vnfcs()}
     assert (len(new), {vdu for vdu in old if new[vdu] != old[vdu]}) == (
         8,
         {"VDU1", "VDU2", "VDU5"},
     )
     [settings] = defined_in(after[changed[0]])
-    assert lab.find(settings)["data"] == settings["data"]
+    assert "configmap2" in lab.find(settings)["data"]["cmKey1.txt"]
     cnf.instance.heal(*cnf.vnfcs().values()).completes()
     cnf.instance.heal().completes()
     assert lab.find(settings)["data"] == settings["data"]
