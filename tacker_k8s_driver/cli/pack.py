@@ -67,10 +67,8 @@ def run(args: argparse.Namespace) -> bool:
     args.output.write_bytes(packer.zipped(files))
     body = {"flavourId": packer.FLAVOUR, "additionalParams": params}
     request.write_text(json.dumps(body, indent=2) + "\n")
-    print(
-        f"package: {args.output} "
-        f"({len(plan.manifests)} objects in {len(artifacts)} files)"
-    )
+    print(f"package: {args.output}")
+    print(f"objects: {len(plan.manifests)}")
     print(f"request: {request}")
     print(f"vnfd id: {vnfd_id}")
     if aspects := [

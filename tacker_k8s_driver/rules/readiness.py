@@ -24,7 +24,8 @@ class Status:
 
     def reason(self, finding: Finding | None = None) -> str:
         """Explain with the given finding, or else with the worst."""
-        worst = finding or max(self.findings, key=lambda f: f.state, default=None)
+        troubles = (f for f in self.findings if f.state is not State.UP)
+        worst = finding or max(troubles, key=lambda f: f.state, default=None)
         return ": ".join(filter(None, (self.summary, worst.reason if worst else "")))
 
 
@@ -95,7 +96,8 @@ def _workload(obj: Json, view: View, spared: Collection[str] = ()) -> Status:
     up = sum(finding.state is State.UP for finding in findings)
     summary = f"{up} of {desired} replicas ready"
     if _unobserved(obj, required=True):
-        return Status(False, f"{summary}: its controller has not seen it", findings)
+        unseen = "" if findings else ": its controller has not seen it"
+        return Status(False, summary + unseen, findings)
     if len(live) < desired:
         findings += _cannot_create_pods(obj, view)
         summary += " (paused)" * bool(dig(obj, "spec", "paused"))

@@ -237,7 +237,7 @@ def test_from_the_free5gc_folder_to_a_scaled_instance_with_the_openstack_client(
         "cnf.zip",
         cwd=tmp_path,
     )
-    assert "40 objects in 38 files" in packed.stdout
+    assert "objects: 40" in packed.stdout
     package = openstack("vnf", "package", "create", "-fvalue", "-cID")
     openstack("vnf", "package", "upload", "--path", "cnf.zip", package)
     vnfd = wait_for(

@@ -22,6 +22,27 @@ GENERATED = {
     *("clusterIP", "clusterIPs", "nodePort", "deployment.kubernetes.io/revision"),
     *("controller-uid", "batch.kubernetes.io/controller-uid", "nodeName", LABEL),
 }
+# Controllers add these a moment after the create.
+GENERATED |= {
+    *("claimRef", "volumeName", "pv.kubernetes.io/bind-completed"),
+    *(
+        "pv.kubernetes.io/bound-by-controller",
+        "autoscaling.alpha.kubernetes.io/conditions",
+    ),
+    *(f"volume.{beta}kubernetes.io/storage-provisioner" for beta in ("", "beta.")),
+}
+# Tacker's samples hold alternatives, so they go in groups that fit together.
+SAMPLES = {
+    "most kinds": "test_cnf cluster* config-map controller-revision daemon* "
+    "deployment* hor* job multiple* namespace pod pod-template role*",
+    "storage": "test_cnf replicaset* storage-class persistent* statefulset *_pvc",
+    "limits": "test_cnf limit-range resource-quota",
+    "scale": "test_cnf_scale deployment* statefulset*",
+    "replica set": "test_cnf_scale replicaset*",
+    "heal": "test_cnf_heal *",
+    "namespaces": "test_cnf_multi_ns namespace* deployment*",
+    "url": "test_cnf_ext_artifact *",
+}
 # What a set's own containers would make.
 SECRETS = {
     "metallb": ("metallb-system", "memberlist"),
@@ -39,7 +60,7 @@ def comparable(value, written):
     if not isinstance(value, dict):
         return "(token volume)" if str(value).startswith("kube-api-access-") else value
     written = written if isinstance(written, dict) else {}
-    generated = GENERATED - written.keys()
+    generated = GENERATED - {key for key in written if written[key] is not None}
     kept = {
         k: comparable(v, written.get(k)) for k, v in value.items() if k not in generated
     }
@@ -125,9 +146,17 @@ def leftovers(lab):
     return set(listed.decode().split())
 
 
-@pytest.mark.parametrize("name", shared.SETS)
+def files_of(name):
+    if name in shared.SETS:
+        return shared.corpus_set(name)
+    package, *patterns = SAMPLES[name].split()
+    folder = shared.SHARED / "corpus/tacker" / package / "Files/kubernetes"
+    return [file for p in patterns for file in sorted(folder.glob(f"{p}.yaml"))]
+
+
+@pytest.mark.parametrize("name", [*shared.SETS, *SAMPLES])
 def test_a_set_is_stored_as_kubectl_stores_it_and_leaves_nothing(lab, name):
-    files, namespace = shared.corpus_set(name), None
+    files, namespace = files_of(name), None
     if name == "free5gc":
         namespace = lab.namespace
         lab.create_crd(defined_in(shared.corpus_set("multus")[0])[0])
@@ -143,9 +172,14 @@ def test_a_set_is_stored_as_kubectl_stores_it_and_leaves_nothing(lab, name):
         jobs.clear()
         with playing_the_containers(lab, name):
             create_with_kubectl(lab, files, namespace)
+        wait_for(
+            lambda: len(jobs) >= sum(d["kind"] == "Job" for d in cnf.defined), "Jobs"
+        )
         theirs = snapshot(lab, cnf.defined, namespace, jobs)
     for obj in reversed(cnf.defined):
         lab.api.delete(obj, namespace)
+    for claim in lab.api.list("v1", "PersistentVolumeClaim", "default"):
+        lab.api.delete(claim)
     wait_for(lambda: not any(cnf.stored()), "kubectl's objects to go")
     for ref in ours:
         assert ours[ref] == theirs[ref]

@@ -35,7 +35,8 @@ def host(cluster):
         "tacker": {"vnflcm_mgmt_driver": f"vnflcm_noop,{NAME}"},
         "kubernetes_vim": {"stack_retry_wait": 1},
     }
-    plugin = f"[tacker.tacker.mgmt.drivers]\n{NAME} = {SCRIPT.stem}:ContainerUpdateMgmtDriver"
+    plugin = "[tacker.tacker.mgmt.drivers]\n"
+    plugin += f"{NAME} = {SCRIPT.stem}:ContainerUpdateMgmtDriver"
     with pytest.MonkeyPatch.context() as environment:
         environment.setenv("PYTHONPATH", str(SCRIPT.parent), prepend=os.pathsep)
         with running_tacker(
