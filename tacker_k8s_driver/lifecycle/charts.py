@@ -168,12 +168,19 @@ class Charts:
         for manifest in contents.hooks + contents.managed:
             if manifest.ref.group_kind in kinds.RUN_PODS:
                 watch.look_out_for(manifest)
-        helm.meanwhile = watch.check
         if prepared.chart:
             self._remove_old_hooks(ref, contents.hooks, watch)
-            helm.install(ref.namespace, ref.name, prepared.chart, releases.label(op))
-        elif absent and (good := self._unlock(prepared.history)):
-            helm.roll_back(ref.namespace, ref.name, good.number)
+        helm.meanwhile = watch.check
+        try:
+            if prepared.chart:
+                helm.install(
+                    ref.namespace, ref.name, prepared.chart, releases.label(op)
+                )
+            elif absent and (good := self._unlock(prepared.history)):
+                helm.roll_back(ref.namespace, ref.name, good.number)
+        except DriverError:
+            watch.check(wait=True)  # of a failed hook, it can say more than helm does
+            raise
         helm.meanwhile = bool
         watch.stop_looking_out()
 

@@ -36,7 +36,7 @@ def test_a_page_of_the_guide(cluster, page, tmp_path):
             OS_AUTH_TYPE="none",
             OS_ENDPOINT=vnfm.url,
             TACKER=vnfm.url,
-            OS_TOKEN="unused",
+            TOKEN="unused",
             K8S_URL=cluster.url,
             K8S_TOKEN=cluster.token,
             K8S_CA=cluster.tls.ca,
