@@ -12,9 +12,18 @@ TICK_SECONDS = 0.25
 _ASK_EVERY_SECONDS = 0.5
 
 
+def never() -> bool:
+    """Stands for ``is_cancelled`` where nobody can cancel."""
+    return False
+
+
+def do_nothing() -> None:
+    """Stands for ``meanwhile`` where a wait has nothing to attend to."""
+
+
 class Deadline:
     def __init__(
-        self, seconds: float, option: str, is_cancelled: Callable[[], bool] = bool
+        self, seconds: float, option: str, is_cancelled: Callable[[], bool] = never
     ) -> None:
         self._is_cancelled = is_cancelled
         self._asked_at = -math.inf

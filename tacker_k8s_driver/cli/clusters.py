@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 import urllib3
 
 from tacker_k8s_driver.cli.inputs import Given
-from tacker_k8s_driver.deadline import Deadline
+from tacker_k8s_driver.deadline import Deadline, never
 from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.kube import kubeconfig
 from tacker_k8s_driver.kube.cluster import Cluster
@@ -37,7 +37,7 @@ class Target:
 
     @contextlib.contextmanager
     def operation(
-        self, timeout: str, is_cancelled: Callable[[], bool] = bool
+        self, timeout: str, is_cancelled: Callable[[], bool] = never
     ) -> Iterator[Operation]:
         deadline = Deadline(getattr(self._settings, timeout), timeout, is_cancelled)
         with Cluster(self._access, deadline, self._settings) as cluster:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-from tacker_k8s_driver.deadline import TICK_SECONDS, Deadline
+from tacker_k8s_driver.deadline import TICK_SECONDS, Deadline, do_nothing
 from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.helm import values as helm_values
 from tacker_k8s_driver.package.manifest import Json
@@ -49,7 +49,7 @@ class Helm:
         self._binary, self._kubeconfig = os.path.abspath(found), kubeconfig
         self._deadline, self._redactor = deadline, redactor
         self._home = Path(tempfile.mkdtemp(prefix="tacker-k8s-helm-"))
-        self.meanwhile: Callable[[], object] = bool
+        self.meanwhile: Callable[[], object] = do_nothing
 
     def __enter__(self) -> Self:
         return self

@@ -14,7 +14,7 @@ from tacker import objects
 from tacker.vnflcm import utils
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.deadline import Deadline
+from tacker_k8s_driver.deadline import Deadline, never
 from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.host import database, vim
 from tacker_k8s_driver.host.database import ARTIFACTS
@@ -131,7 +131,7 @@ class Instance:
             self.log.warning(
                 "The VIM has no ssl_ca_cert, so %s is not verified", access.url
             )
-        is_cancelled = self.occurrence.is_cancelled if self.occurrence else bool
+        is_cancelled = self.occurrence.is_cancelled if self.occurrence else never
         deadline = Deadline(getattr(settings, timeout), timeout, is_cancelled)
         owner = Owner(self.vnf.id, self.vnf.created_at.strftime("%Y-%m-%dT%H:%M:%SZ"))
         with Cluster(access, deadline, settings) as cluster:

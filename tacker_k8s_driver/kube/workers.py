@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent import futures
 from typing import TypeVar
 
-from tacker_k8s_driver.deadline import TICK_SECONDS, Deadline
+from tacker_k8s_driver.deadline import TICK_SECONDS, Deadline, do_nothing
 from tacker_k8s_driver.errors import DriverError
 
 Item = TypeVar("Item")
@@ -22,7 +22,7 @@ class Workers:
         self,
         task: Callable[[Item], Result],
         items: Iterable[Item],
-        meanwhile: Callable[[], object] = bool,
+        meanwhile: Callable[[], object] = do_nothing,
     ) -> list[Result | DriverError]:
         """Return each item's result or error, in order. Not for use within a task."""
 

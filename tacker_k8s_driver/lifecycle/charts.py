@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from tacker_k8s_driver.deadline import do_nothing
 from tacker_k8s_driver.errors import Cancelled, DriverError, Problem, raise_if_any
 from tacker_k8s_driver.helm import storage, values
 from tacker_k8s_driver.helm.client import Chart, Helm
@@ -181,7 +182,7 @@ class Charts:
         except DriverError:
             watch.check(wait=True)  # of a failed hook, it can say more than helm does
             raise
-        helm.meanwhile = bool
+        helm.meanwhile = do_nothing
         watch.stop_looking_out()
 
     def _remove_old_hooks(self, ref: Ref, hooks: list[Manifest], watch: Watch) -> None:

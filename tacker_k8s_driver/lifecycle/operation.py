@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from tacker_k8s_driver.deadline import Deadline
+from tacker_k8s_driver.deadline import Deadline, do_nothing
 from tacker_k8s_driver.errors import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.package.manifest import Json, Key, Manifest, Ref, uid_of
@@ -103,7 +103,7 @@ class Operation:
         self,
         task: Callable[[Item], Result],
         items: Sequence[Item],
-        meanwhile: Callable[[], object] = bool,
+        meanwhile: Callable[[], object] = do_nothing,
     ) -> tuple[list[tuple[Item, Result]], list[Problem]]:
         """Run a task on the items concurrently; return the results and the problems."""
         results, problems = [], []

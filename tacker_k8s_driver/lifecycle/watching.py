@@ -133,7 +133,7 @@ class Watch:
         )
         return [(t, status) for t, status in statuses if t.uid and not status.ready]
 
-    def until_ready(self, only: Callable[[Ref], bool] = bool) -> None:
+    def until_ready(self, only: Callable[[Ref], bool] = lambda _: True) -> None:
         def pending(*, wait: bool) -> list[tuple[_Target, Status]]:
             return [entry for entry in self.check(wait=wait) if only(entry[0].item.ref)]
 

@@ -95,12 +95,13 @@ def _workload(obj: Json, view: View, spared: Collection[str] = ()) -> Status:
     ]
     up = sum(finding.state is State.UP for finding in findings)
     summary = f"{up} of {desired} replicas ready"
-    if _unobserved(obj, required=True):
-        unseen = "" if findings else ": its controller has not seen it"
-        return Status(False, summary + unseen, findings)
     if len(live) < desired:
         findings += _cannot_create_pods(obj, view)
         summary += " (paused)" * bool(dig(obj, "spec", "paused"))
+    # An old controller that cannot create Pods writes no status at all.
+    if _unobserved(obj, required=True):
+        unseen = "" if findings else ": its controller has not seen it"
+        return Status(False, summary + unseen, findings)
     for pod in filter(is_going, pods):
         stopping = Finding(uid_of(pod), State.WAITING, "still terminating")
         findings.append(diagnosis.of_named_pod(pod, stopping))

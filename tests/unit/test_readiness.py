@@ -150,6 +150,12 @@ def test_a_custom_resource_goes_by_its_standard_conditions(status, ready, failed
     assert (found.ready, found.failed) == (ready, failed)
 
 
+def test_a_set_with_no_status_is_stuck_if_it_cannot_create_pods():
+    workload = live(o.workload("StatefulSet", "w"))
+    [finding] = assess(workload, view_of(event(1, "FailedCreate", "w"))).findings
+    assert finding.state is State.STUCK
+
+
 def test_a_job_may_try_again_after_a_failed_pod():
     failed = live(o.pod("p"), "j", phase="Failed")
     status = assess(live(o.job("j")), view_of(failed))
