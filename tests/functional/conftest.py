@@ -1,4 +1,5 @@
 import contextlib
+import functools
 
 import pytest
 
@@ -31,7 +32,7 @@ def sandbox_only(request):
 
 
 @contextlib.contextmanager
-def running_tacker(cluster, *, driver_options=None, options=None, **choices):
+def _running_tacker(cluster, *, driver_options=None, options=None, **choices):
     settings = {
         # Periodic requests would show in the tests that count or break them.
         "DEFAULT": {"db_synchronization_interval": 86400},
@@ -49,10 +50,15 @@ def running_tacker(cluster, *, driver_options=None, options=None, **choices):
 
 
 @pytest.fixture(scope="session")
-def host(request, cluster):
-    mysql = request.config.getoption("--mysql")
+def running_tacker(request):
+    """For modules that need a Tacker with options of their own."""
+    return functools.partial(_running_tacker, mysql=request.config.getoption("--mysql"))
+
+
+@pytest.fixture(scope="session")
+def host(cluster, running_tacker):
     helm = {"helm_binary": programs.helm()}
-    with running_tacker(cluster, mysql=mysql, driver_options=helm) as running:
+    with running_tacker(cluster, driver_options=helm) as running:
         yield running
 
 

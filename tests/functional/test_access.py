@@ -13,14 +13,13 @@ from sandbox.processes import wait_for
 from sandbox.proxy import Fault, Reply
 from tests import objects as o
 from tests import shared
-from tests.functional.conftest import running_tacker
 from tests.functional.lab import Lab, assert_says, sql
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 
 
 @pytest.fixture(scope="module")
-def host(cluster):
+def host(cluster, running_tacker):
     """Logs at debug level, refuses unverified VIMs, and does no dry runs."""
     strict = {"allow_unverified_tls": False, "preflight": False}
     levels = "urllib3=DEBUG,kubernetes=DEBUG,sqlalchemy=WARN"

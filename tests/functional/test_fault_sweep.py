@@ -10,7 +10,6 @@ import pytest
 
 from sandbox.proxy import Fault
 from tests import objects as o
-from tests.functional.conftest import running_tacker
 from tests.functional.lab import Cnf, Lab, uid
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
@@ -27,7 +26,7 @@ NO_FAULT = (None, None, False)
 
 
 @pytest.fixture(scope="module")
-def host(cluster):
+def host(cluster, running_tacker):
     with running_tacker(cluster, driver_options={"request_timeout": 2}) as running:
         yield running
 

@@ -12,14 +12,13 @@ from tests import objects as o
 from tests import shared
 from tests.functional import charts, scenarios
 from tests.functional.charts import chart, helm_cnf, hook, local, web
-from tests.functional.conftest import running_tacker
 from tests.functional.lab import Cnf, assert_says, names, uid
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 
 
 @pytest.fixture(scope="module", params=["3.15", "4.2"])
-def host(request, cluster, tmp_path_factory):
+def host(request, cluster, tmp_path_factory, running_tacker):
     """Runs helm through a script that notes its command line."""
     binary = programs.helm(request.param)
     script = tmp_path_factory.mktemp("helm") / "helm"

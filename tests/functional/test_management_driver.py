@@ -11,7 +11,6 @@ from sandbox.processes import wait_for
 from tacker_k8s_driver.package import packer
 from tacker_k8s_driver.package.request import FILES
 from tests import shared
-from tests.functional.conftest import running_tacker
 from tests.functional.lab import Cnf, defined_in, names, sql
 
 SOURCE = Path(os.environ.get("TACKER_SOURCE", "absent"))
@@ -30,7 +29,7 @@ pytestmark = [
 
 
 @pytest.fixture(scope="module")
-def host(cluster):
+def host(cluster, running_tacker):
     options = {
         "tacker": {"vnflcm_mgmt_driver": f"vnflcm_noop,{NAME}"},
         "kubernetes_vim": {"stack_retry_wait": 1},

@@ -11,14 +11,13 @@ from sandbox.processes import wait_for
 from sandbox.proxy import Fault
 from tests import objects as o
 from tests.functional import scenarios
-from tests.functional.conftest import running_tacker
 from tests.functional.lab import Lab, assert_says, run, sql, uid
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 
 
 @pytest.fixture(scope="module")
-def host(cluster):
+def host(cluster, running_tacker):
     # The conductor adds a thread for each call, and ten cycles make more than these.
     options = {"DEFAULT": {"executor_thread_pool_size": 24}}
     with running_tacker(cluster, mysql=True, options=options) as running:

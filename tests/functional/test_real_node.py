@@ -7,7 +7,6 @@ from sandbox.clusters import SandboxCluster
 from sandbox.processes import Processes
 from tests import objects as o
 from tests.functional import scenarios
-from tests.functional.conftest import running_tacker
 from tests.functional.lab import uid
 
 pytestmark = [
@@ -24,7 +23,7 @@ def cluster():
 
 
 @pytest.fixture(scope="module")
-def host(cluster):
+def host(cluster, running_tacker):
     with running_tacker(cluster) as running:
         yield running
 

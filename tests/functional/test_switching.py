@@ -11,7 +11,6 @@ from sandbox.processes import wait_for
 from sandbox.tacker_host import BUILT_IN_DRIVER, OUR_DRIVER
 from tests import objects as o
 from tests.functional import charts
-from tests.functional.conftest import running_tacker
 from tests.functional.lab import Lab, sql, uid
 
 pytestmark = [
@@ -25,7 +24,7 @@ VDUS = {"a": 1, "db": 1, "bare": None}
 
 
 @pytest.fixture(scope="module")
-def host(cluster):
+def host(cluster, running_tacker):
     options = {"kubernetes_vim": {"stack_retry_wait": 1}}
     helm = {"helm_binary": programs.helm()}
     with running_tacker(cluster, options=options, driver_options=helm) as running:

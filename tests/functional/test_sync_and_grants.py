@@ -8,7 +8,6 @@ import pytest
 from sandbox.processes import wait_for
 from sandbox.proxy import Fault
 from tests import objects as o
-from tests.functional.conftest import running_tacker
 from tests.functional.lab import Lab, names, serving, uid
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
@@ -17,7 +16,7 @@ FIRST_ROUND = 120
 
 
 @pytest.fixture(scope="module")
-def host(cluster):
+def host(cluster, running_tacker):
     asked = []
 
     def grant(handler):
