@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from tacker_k8s_driver.package.request import FILES
 from tests import shared
@@ -39,15 +40,22 @@ def run_example(lab, while_up=lambda _pods: None, **options):
 @contextlib.contextmanager
 def events_of(lab, api_version, kind, *, everywhere=False):
     """Collect (type, object) for each change to a kind in the lab's namespace."""
-    seen, path = (
-        [],
-        lab.api.path(api_version, kind, None if everywhere else lab.namespace),
-    )
+    path = lab.api.path(api_version, kind, None if everywhere else lab.namespace)
+    seen, ended = [], threading.Event()
 
-    def collect():
-        with contextlib.suppress(Exception):  # it ends with the cluster
-            for event in lab.api.watch(path, timeoutSeconds=300):
-                seen.append(event)
+    def collect(version):
+        last_round = False
+        while not last_round:
+            last_round = ended.is_set()
+            for event, obj in lab.api.changes(path, version, timeoutSeconds=1):
+                seen.append((event, obj))
+                version = obj["metadata"]["resourceVersion"]
 
-    threading.Thread(target=collect, daemon=True).start()
-    yield seen
+    with ThreadPoolExecutor(1) as pool:
+        now = lab.api.call("GET", path)["metadata"]["resourceVersion"]
+        collecting = pool.submit(collect, now)
+        try:
+            yield seen
+        finally:
+            ended.set()
+            collecting.result()

@@ -163,7 +163,9 @@ def test_status_tells_each_way_that_an_object_can_stand(lab):
     cnf.down(leaving=["ConfigMap/replaced"])
 
 
-@pytest.mark.parametrize("command", ["status", "recover"])
+@pytest.mark.parametrize(
+    "command", ["status", pytest.param("recover", marks=pytest.mark.slow)]
+)
 def test_a_wrong_instance_or_file_gets_a_message(lab, command):
     assert (
         on_tacker(lab, command, "nobody").stderr
@@ -177,6 +179,7 @@ def test_a_wrong_instance_or_file_gets_a_message(lab, command):
     )
 
 
+@pytest.mark.slow
 def test_recover_cleans_up_after_an_instantiate_that_was_marked_failed(lab):
     cnf = lab.cnf([o.config_map("a"), o.deployment("b", "unready")])
     operation = cnf.instantiate()
@@ -199,6 +202,7 @@ def test_recover_cleans_up_after_an_instantiate_that_was_marked_failed(lab):
 
 
 @shared.needs_shared
+@pytest.mark.slow
 def test_from_the_free5gc_folder_to_a_scaled_instance_with_the_openstack_client(
     lab, tmp_path
 ):

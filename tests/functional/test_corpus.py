@@ -1,6 +1,7 @@
 """Public manifest sets, unedited, against what kubectl makes of the same files."""
 
 import contextlib
+import functools
 import itertools
 import json
 import threading
@@ -43,6 +44,7 @@ SAMPLES = {
     "namespaces": "test_cnf_multi_ns namespace* deployment*",
     "url": "test_cnf_ext_artifact *",
 }
+QUICK = {"free5gc", "multus", "ingress-nginx", "most kinds", "namespaces"}
 # What a set's own containers would make.
 SECRETS = {
     "metallb": ("metallb-system", "memberlist"),
@@ -95,13 +97,14 @@ def playing_the_containers(lab, name):
         player.join()
 
 
-def snapshot(lab, defined, namespace, jobs):
-    """Return what is stored. A Job that has expired counts as it was when created."""
-    first = {
-        obj["metadata"]["name"]: obj
-        for event, obj in reversed(jobs)
-        if event == "ADDED"
-    }
+def stored_by(create, lab, name, defined, namespace):
+    """Return what it stores. A Job that has expired counts as it was when created."""
+    with (
+        scenarios.events_of(lab, "batch/v1", "Job", everywhere=True) as jobs,
+        playing_the_containers(lab, name),
+    ):
+        create()
+    first = {obj["metadata"]["name"]: obj for event, obj in jobs if event == "ADDED"}
     stored = {}
     for written in defined:
         is_job = written["kind"] == "Job"
@@ -133,6 +136,15 @@ def create_with_kubectl(lab, files, namespace):
             lab.kubectl("api-resources")
 
 
+def remove(cnf, namespace):
+    api = cnf.lab.api
+    for obj in reversed(cnf.defined):
+        api.delete(obj, namespace)
+    for claim in api.list("v1", "PersistentVolumeClaim", "default"):
+        api.delete(claim)
+    wait_for(lambda: not any(cnf.stored()), "the set's objects to go")
+
+
 def webhooks(lab):
     return lab.api.list(
         "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"
@@ -154,7 +166,13 @@ def files_of(name):
     return [file for p in patterns for file in sorted(folder.glob(f"{p}.yaml"))]
 
 
-@pytest.mark.parametrize("name", [*shared.SETS, *SAMPLES])
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name in QUICK else pytest.param(name, marks=pytest.mark.slow)
+        for name in [*shared.SETS, *SAMPLES]
+    ],
+)
 def test_a_set_is_stored_as_kubectl_stores_it_and_leaves_nothing(lab, name):
     files, namespace = files_of(name), None
     if name == "free5gc":
@@ -162,24 +180,12 @@ def test_a_set_is_stored_as_kubectl_stores_it_and_leaves_nothing(lab, name):
         lab.create_crd(defined_in(shared.corpus_set("multus")[0])[0])
     before = leftovers(lab)
     cnf = lab.cnf(*files, namespace=namespace)
-    with scenarios.events_of(lab, "batch/v1", "Job", everywhere=True) as jobs:
-        with playing_the_containers(lab, name):
-            cnf.up()
-        ours = snapshot(lab, cnf.defined, namespace, jobs)
-        assert len(cnf.rows()) >= len(cnf.defined)
-        cnf.down()
-        assert leftovers(lab) <= before
-        jobs.clear()
-        with playing_the_containers(lab, name):
-            create_with_kubectl(lab, files, namespace)
-        wait_for(
-            lambda: len(jobs) >= sum(d["kind"] == "Job" for d in cnf.defined), "Jobs"
-        )
-        theirs = snapshot(lab, cnf.defined, namespace, jobs)
-    for obj in reversed(cnf.defined):
-        lab.api.delete(obj, namespace)
-    for claim in lab.api.list("v1", "PersistentVolumeClaim", "default"):
-        lab.api.delete(claim)
-    wait_for(lambda: not any(cnf.stored()), "kubectl's objects to go")
+    lab.callback(remove, cnf, namespace)
+    ours = stored_by(cnf.up, lab, name, cnf.defined, namespace)
+    assert len(cnf.rows()) >= len(cnf.defined)
+    cnf.down()
+    assert leftovers(lab) <= before
+    by_kubectl = functools.partial(create_with_kubectl, lab, files, namespace)
+    theirs = stored_by(by_kubectl, lab, name, cnf.defined, namespace)
     for ref in ours:
         assert ours[ref] == theirs[ref]

@@ -82,7 +82,7 @@ class Life:
         old_pods = set(map(uid, self.lab.pods()))
         seen = self.inject(target, fault)
         operation, level = self.start(phase)
-        outcome = operation.wait(interval=0.2).state
+        outcome = operation.wait().state
         self.proxy.lift()
         can_roll_back = phase == "instantiate" or (phase, level) == ("scale", 1)
         if outcome != "COMPLETED" and would_roll_back and can_roll_back:

@@ -17,7 +17,9 @@ from tests.functional.lab import Cnf, assert_says, names, uid
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 
 
-@pytest.fixture(scope="module", params=["3.15", "4.2"])
+@pytest.fixture(
+    scope="module", params=[pytest.param("3.15", marks=pytest.mark.slow), "4.2"]
+)
 def host(request, cluster, tmp_path_factory, running_tacker):
     """Runs helm through a script that notes its command line."""
     binary = programs.helm(request.param)
@@ -225,6 +227,7 @@ def test_a_missing_binary_fails_only_helm_packages(lab):
 
 
 @shared.needs_shared
+@pytest.mark.slow
 def test_tackers_own_helm_scenarios(lab):
     """The test serves the chart that upstream takes from a public repository."""
     url = charts.repository(lab, "apache", chart(web("vdu2-apache"), name="apache"))

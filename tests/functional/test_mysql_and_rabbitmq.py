@@ -14,6 +14,7 @@ from tests.functional import scenarios
 from tests.functional.lab import Lab, assert_says, run, sql, uid
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
+slow = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def test_the_migration_changes_nothing_in_tackers_own_schema(host):
     assert (current.returncode, "(head)" in current.stdout) == (0, True)
 
 
-@pytest.mark.parametrize("count", [300, 1000])
+@pytest.mark.parametrize("count", [300, pytest.param(1000, marks=slow)])
 def test_a_large_package(lab, count):
     cnf = lab.cnf(*packages.mixed(count), ready_timeout=400, delete_timeout=400).up()
     assert (len(cnf.rows()), len(cnf.vnfcs())) == (count, count // 5)
@@ -54,6 +55,7 @@ def test_a_large_package(lab, count):
     cnf.down()
 
 
+@slow
 def test_twenty_instances_at_once(cluster, host):
     labs = [Lab(cluster, host) for _ in range(20)]
     first = labs[0].cnf([o.config_map("a"), o.deployment("b"), o.service("c")])
@@ -70,6 +72,7 @@ def test_twenty_instances_at_once(cluster, host):
         list(pool.map(cycle, cnfs, labs))
 
 
+@slow
 def test_a_hundred_cycles_hold_no_more_than_ten(lab):
     cnf = lab.cnf([o.config_map("a"), o.deployment("b")])
     parent = psutil.Process(lab.host.processes.running[lab.host.conductor].pid)
@@ -87,8 +90,8 @@ def test_a_hundred_cycles_hold_no_more_than_ten(lab):
 
     def cycles(count):
         for _ in range(count):
-            cnf.instantiate().completes(interval=0.05)
-            cnf.instance.terminate().completes(interval=0.05)
+            cnf.instantiate().completes()
+            cnf.instance.terminate().completes()
 
     cycles(10)
     wait_for(lambda: held()["connections"] == 0, "the last connections to close")
@@ -130,11 +133,11 @@ def crash_package():
 @pytest.mark.parametrize(
     ("matches", "after", "then"),
     [
-        (lambda _: True, False, "retry"),
+        pytest.param(lambda _: True, False, "retry", marks=slow),
         (writing("POST", "secrets"), True, "retry"),
-        (writing("POST", "statefulsets"), True, "rollback"),
-        (writing("POST", "deployments"), False, "rollback"),
-        (writing("POST", "deployments"), True, "retry"),
+        pytest.param(writing("POST", "statefulsets"), True, "rollback", marks=slow),
+        pytest.param(writing("POST", "deployments"), False, "rollback", marks=slow),
+        pytest.param(writing("POST", "deployments"), True, "retry", marks=slow),
     ],
     ids=[
         "first-request",
@@ -168,9 +171,9 @@ def test_a_conductor_killed_in_an_instantiate(lab, matches, after, then):
 @pytest.mark.parametrize(
     ("matches", "after"),
     [
-        (lambda _: True, False),
+        pytest.param(lambda _: True, False, marks=slow),
         (writing("DELETE", "statefulsets"), True),
-        (writing("DELETE", "configmaps"), False),
+        pytest.param(writing("DELETE", "configmaps"), False, marks=slow),
     ],
     ids=["first-request", "set-deleted", "before-the-last"],
 )
@@ -185,6 +188,7 @@ def test_a_conductor_killed_in_a_terminate(lab, matches, after):
     cnf.assert_gone()
 
 
+@slow
 def test_one_conductor_finishes_what_another_began(lab):
     proxy, host = lab.proxy(), lab.host
     cnf = lab.cnf(o.config_map("a"), o.deployment("b", "slow-2"), vim=proxy.vim)
@@ -223,6 +227,7 @@ def recover(cnf, *flags):
     )
 
 
+@slow
 def test_recover_frees_a_rollback_whose_conductor_died(lab):
     proxy = lab.proxy()
     cnf = lab.cnf([o.config_map("a"), o.job("b", "crash")], vim=proxy.vim)

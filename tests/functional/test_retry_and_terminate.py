@@ -96,7 +96,6 @@ def test_pods_get_the_requested_grace(lab, request_body, grace):
         [o.deployment("a", **spec), o.stateful_set("b", **spec), o.pod("c", **spec)]
     ).up()
     with scenarios.events_of(lab, "v1", "Pod") as seen:
-        wait_for(lambda: len(seen) >= 3, "the watch")
         cnf.down(**request_body)
     given = {}
     for _, pod in seen:

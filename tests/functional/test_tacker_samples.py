@@ -8,7 +8,11 @@ from tests import objects as o
 from tests import shared
 from tests.functional.lab import Cnf, defined_in, uid
 
-pytestmark = [shared.needs_shared, pytest.mark.usefixtures("sandbox_only")]
+pytestmark = [
+    shared.needs_shared,
+    pytest.mark.usefixtures("sandbox_only"),
+    pytest.mark.slow,  # Tacker parses the ETSI type files again in each operation
+]
 ALONE = [
     *(
         "clusterrole_clusterrolebinding_SA",

@@ -116,7 +116,10 @@ class Api:
             yield "ADDED", {**kind, **item}
         if mark:
             yield mark, None
-        version = listing["metadata"]["resourceVersion"]
+        yield from self.changes(path, listing["metadata"]["resourceVersion"], **query)
+
+    def changes(self, path, version, **query):
+        """Yield each change after that resourceVersion, until the server hangs up."""
         stream = self._open("GET", path, watch="true", resourceVersion=version, **query)
         try:
             for line in stream:

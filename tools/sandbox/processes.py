@@ -31,13 +31,15 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def wait_for(condition, what, timeout=60, interval=0.05):
+def wait_for(condition, what, timeout=60, interval=None):
     """Return the condition's first true result."""
-    deadline = time.monotonic() + timeout
+    start = time.monotonic()
     while not (result := condition()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - start
+        if waited > timeout:
             raise TimeoutError(f"waited {timeout} s for {what}")
-        time.sleep(interval)
+        # Asking takes the processor from what is being waited for.
+        time.sleep(interval or min(0.05 + waited / 5, 0.5))
     return result
 
 

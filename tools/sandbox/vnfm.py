@@ -116,17 +116,17 @@ class Operation:
         self.error = (shown.get("error") or {}).get("detail")
         return self.state
 
-    def wait(self, timeout=300, interval=0.1):
-        wait_for(lambda: self.refresh() in _SETTLED, "the operation", timeout, interval)
+    def wait(self, timeout=300):
+        wait_for(lambda: self.refresh() in _SETTLED, "the operation", timeout)
         return self
 
-    def expect(self, state, **waiting):
-        if self.wait(**waiting).state != state:
+    def expect(self, state):
+        if self.wait().state != state:
             raise AssertionError(f"{self.state}, not {state}: {self.error}")
         return self
 
-    def completes(self, **waiting):
-        return self.expect("COMPLETED", **waiting)
+    def completes(self):
+        return self.expect("COMPLETED")
 
     def fails(self):
         """Return error.detail."""
