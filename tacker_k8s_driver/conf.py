@@ -46,8 +46,9 @@ _OPTIONS = [
         cfg.IntOpt,
         "sync_timeout",
         "Seconds that the periodic database synchronization waits for a cluster. "
-        "One that does not answer is skipped for the next minute.",
-        min=1,
+        "One that does not answer is skipped for the next minute. "
+        "0 turns the synchronization off.",
+        min=0,
     ),
     _option(
         cfg.IntOpt,

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from tacker import objects
 
+from tacker_k8s_driver import conf
 from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.host import database, vnfc_info
 from tacker_k8s_driver.host.database import INSTANCES
@@ -36,6 +37,8 @@ def _save_if_still_idle(instance: Instance, history: set[tuple[str, str]]) -> bo
 
 
 def synchronize(context: Any, instance_id: str, access_info: Any) -> None:
+    if not conf.load().sync_timeout:
+        return
     url = access_info["auth_url"]
     if time.monotonic() - _silent_since.get(url, -math.inf) < _SKIP_SECONDS:
         return

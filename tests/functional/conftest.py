@@ -33,12 +33,13 @@ def sandbox_only(request):
 
 @contextlib.contextmanager
 def _running_tacker(cluster, *, driver_options=None, options=None, **choices):
+    # Tacker synchronizes a minute after it starts, whatever the interval, and
+    # those requests would show in the tests that count or break them.
+    ours = {"ready_timeout": 120, "delete_timeout": 120, "sync_timeout": 0}
     settings = {
-        # Periodic requests would show in the tests that count or break them.
         "DEFAULT": {"db_synchronization_interval": 86400},
         "vnf_lcm": {"operation_timeout": 0},
-        "kubernetes_cnf": {"ready_timeout": 120, "delete_timeout": 120}
-        | (driver_options or {}),
+        "kubernetes_cnf": ours | (driver_options or {}),
     }
     for section, values in (options or {}).items():
         settings[section] = settings.get(section, {}) | values

@@ -159,3 +159,23 @@ def test_a_silent_cluster_is_waited_for_once(cluster, lab):
         sum(lab.host.log().count(f"{cnf.id}] Not synchronized") for cnf in silent) == 1
     )
     healthy.down()
+
+
+@pytest.mark.slow
+def test_a_timeout_of_zero_turns_it_off(cluster, running_tacker):
+    options = {"DEFAULT": {"db_synchronization_interval": 1, "debug": True}}
+    with (
+        running_tacker(
+            cluster, options=options, driver_options={"sync_timeout": 0}
+        ) as host,
+        Lab(cluster, host) as lab,
+    ):
+        proxy = lab.proxy()
+        cnf = lab.cnf(o.deployment("a"), vim=proxy.vim).up()
+        proxy.requests.clear()
+        enough = host.log().count("Ended _sync_db") + 2
+        wait_for(
+            lambda: host.log().count("Ended _sync_db") >= enough, "rounds", FIRST_ROUND
+        )
+        assert (proxy.requests, f"{cnf.id}] Not" in host.log()) == ([], False)
+        cnf.down()
