@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 
-from tacker_k8s_driver.errors import Cancelled
+from tacker_k8s_driver.model.problems import Cancelled
 
 # The longest that the operation's own thread blocks, and so how soon it stops.
 TICK_SECONDS = 0.25
@@ -18,7 +18,7 @@ def never() -> bool:
 
 
 def do_nothing() -> None:
-    """Stands for ``meanwhile`` where a wait has nothing to attend to."""
+    """Stands for ``on_tick`` where a wait has nothing to attend to."""
 
 
 class Deadline:

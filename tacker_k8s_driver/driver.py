@@ -12,8 +12,8 @@ from tacker.vnfm.infra_drivers.abstract_driver import VnfAbstractDriver
 from tacker.vnfm.infra_drivers.scale_driver import VnfScaleAbstractDriver
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.host import healing, instantiation, scaling, sync, termination
+from tacker_k8s_driver.model.problems import DriverError
 
 
 class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: ignore[misc]

@@ -10,11 +10,11 @@ import urllib3
 
 from tacker_k8s_driver.cli.inputs import Given
 from tacker_k8s_driver.deadline import Deadline, never
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.kube import kubeconfig
 from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.lifecycle.cnf import Cnf
-from tacker_k8s_driver.lifecycle.operation import Inventory, NowhereStore, Operation
+from tacker_k8s_driver.lifecycle.operation import Inventory, NullStore, Operation
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.rules import namespaces
 from tacker_k8s_driver.rules.ownership import Owner
 
@@ -26,11 +26,11 @@ class Target:
     def __init__(self, args: argparse.Namespace, given: Given, owner: Owner) -> None:
         self._settings, self._owner = given.settings, owner
         self._access, namespace = kubeconfig.load(args.kubeconfig, args.context)
-        self.inventory = Inventory(NowhereStore())
+        self.inventory = Inventory(NullStore())
         self.cnf = Cnf(
             given.request,
             given.artifacts,
-            given.sizing,
+            given.replica_policy,
             namespace or namespaces.DEFAULT,
         )
         warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)

@@ -14,7 +14,7 @@ from oslo_config import cfg
 from oslo_db import exception, options
 from oslo_db.sqlalchemy import engines
 
-from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.model.problems import DriverError
 
 # Apart from Tacker's alembic_version, so that neither tool sees the other.
 VERSION_TABLE = "tacker_k8s_alembic_version"

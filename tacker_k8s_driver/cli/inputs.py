@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tacker_k8s_driver.errors import DriverError, Problem
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import csar, definitions, reader
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.documents import SyntaxProblem
-from tacker_k8s_driver.package.manifest import Json
 from tacker_k8s_driver.package.request import FILES, Request, with_overrides
 from tacker_k8s_driver.package.vnfd import Flavour
 from tacker_k8s_driver.rules import plan
 from tacker_k8s_driver.rules.ownership import Owner
-from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tacker_k8s_driver.settings import Settings
 
 # Stands in for the id that Tacker will give the instance.
@@ -64,9 +64,9 @@ class Given:
         )
 
     @cached_property
-    def sizing(self) -> Sizing:
+    def replica_policy(self) -> ReplicaPolicy:
         if self.package.is_plain or (self.body is None and len(self.flavours) != 1):
-            return Sizing()
+            return ReplicaPolicy()
         body = {"flavourId": self.flavours[0].id} if self.body is None else self.body
         wanted, level = body.get("flavourId"), body.get("instantiationLevelId")
         found = next((f for f in self.flavours if f.id == wanted), None)
@@ -82,7 +82,7 @@ class Given:
             raise DriverError(
                 Problem(f"the flavour has no {level}", subject="instantiationLevelId")
             )
-        return Sizing(
+        return ReplicaPolicy(
             flavour, self.request.vdu_mapping, flavour.first_levels(level), level
         )
 
@@ -94,7 +94,7 @@ class Given:
             scope,
             NO_INSTANCE_YET,
             self.request.namespace,
-            self.sizing,
+            self.replica_policy,
         )
         made.problems[:0] = contents.problems
         return made

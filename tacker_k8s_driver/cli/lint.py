@@ -6,10 +6,10 @@ import posixpath
 from collections.abc import Iterable, Iterator
 
 from tacker_k8s_driver.cli import inputs, output
-from tacker_k8s_driver.errors import DriverError, Problem
 from tacker_k8s_driver.helm import values
+from tacker_k8s_driver.model.fields import dig
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import definitions, download
-from tacker_k8s_driver.package.manifest import dig
 from tacker_k8s_driver.package.packer import META
 from tacker_k8s_driver.package.request import FILES
 from tacker_k8s_driver.rules import references

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tacker_k8s_driver.cli import output
-from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.request import NAMESPACE
 
 FINDINGS = 1

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any, TextIO
 
-from tacker_k8s_driver.errors import DriverError, Problem
-from tacker_k8s_driver.package.manifest import Json, Ref
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.problems import DriverError, Problem
 
 _COLOURS = {"ready": 32, "deleted": 32, "warning": 33, "changed": 33}
 _COLOURS |= dict.fromkeys(("error", "missing", "replaced", "not ready"), 31)

@@ -8,11 +8,12 @@ from collections import Counter
 from pathlib import Path
 
 from tacker_k8s_driver.cli import inputs, output
-from tacker_k8s_driver.errors import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import dig
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.package import csar, packer
-from tacker_k8s_driver.package.manifest import Manifest, dig
 from tacker_k8s_driver.package.request import FILES
-from tacker_k8s_driver.rules import kinds
 
 
 def _artifacts(given: inputs.Given, sources: list[Path]) -> dict[str, bytes]:

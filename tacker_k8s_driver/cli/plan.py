@@ -3,9 +3,9 @@
 import argparse
 
 from tacker_k8s_driver.cli import inputs, output
-from tacker_k8s_driver.errors import DriverError, raise_if_any
+from tacker_k8s_driver.model.keys import Key
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.package import yaml_writer
-from tacker_k8s_driver.package.manifest import Key
 from tacker_k8s_driver.rules.plan import Plan
 
 

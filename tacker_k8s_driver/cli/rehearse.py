@@ -17,9 +17,10 @@ from collections.abc import Iterator
 from tacker_k8s_driver.cli import inputs, output
 from tacker_k8s_driver.cli.clusters import Target
 from tacker_k8s_driver.deadline import TICK_SECONDS
-from tacker_k8s_driver.errors import Cancelled, DriverError
 from tacker_k8s_driver.lifecycle import terminate
-from tacker_k8s_driver.package.manifest import Json, Ref
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.problems import Cancelled, DriverError
 from tacker_k8s_driver.rules.ownership import LABEL, Owner
 
 

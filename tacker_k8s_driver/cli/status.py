@@ -3,9 +3,9 @@
 import argparse
 
 from tacker_k8s_driver.cli import output
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.host import standalone
 from tacker_k8s_driver.lifecycle.report import Standing, report
+from tacker_k8s_driver.model.problems import DriverError
 
 
 def _look(args: argparse.Namespace) -> list[Standing]:

@@ -13,9 +13,9 @@ from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from tacker_k8s_driver.deadline import TICK_SECONDS, Deadline, do_nothing
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.helm import values as helm_values
-from tacker_k8s_driver.package.manifest import Json
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.rules.redaction import Redactor
 
 # The rest of the conductor's environment could redirect helm, or leak to it.
@@ -32,7 +32,7 @@ class Chart:
 
 
 class Helm:
-    """``meanwhile`` is called while helm runs; if it raises, helm is killed."""
+    """``on_tick`` is called while helm runs; if it raises, helm is killed."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Helm:
         self._binary, self._kubeconfig = os.path.abspath(found), kubeconfig
         self._deadline, self._redactor = deadline, redactor
         self._home = Path(tempfile.mkdtemp(prefix="tacker-k8s-helm-"))
-        self.meanwhile: Callable[[], object] = do_nothing
+        self.on_tick: Callable[[], object] = do_nothing
 
     def __enter__(self) -> Self:
         return self
@@ -163,5 +163,5 @@ class Helm:
             except subprocess.TimeoutExpired:
                 overtime += 0 if self._deadline.remaining else TICK_SECONDS
             self._deadline.stop_if_cancelled()
-            self.meanwhile()
+            self.on_tick()
         raise DriverError(f"helm {command} did not finish within {self._deadline}")

@@ -5,7 +5,7 @@ import gzip
 import json
 from dataclasses import dataclass
 
-from tacker_k8s_driver.package.manifest import Json
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.rules.ownership import labels
 
 

@@ -4,7 +4,7 @@ command line and mean what ``helm --set`` would make of it."""
 import re
 from collections.abc import Iterable, Iterator
 
-from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.model.problems import DriverError
 
 _KEY = r"(?P<key>(?:\\.|[^\\=,])+)="
 _PAIR = re.compile(

@@ -12,8 +12,8 @@ def heal_vnfcs(context: Any, vnf: Any, access_info: Any, vnfc_ids: list[str]) ->
     occurrence.update(error_point=occurrences.BEFORE_CLUSTER)
     cnf = instance.cnf()
     with instance.operation(access_info, "ready_timeout") as op:
-        census = heal.heal(
+        snapshot = heal.heal(
             op, vnfc_info.stored(vnf), vnfc_ids, lambda: cnf.manifests(op)
         )
-    vnfc_info.update(vnf, census, cnf.sizing)
+    vnfc_info.update(vnf, snapshot, cnf.replica_policy)
     instance.log.info("%d VNFCs are healed", len(vnfc_ids))

@@ -15,7 +15,6 @@ from tacker.vnflcm import utils
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.deadline import Deadline, never
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.host import database, vim
 from tacker_k8s_driver.host.database import ARTIFACTS
 from tacker_k8s_driver.host.occurrences import Occurrence
@@ -23,12 +22,13 @@ from tacker_k8s_driver.host.store import ResourceStore
 from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.lifecycle.cnf import Cnf
 from tacker_k8s_driver.lifecycle.operation import Inventory, Operation
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package import definitions
 from tacker_k8s_driver.package.artifacts import Artifact, Artifacts, files_in
 from tacker_k8s_driver.package.request import Request, with_overrides
 from tacker_k8s_driver.package.vnfd import Flavour, Levels
 from tacker_k8s_driver.rules.ownership import Owner
-from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tacker_k8s_driver.settings import Settings
 
 LOG = log.getLogger("tacker_k8s_driver")
@@ -110,7 +110,7 @@ class Instance:
         return Cnf(
             request,
             Artifacts(listed, files_in(self._folder), self.settings),
-            Sizing(
+            ReplicaPolicy(
                 self.flavour,
                 request.vdu_mapping,
                 levels,

@@ -5,13 +5,14 @@ from typing import Any
 
 from tacker import objects
 
-from tacker_k8s_driver.errors import DriverError, raise_if_any
 from tacker_k8s_driver.host import occurrences, vnfc_info
 from tacker_k8s_driver.host.instance import Instance, under_operation
 from tacker_k8s_driver.lifecycle import whole_heal, workloads
 from tacker_k8s_driver.lifecycle.cnf import Cnf
-from tacker_k8s_driver.package.manifest import Ref
-from tacker_k8s_driver.rules import kinds, namespaces
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.rules import namespaces
 
 # Tacker copies instance_id to vnf.instance_id, a VARCHAR(12800).
 _LONGEST_INSTANCE_ID = 12_000
@@ -81,7 +82,9 @@ def create(
         deployed = cnf.instantiate(op)
     # The wait has just seen the Pods, so no request that could fail is needed.
     all_workloads = {r.key for r in deployed.refs if r.group_kind in kinds.WORKLOADS}
-    vnfc_info.update(vnf, workloads.Census(all_workloads, deployed.members), cnf.sizing)
+    vnfc_info.update(
+        vnf, workloads.PodSnapshot(all_workloads, deployed.members), cnf.replica_policy
+    )
     instance.log.info("%d objects are ready", len(deployed.refs))
     return deployed_names(deployed.refs)
 
@@ -98,6 +101,8 @@ def record_pods(context: Any, vnf: Any, access_info: Any) -> None:
             and instance.flavour.has_management_script
         ):
             with instance.operation(access_info, "sync_timeout") as op:
-                vnfc_info.update(vnf, workloads.survey(op)[0], instance.cnf().sizing)
+                vnfc_info.update(
+                    vnf, workloads.survey(op)[0], instance.cnf().replica_policy
+                )
     except DriverError as error:
         instance.log.warning("The VNFCs stay as they were last seen: %s", error)

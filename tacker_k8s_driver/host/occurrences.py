@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from tacker_k8s_driver.errors import Cancelled
 from tacker_k8s_driver.host import database
 from tacker_k8s_driver.host.database import OCCURRENCES
+from tacker_k8s_driver.model.problems import Cancelled
 
 # From this error point Tacker's retry deletes again in a whole heal.
 BEFORE_CLUSTER = 3

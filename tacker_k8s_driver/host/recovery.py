@@ -9,13 +9,13 @@ from oslo_config import cfg
 from tacker.common import coordination
 from tacker.db.vnfm.vnfm_db import VNF
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.host import database, occurrences, standalone
 from tacker_k8s_driver.host.database import INSTANCES
 from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.store import utc_now
 from tacker_k8s_driver.lifecycle import terminate
+from tacker_k8s_driver.model.problems import DriverError
 
 
 @dataclass(frozen=True)

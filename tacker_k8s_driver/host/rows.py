@@ -8,13 +8,13 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from tacker_k8s_driver.package.manifest import Ref
-from tacker_k8s_driver.rules import kinds
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.rules.ownership import Healing, Record, Role
 
 _COLUMN_WIDTH = 255
 # The built-in driver deletes whatever a row names, but skips a kind it doesn't know.
-_NOT_TO_DELETE = (Role.SHARED, Role.ADOPTED, Role.RELEASE)
+_NOT_TO_DELETE = (Role.SHARED, Role.PREEXISTING, Role.RELEASE)
 # Finds the rows that outlive Tacker's destroying them in a whole heal.
 KEPT_MARK = f'"heal":"{Healing.KEEP}"'
 

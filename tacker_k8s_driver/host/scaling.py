@@ -10,14 +10,14 @@ from tacker_k8s_driver.host.instance import Instance, under_operation
 from tacker_k8s_driver.lifecycle import scale
 
 # The Pods that the scale ended with, as plain data.
-_CENSUS = "kubernetes_cnf_census"
+_SNAPSHOT = "kubernetes_cnf_census"
 
 
 def reach_level(
     context: Any, instance_id: str, vnf_dict: Any, aspect: str, access_info: Any
 ) -> None:
     """Tacker calls once for each step; the first call goes all the way."""
-    if _CENSUS in vnf_dict:
+    if _SNAPSHOT in vnf_dict:
         return
     vnf = objects.VnfInstance.get_by_id(context, instance_id)
     instance, occurrence = under_operation(context, vnf)
@@ -40,24 +40,24 @@ def reach_level(
     )
     cnf = instance.cnf({aspect: vnf_dict["after_scale_level"]})
     with instance.operation(access_info, "ready_timeout") as op:
-        census = scale.scale(
+        snapshot = scale.scale(
             op,
-            cnf.sizing,
+            cnf.replica_policy,
             aspect,
             vnfc_info.stored(vnf),
             attempt,
             lambda: reach(occurrences.AT_CLUSTER),
             cnf.resizer(op, aspect),
         )
-    vnf_dict[_CENSUS] = census, cnf.sizing
+    vnf_dict[_SNAPSHOT] = snapshot, cnf.replica_policy
     instance.log.info("Aspect %s is at level %d", aspect, vnf_dict["after_scale_level"])
 
 
 def record_pods(vnf: Any, vnf_dict: Any) -> None:
     """Asks no cluster: if this raised in Tacker's failure handler, nothing would
     free the op-occ. After a failure the VNFCs stay with the level, unchanged."""
-    if _CENSUS in vnf_dict:
-        vnfc_info.update(vnf, *vnf_dict[_CENSUS])
+    if _SNAPSHOT in vnf_dict:
+        vnfc_info.update(vnf, *vnf_dict[_SNAPSHOT])
 
 
 def describe_for_grant(vnf: Any, vnf_dict: Any, request: Any) -> None:

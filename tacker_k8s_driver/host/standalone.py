@@ -12,7 +12,7 @@ from oslo_config import cfg
 from oslo_db import exception as db_exception
 from sqlalchemy.orm import configure_mappers
 
-from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.model.problems import DriverError
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from tacker_k8s_driver.host import database, rows
 from tacker_k8s_driver.host.database import RESOURCES
 from tacker_k8s_driver.lifecycle.releases import RELEASE
-from tacker_k8s_driver.package.manifest import Key
+from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.package.request import release_names
 from tacker_k8s_driver.rules import namespaces
 from tacker_k8s_driver.rules.ownership import Record, Role

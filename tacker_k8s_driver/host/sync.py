@@ -8,12 +8,12 @@ import sqlalchemy as sa
 from tacker import objects
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.host import database, vnfc_info
 from tacker_k8s_driver.host.database import INSTANCES
 from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.occurrences import UNFINISHED, Occurrence
 from tacker_k8s_driver.lifecycle import workloads
+from tacker_k8s_driver.model.problems import DriverError
 
 _SKIP_SECONDS = 60
 # Tacker goes through the instances in turn, so a silent cluster would otherwise
@@ -51,19 +51,20 @@ def synchronize(context: Any, instance_id: str, access_info: Any) -> None:
         return
     with instance.operation(access_info, "sync_timeout") as op:
         try:
-            census, replicas = workloads.survey(op)
+            snapshot, replicas = workloads.survey(op)
         except DriverError as error:
             if not op.deadline.remaining:
                 _silent_since[url] = time.monotonic()
             instance.log.warning("Not synchronized: %s", error)
             return
-    sizing = instance.cnf().sizing
-    levels = sizing.levels_for(replicas)
+    replica_policy = instance.cnf().replica_policy
+    levels = replica_policy.levels_for(replicas)
     changed = (
-        vnfc_info.update(instance.vnf, census, sizing) or levels != instance.levels
+        vnfc_info.update(instance.vnf, snapshot, replica_policy)
+        or levels != instance.levels
     )
     instance.set_levels(levels)
     if changed and _save_if_still_idle(instance, history):
         instance.log.info(
-            "Synchronized: %d VNFCs, levels %s", len(census.members), levels
+            "Synchronized: %d VNFCs, levels %s", len(snapshot.members), levels
         )

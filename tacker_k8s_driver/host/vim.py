@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.kube.access import Access, Oidc
+from tacker_k8s_driver.model.problems import DriverError
 
 _CERTIFICATE = re.compile(
     r"-----BEGIN CERTIFICATE-----(.*?)-----END CERTIFICATE-----", re.S

@@ -7,10 +7,10 @@ from typing import Any
 from tacker import objects
 
 from tacker_k8s_driver.host.store import built_in_namespace
-from tacker_k8s_driver.lifecycle.workloads import Census
-from tacker_k8s_driver.package.manifest import Ref
+from tacker_k8s_driver.lifecycle.workloads import PodSnapshot
+from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.rules import vnfcs
-from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tacker_k8s_driver.rules.vnfcs import Vnfc
 
 
@@ -44,13 +44,14 @@ def stored(instance: Any) -> list[Vnfc]:
     return [_to_vnfc(entry, namespace) for entry in entries]
 
 
-def update(instance: Any, census: Census, sizing: Sizing) -> bool:
+def update(instance: Any, snapshot: PodSnapshot, replica_policy: ReplicaPolicy) -> bool:
     """Change the instance in memory, and say whether anything differs."""
     before, info = stored(instance), instance.instantiated_vnf_info
     seen = [
-        replace(vnfc, vdu_id=sizing.vdu_id(vnfc.workload)) for vnfc in census.members
+        replace(vnfc, vdu_id=replica_policy.vdu_id(vnfc.workload))
+        for vnfc in snapshot.members
     ]
-    after = vnfcs.reconcile(before, seen, census.workloads)
+    after = vnfcs.reconcile(before, seen, snapshot.workloads)
     unchanged = dict(zip(before, info.vnfc_resource_info or [], strict=True))
     info.vnfc_resource_info = [unchanged.get(vnfc) or _to_entry(vnfc) for vnfc in after]
     return after != before

@@ -10,10 +10,11 @@ from tacker_k8s_driver.kube.connection import (
     ShouldRetry,
     if_transient,
 )
-from tacker_k8s_driver.kube.discovery import Catalog
+from tacker_k8s_driver.kube.discovery import Discovery
 from tacker_k8s_driver.kube.dispatch import Dispatcher
 from tacker_k8s_driver.kube.errors import ApiError
-from tacker_k8s_driver.package.manifest import Json, Ref
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.settings import Settings
 
 _PAGE_SIZE = 500
@@ -35,7 +36,7 @@ class Cluster:
 
     def __init__(self, access: Access, deadline: Deadline, settings: Settings) -> None:
         self.connection = Connection(access, deadline, settings)
-        self.catalog = Catalog(self.connection)
+        self.discovery = Discovery(self.connection)
         self.redactor = self.connection.redactor
         self.each = self.connection.workers.each
         self._dispatcher = Dispatcher(self.connection)
@@ -48,7 +49,7 @@ class Cluster:
 
     def _call(self, method: str, ref: Ref, body: Any = None, **headers: str) -> Json:
         send = self.connection.sender(
-            method, self.catalog.path(ref), None, body, **headers
+            method, self.discovery.path(ref), None, body, **headers
         )
         return self.connection.call(send)
 
@@ -70,7 +71,7 @@ class Cluster:
         send = self._dispatcher.typed_create(manifest, dry_run=dry_run)
         if not send:
             ref = Ref.of(manifest)
-            path = self.catalog.path(ref.within(ref.namespace))
+            path = self.discovery.path(ref.within(ref.namespace))
             query = {"fieldValidation": "Strict", "dryRun": "All" if dry_run else None}
             send = self.connection.sender("POST", path, query, manifest)
         return self.connection.call(send, manifest, retry)
@@ -117,7 +118,7 @@ class Cluster:
         query: Json = {**selectors, "limit": at_most or _PAGE_SIZE}
         found: list[Json] = []
         while True:
-            path = self.catalog.path(kind)
+            path = self.discovery.path(kind)
             send = self.connection.sender("GET", path, query, Accept=media)
             page = self.connection.call(send, retry=retry)
             found += [typed(item, kind) for item in page["items"] or ()]

@@ -18,7 +18,7 @@ from tacker_k8s_driver.kube.access import Access, Credentials
 from tacker_k8s_driver.kube.errors import NO_ANSWER, UNUSABLE, ApiError
 from tacker_k8s_driver.kube.transport import Transport
 from tacker_k8s_driver.kube.workers import Workers
-from tacker_k8s_driver.package.manifest import Json, dig
+from tacker_k8s_driver.model.fields import Json, dig
 from tacker_k8s_driver.rules.redaction import Redactor
 from tacker_k8s_driver.settings import Settings
 

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from urllib.parse import quote
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.kube.connection import Connection, ShouldRetry, if_transient
 from tacker_k8s_driver.kube.errors import UNUSABLE, ApiError
-from tacker_k8s_driver.package.manifest import Json, Ref, each
-from tacker_k8s_driver.rules.kinds import Resource
+from tacker_k8s_driver.model.fields import Json, each
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.kinds import Resource
+from tacker_k8s_driver.model.problems import DriverError
 
 # Where the kinds of the removed group "extensions" went.
 _SUCCESSORS = {"extensions": ("apps", "networking.k8s.io", "policy")}
@@ -19,7 +20,7 @@ def _root(api_version: str) -> str:
     return f"/{'apis' if '/' in api_version else 'api'}/{quote(api_version)}"
 
 
-class Catalog:
+class Discovery:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._served: dict[str, dict[str, Resource]] = {}

@@ -9,7 +9,8 @@ from kubernetes import client
 
 from tacker_k8s_driver.kube.connection import USER_AGENT, Connection, Send
 from tacker_k8s_driver.kube.models import KubernetesUtils, api_prefix
-from tacker_k8s_driver.package.manifest import Json, Ref
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
 
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 

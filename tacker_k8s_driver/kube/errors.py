@@ -2,7 +2,7 @@
 
 import re
 
-from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.model.problems import DriverError
 
 _MISSING_RIGHT = re.compile(r'cannot (\w+) resource "([^"]+)" in API group "([^"]*)"')
 _CURED_BY_TIME = {408, 429, 500, 502, 503, 504}

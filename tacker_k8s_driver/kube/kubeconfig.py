@@ -6,8 +6,8 @@ from pathlib import Path
 import yaml
 from kubernetes import client, config
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.kube.access import Access
+from tacker_k8s_driver.model.problems import DriverError
 
 
 def load(path: str | None, context: str | None) -> tuple[Access, str | None]:

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from kubernetes import client
 
-from tacker_k8s_driver.package.manifest import Json, Ref
-from tacker_k8s_driver.rules import kinds
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
 
 _REST = "_keys_without_a_field"
 _COLLECTION = re.compile(r"(?i:(list)\[|dict[\[(]str, )(.+)[\])]")

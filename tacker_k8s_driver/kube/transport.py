@@ -14,8 +14,8 @@ from typing import Any
 import urllib3
 from urllib3.connection import HTTPConnection
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.kube.access import Access
+from tacker_k8s_driver.model.problems import DriverError
 
 # Watches keep connections of their own, beside those of the workers.
 _SPARE_CONNECTIONS = 64

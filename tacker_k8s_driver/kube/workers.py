@@ -6,7 +6,7 @@ from concurrent import futures
 from typing import TypeVar
 
 from tacker_k8s_driver.deadline import TICK_SECONDS, Deadline, do_nothing
-from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.model.problems import DriverError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,7 +22,7 @@ class Workers:
         self,
         task: Callable[[Item], Result],
         items: Iterable[Item],
-        meanwhile: Callable[[], object] = do_nothing,
+        on_tick: Callable[[], object] = do_nothing,
     ) -> list[Result | DriverError]:
         """Return each item's result or error, in order. Not for use within a task."""
 
@@ -37,7 +37,7 @@ class Workers:
         try:
             while futures.wait(started, TICK_SECONDS).not_done:
                 self._deadline.stop_if_cancelled()
-                meanwhile()
+                on_tick()
         finally:
             for future in started:
                 future.cancel()

@@ -5,20 +5,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tacker_k8s_driver.deadline import do_nothing
-from tacker_k8s_driver.errors import Cancelled, DriverError, Problem, raise_if_any
 from tacker_k8s_driver.helm import storage, values
 from tacker_k8s_driver.helm.client import Chart, Helm
 from tacker_k8s_driver.lifecycle import claims, creation, instantiate, releases, removal
 from tacker_k8s_driver.lifecycle.operation import Operation
 from tacker_k8s_driver.lifecycle.preflight import Preflight
-from tacker_k8s_driver.lifecycle.watching import Watch
+from tacker_k8s_driver.lifecycle.watching import ReadinessWaiter
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import Manifest, uid_of
+from tacker_k8s_driver.model.problems import (
+    Cancelled,
+    DriverError,
+    Problem,
+    raise_if_any,
+)
 from tacker_k8s_driver.package.artifacts import Artifacts
-from tacker_k8s_driver.package.manifest import Json, Manifest, Ref, dig, uid_of
 from tacker_k8s_driver.package.request import Release, Request
-from tacker_k8s_driver.rules import kinds, namespaces, order, ownership
+from tacker_k8s_driver.rules import namespaces, order, ownership
 from tacker_k8s_driver.rules.ownership import Record, Role
 from tacker_k8s_driver.rules.plan import Plan
-from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 
 # Keeps the releases' orders apart, each having one for every tier.
 _ORDERS_FOR_A_RELEASE = 100
@@ -48,10 +56,14 @@ def _concerning(release: Ref) -> Iterator[None]:
 
 class Charts:
     def __init__(
-        self, op: Operation, request: Request, artifacts: Artifacts, sizing: Sizing
+        self,
+        op: Operation,
+        request: Request,
+        artifacts: Artifacts,
+        replica_policy: ReplicaPolicy,
     ) -> None:
         self._op, self._request = op, request
-        self._artifacts, self._sizing = artifacts, sizing
+        self._artifacts, self._replica_policy = artifacts, replica_policy
         namespace = request.namespace or namespaces.DEFAULT
         self._releases = {
             releases.RELEASE.within(namespace, r.name): r for r in request.releases
@@ -60,7 +72,7 @@ class Charts:
     def _replica_values(self, release: Release, aspects: list[str]) -> dict[str, str]:
         counts = {}
         for aspect in aspects:
-            for vdu in self._sizing.flavour.scaled_by(aspect):
+            for vdu in self._replica_policy.flavour.scaled_by(aspect):
                 mapped = self._request.vdu_mapping.get(vdu.id)
                 named = mapped.release if mapped else ""
                 if not named and len(self._releases) > 1:
@@ -71,7 +83,7 @@ class Charts:
                     raise DriverError(Problem(f"has no entry for {aspect}", subject=at))
                 if named in ("", release.name):
                     counts[self._request.replica_values[aspect]] = str(
-                        self._sizing.replicas(vdu)
+                        self._replica_policy.replicas(vdu)
                     )
         return counts
 
@@ -83,7 +95,7 @@ class Charts:
         return Chart(helm.pull(release.repository_url, release.chart_name, version), {})
 
     def _prepare(
-        self, helm: Helm, watch: Watch, ref: Ref, release: Release
+        self, helm: Helm, watch: ReadinessWaiter, ref: Ref, release: Release
     ) -> _Prepared:
         op = self._op
         history = releases.revisions(op, ref)
@@ -92,7 +104,9 @@ class Charts:
         if good := storage.last_good(history):
             return _Prepared(ref, releases.rendered(op, ref, good.release()), history)
         given = values.parse(release.values)
-        given |= self._replica_values(release, list(self._sizing.flavour.max_levels))
+        given |= self._replica_values(
+            release, list(self._replica_policy.flavour.max_levels)
+        )
         chart = replace(self._fetch(helm, release), values=given)
         # Helm cannot render their resources without them, and never deletes them.
         if crds := releases.read(
@@ -117,10 +131,10 @@ class Charts:
             for m in prepared.contents.managed
         ]
 
-    def _check(self, watch: Watch, prepared: list[_Prepared]) -> None:
+    def _check(self, watch: ReadinessWaiter, prepared: list[_Prepared]) -> None:
         op = self._op
         everything = [m for entry in prepared for m in entry.contents.objects]
-        problems = self._sizing.mapping_problems(
+        problems = self._replica_policy.mapping_problems(
             manifest.ref for manifest in everything
         )
         for entry in prepared:
@@ -136,13 +150,15 @@ class Charts:
         hooks = {hook.ref.key for entry in prepared for hook in entry.contents.hooks}
         raise_if_any(Preflight(op, Plan(waves)).run(skip=hooks).problems)
         for manifest in everything:
-            if not kinds.is_a(manifest.ref, kinds.CRD) and op.cluster.catalog.serves(
+            if not kinds.is_a(manifest.ref, kinds.CRD) and op.cluster.discovery.serves(
                 manifest.ref
             ):
                 watch.prepare(manifest.body)
-        watch.mirror.settle()
+        watch.informer.wait_for_sync()
 
-    def _apply(self, helm: Helm, watch: Watch, index: int, prepared: _Prepared) -> None:
+    def _apply(
+        self, helm: Helm, watch: ReadinessWaiter, index: int, prepared: _Prepared
+    ) -> None:
         op, ref, contents = self._op, prepared.release, prepared.contents
         records = self._records(index, prepared)
         if prepared.chart or not op.inventory.get(ref):
@@ -155,7 +171,7 @@ class Charts:
         spent = [
             (r, o)
             for r, o in located
-            if o and (creation.has_failed(o) or ownership.is_going(o))
+            if o and (creation.has_failed(o) or ownership.is_terminating(o))
         ]
         removal.remove_now(op, spent)
         absent = {r.ref.key for r, obj in located if not obj} | {
@@ -171,7 +187,7 @@ class Charts:
                 watch.look_out_for(manifest)
         if prepared.chart:
             self._remove_old_hooks(ref, contents.hooks, watch)
-        helm.meanwhile = watch.check
+        helm.on_tick = watch.check
         try:
             if prepared.chart:
                 helm.install(
@@ -182,10 +198,12 @@ class Charts:
         except DriverError:
             watch.check(wait=True)  # of a failed hook, it can say more than helm does
             raise
-        helm.meanwhile = do_nothing
+        helm.on_tick = do_nothing
         watch.stop_looking_out()
 
-    def _remove_old_hooks(self, ref: Ref, hooks: list[Manifest], watch: Watch) -> None:
+    def _remove_old_hooks(
+        self, ref: Ref, hooks: list[Manifest], watch: ReadinessWaiter
+    ) -> None:
         """Left by an earlier try, a failed hook would fail this one too."""
         running = [hook for hook in hooks if hook.ref.group_kind in kinds.RUN_PODS]
         located = self._op.locate(list(releases.hook_records(ref, running)))
@@ -199,7 +217,9 @@ class Charts:
         releases.drop(self._op, [r for r in history if r.status.startswith("pending-")])
         return storage.last_good(history)
 
-    def _adopt(self, watch: Watch, index: int, prepared: _Prepared) -> list[Ref]:
+    def _adopt(
+        self, watch: ReadinessWaiter, index: int, prepared: _Prepared
+    ) -> list[Ref]:
         """Label, record and await what Helm really made, whatever its names."""
         op = self._op
         _, contents = releases.deployed(op, prepared.release)
@@ -214,11 +234,11 @@ class Charts:
             obj = op.cluster.get(record.ref) or watch.view.last_named(record.ref)
             if not obj or not (op.owns(obj) or op.owner.owns(obj, record)):
                 raise DriverError(ownership.taken_by(obj) if obj else "it is gone")
-            if op.owner.has_labelled(obj) or uid_of(obj) in watch.view.departed:
+            if op.owner.has_labelled(obj) or uid_of(obj) in watch.view.deleted:
                 return obj
             return op.label(obj)
 
-        watch.mirror.update(wait=False)
+        watch.informer.update(wait=False)
         found = op.require(labelled, records)
         op.inventory.write(replace(record, uid=uid_of(obj)) for record, obj in found)
         for record, obj in found:
@@ -226,7 +246,7 @@ class Charts:
         return [record.ref for record in records]
 
     def install(self) -> instantiate.Deployed:
-        op, watch = self._op, Watch(self._op)
+        op, watch = self._op, ReadinessWaiter(self._op)
         refs, prepared = [], []
         with releases.open_helm(op) as helm:
             for ref, release in self._releases.items():

@@ -3,13 +3,16 @@
 from collections.abc import Iterable
 
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.package.manifest import Json, Ref, uid_of
-from tacker_k8s_driver.rules import kinds, ownership
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import uid_of
+from tacker_k8s_driver.rules import ownership
+from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.ownership import Record, Role
-from tacker_k8s_driver.rules.view import View
 
 
-def _unrecorded(op: Operation, view: View, stateful_set: Json) -> list[Json]:
+def _unrecorded(op: Operation, view: ObjectCache, stateful_set: Json) -> list[Json]:
     def is_recorded(claim: Json) -> bool:
         record = op.inventory.get(Ref.of(claim))
         return record is not None and record.uid in ("", uid_of(claim))
@@ -20,10 +23,10 @@ def _unrecorded(op: Operation, view: View, stateful_set: Json) -> list[Json]:
     return [claim for claim in used if not is_recorded(claim)]
 
 
-def note_adopted(op: Operation, view: View, manifests: Iterable[Json]) -> None:
+def note_adopted(op: Operation, view: ObjectCache, manifests: Iterable[Json]) -> None:
     """Call before the sets exist. What they will adopt may hold restored data."""
     op.inventory.write(
-        Record(Ref.of(claim), 0, uid_of(claim), role=Role.ADOPTED)
+        Record(Ref.of(claim), 0, uid_of(claim), role=Role.PREEXISTING)
         for manifest in manifests
         if kinds.is_a(Ref.of(manifest), kinds.STATEFUL_SET)
         for claim in _unrecorded(op, view, manifest)
@@ -31,7 +34,9 @@ def note_adopted(op: Operation, view: View, manifests: Iterable[Json]) -> None:
     )
 
 
-def newly_made(op: Operation, view: View, objects: Iterable[Json]) -> list[Record]:
+def newly_made(
+    op: Operation, view: ObjectCache, objects: Iterable[Json]
+) -> list[Record]:
     """Return records for the claims that these sets made and that have none yet."""
     records = []
     for obj in objects:

@@ -4,23 +4,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from tacker_k8s_driver.errors import raise_if_any
 from tacker_k8s_driver.lifecycle import instantiate, planning, releases
 from tacker_k8s_driver.lifecycle.charts import Charts
 from tacker_k8s_driver.lifecycle.operation import Operation
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.problems import raise_if_any
 from tacker_k8s_driver.package.artifacts import Artifacts
-from tacker_k8s_driver.package.manifest import Manifest
 from tacker_k8s_driver.package.reader import Contents
 from tacker_k8s_driver.package.request import Request
 from tacker_k8s_driver.rules import namespaces
-from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 
 
 @dataclass
 class Cnf:
     request: Request
     artifacts: Artifacts
-    sizing: Sizing
+    replica_policy: ReplicaPolicy
     fallback_namespace: str = namespaces.DEFAULT
 
     @cached_property
@@ -31,11 +31,14 @@ class Cnf:
     @property
     def package(self) -> planning.Package:
         return planning.Package(
-            self.contents, self.request.namespace, self.sizing, self.fallback_namespace
+            self.contents,
+            self.request.namespace,
+            self.replica_policy,
+            self.fallback_namespace,
         )
 
     def _charts(self, op: Operation) -> Charts:
-        return Charts(op, self.request, self.artifacts, self.sizing)
+        return Charts(op, self.request, self.artifacts, self.replica_policy)
 
     def instantiate(self, op: Operation) -> instantiate.Deployed:
         if self.request.releases:

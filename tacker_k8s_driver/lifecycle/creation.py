@@ -3,15 +3,18 @@
 import re
 from dataclasses import replace
 
-from tacker_k8s_driver.errors import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.lifecycle import claims, removal, sharing
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.lifecycle.watching import Watch
-from tacker_k8s_driver.package.manifest import Json, Key, Manifest, Ref, dig, uid_of
-from tacker_k8s_driver.rules import kinds, ownership
+from tacker_k8s_driver.lifecycle.watching import ReadinessWaiter
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.manifest import Manifest, uid_of
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.rules import ownership
+from tacker_k8s_driver.rules.cache import condition_is_true
 from tacker_k8s_driver.rules.ownership import Record, Role
-from tacker_k8s_driver.rules.view import holds
 
 # Refusals that end once a controller has caught up with an earlier object.
 _TOO_SOON = re.compile(
@@ -25,11 +28,13 @@ _TRIES_WHEN_TOO_SOON = 8
 def has_failed(obj: Json) -> bool:
     ref = Ref.of(obj)
     if kinds.is_a(ref, kinds.JOB):
-        return holds(obj, "Failed") or holds(obj, "FailureTarget")
+        return condition_is_true(obj, "Failed") or condition_is_true(
+            obj, "FailureTarget"
+        )
     return kinds.is_a(ref, kinds.POD) and dig(obj, "status", "phase") == "Failed"
 
 
-class _InTheWay(DriverError):
+class MustRecreate(DriverError):
     """An earlier object of that name must go before the new one can be made."""
 
     def __init__(self, obj: Json) -> None:
@@ -38,7 +43,9 @@ class _InTheWay(DriverError):
 
 
 class Creation:
-    def __init__(self, op: Operation, watch: Watch, standing: dict[Key, Json]) -> None:
+    def __init__(
+        self, op: Operation, watch: ReadinessWaiter, standing: dict[Key, Json]
+    ) -> None:
         self._op, self._watch, self._standing = op, watch, dict(standing)
         self._records: dict[Key, Record] = {}
         # Workers add to these, and the operation's own thread stores them.
@@ -76,7 +83,9 @@ class Creation:
     def _is_strangers(self, ref: Ref) -> bool:
         obj = self._standing.get(ref.key)
         return (
-            obj is not None and not ownership.users(obj) and not ownership.is_going(obj)
+            obj is not None
+            and not ownership.users(obj)
+            and not ownership.is_terminating(obj)
         )
 
     def _first_record(self, record: Record) -> Record:
@@ -91,27 +100,27 @@ class Creation:
         self._op.inventory.write(list(self._made))
         self._op.inventory.forget(list(self._strangers))
 
-    def _meanwhile(self) -> None:
+    def _on_tick(self) -> None:
         """Don't sit out a silent webhook when the operation has already failed."""
         raise_if_any(list(self._refusals))
         self._watch.check()
 
     def _create_wave(self, wave: list[Manifest], order: int) -> None:
         op, watch = self._op, self._watch
-        if any(not op.cluster.catalog.serves(m.ref) for m in wave):
+        if any(not op.cluster.discovery.serves(m.ref) for m in wave):
             watch.until_ready(lambda ref: kinds.is_a(ref, kinds.CRD))
-        watch.mirror.update(wait=False)
+        watch.informer.update(wait=False)
         fresh = (m.body for m in wave if m.ref.key not in self._standing)
         claims.note_adopted(op, watch.view, fresh)
         pending = wave
         while pending:
             outcomes = op.cluster.each(
-                lambda m: self._ensure(m, order), pending, self._meanwhile
+                lambda m: self._ensure(m, order), pending, self._on_tick
             )
             raise_if_any(self._refusals)
             blocked = []
             for manifest, outcome in zip(pending, outcomes, strict=True):
-                if isinstance(outcome, _InTheWay):
+                if isinstance(outcome, MustRecreate):
                     blocked.append((manifest, outcome.obj))
                 elif isinstance(outcome, dict):
                     watch.add(manifest, outcome)
@@ -127,7 +136,7 @@ class Creation:
                 self._ask(manifest)
                 return None
             obj, role = self._obtain(manifest)
-        except _InTheWay:
+        except MustRecreate:
             raise
         except DriverError as error:
             self._refusals.append(self._op.problem(manifest, error))
@@ -165,10 +174,10 @@ class Creation:
                 self._strangers.append(self._records[ref.key])
                 raise DriverError(ownership.taken_by(obj))
             finishing = kinds.is_a(ref, kinds.JOB) and not is_old
-            if (ownership.is_going(obj) and not finishing) or (
+            if (ownership.is_terminating(obj) and not finishing) or (
                 is_old and has_failed(obj)
             ):
-                raise _InTheWay(obj)
+                raise MustRecreate(obj)
             if not kinds.is_shared(ref):
                 return obj, Role.OBJECT
             try:

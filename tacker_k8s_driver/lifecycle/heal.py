@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from tacker_k8s_driver.errors import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.lifecycle import removal, workloads
 from tacker_k8s_driver.lifecycle.creation import Creation
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.lifecycle.watching import Watch
-from tacker_k8s_driver.package.manifest import Json, Manifest, Ref, uid_of
-from tacker_k8s_driver.rules import deletion, kinds, ownership
+from tacker_k8s_driver.lifecycle.watching import ReadinessWaiter
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import Manifest, uid_of
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.rules import deletion, ownership
 from tacker_k8s_driver.rules.ownership import Record
 from tacker_k8s_driver.rules.vnfcs import Vnfc
 
@@ -23,7 +26,9 @@ def _definitions(
     return [defined[record.ref.key] for record in records]
 
 
-def _delete_pods(op: Operation, watch: Watch, pods: dict[Record, Json]) -> None:
+def _delete_pods(
+    op: Operation, watch: ReadinessWaiter, pods: dict[Record, Json]
+) -> None:
     def delete(record: Record) -> Json | None:
         try:
             return op.cluster.delete(record.ref, record.uid)
@@ -39,7 +44,7 @@ def _delete_pods(op: Operation, watch: Watch, pods: dict[Record, Json]) -> None:
             late = f"not gone within {op.deadline}"
             why = {r: deletion.why_it_stays(watch.view.objects[r.uid]) for r in staying}
             raise DriverError(*(op.problem(r, f"{late}: {why[r]}") for r in staying))
-        watch.mirror.update()
+        watch.informer.update()
 
 
 def heal(
@@ -47,7 +52,7 @@ def heal(
     stored: Sequence[Vnfc],
     vnfc_ids: Collection[str],
     read_package: Callable[[], list[Manifest]],
-) -> workloads.Census:
+) -> workloads.PodSnapshot:
     """``read_package`` is called only for a bare Pod, which nothing else re-creates."""
     chosen = [vnfc for vnfc in stored if vnfc.id in vnfc_ids]
     by_key = {record.ref.key: record for record in workloads.recorded(op)}
@@ -59,24 +64,28 @@ def heal(
     records = list(dict.fromkeys(by_key[vnfc.workload.key] for vnfc in chosen))
     bare = [record for record in records if kinds.is_a(record.ref, kinds.POD)]
     manifests = _definitions(op, bare, read_package()) if bare else []
-    watch = Watch(op)
+    watch = ReadinessWaiter(op)
     for manifest in manifests:
         watch.prepare(manifest.body)
     found = workloads.watched(op, watch, [r for r in records if r not in bare])
     sick = {(vnfc.workload.key, vnfc.pod) for vnfc in chosen}
     others = {(vnfc.workload.key, vnfc.pod) for vnfc in stored} - sick
-    doomed, spared = {}, set()
+    to_delete, spared = {}, set()
     for record, obj in found:
         for pod in watch.view.pods(obj):
             ref = Ref.of(pod)
             if (record.ref.key, ref.name) in sick:
-                doomed[Record(ref, 0, uid_of(pod), record.source)] = pod
-            elif (record.ref.key, ref.name) in others and not ownership.is_going(pod):
+                to_delete[Record(ref, 0, uid_of(pod), record.source)] = pod
+            elif (record.ref.key, ref.name) in others and not ownership.is_terminating(
+                pod
+            ):
                 spared.add(uid_of(pod))
-    _delete_pods(op, watch, doomed)
+    _delete_pods(op, watch, to_delete)
     removal.remove_now(op, [(record, obj) for record, obj in op.locate(bare) if obj])
     Creation(op, watch, {}).run([manifests])
     for record, obj in found:
         watch.add(record, obj, spared)
     watch.until_ready()
-    return workloads.Census({record.ref.key for record in records}, watch.members())
+    return workloads.PodSnapshot(
+        {record.ref.key for record in records}, watch.members()
+    )

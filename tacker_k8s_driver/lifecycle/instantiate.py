@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from tacker_k8s_driver.errors import DriverError, raise_if_any
 from tacker_k8s_driver.lifecycle import claims, planning
 from tacker_k8s_driver.lifecycle.creation import Creation
 from tacker_k8s_driver.lifecycle.operation import Operation
 from tacker_k8s_driver.lifecycle.preflight import Preflight
-from tacker_k8s_driver.lifecycle.watching import Watch
-from tacker_k8s_driver.package.manifest import Ref
-from tacker_k8s_driver.rules import kinds
+from tacker_k8s_driver.lifecycle.watching import ReadinessWaiter
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.rules.plan import Plan
 from tacker_k8s_driver.rules.vnfcs import Vnfc
 
@@ -23,20 +23,20 @@ class Deployed:
     members: list[Vnfc]
 
 
-def check(op: Operation, plan: Plan, watch: Watch) -> Preflight:
+def check(op: Operation, plan: Plan, watch: ReadinessWaiter) -> Preflight:
     """Raise with every problem that can be known before a write."""
-    stored = [m for m in plan.stored if op.cluster.catalog.serves(m.ref)]
+    stored = [m for m in plan.stored if op.cluster.discovery.serves(m.ref)]
     for manifest in stored:
         if not kinds.is_a(manifest.ref, kinds.CRD):  # it may not be ours to watch
             watch.prepare(manifest.body)
     preflight = Preflight(op, plan).run()
     raise_if_any(plan.problems + preflight.problems)
-    watch.mirror.settle()
+    watch.informer.wait_for_sync()
     return preflight
 
 
 def plan_and_check(
-    op: Operation, package: planning.Package, watch: Watch
+    op: Operation, package: planning.Package, watch: ReadinessWaiter
 ) -> tuple[Plan, Preflight]:
     known = package.contents.problems
     if known:
@@ -48,7 +48,7 @@ def plan_and_check(
     return plan, check(op, plan, watch)
 
 
-def finish(op: Operation, watch: Watch, refs: list[Ref]) -> Deployed:
+def finish(op: Operation, watch: ReadinessWaiter, refs: list[Ref]) -> Deployed:
     try:
         watch.until_ready()
     finally:
@@ -58,7 +58,7 @@ def finish(op: Operation, watch: Watch, refs: list[Ref]) -> Deployed:
 
 
 def instantiate(op: Operation, package: planning.Package) -> Deployed:
-    watch = Watch(op)
+    watch = ReadinessWaiter(op)
     plan, preflight = plan_and_check(op, package, watch)
     Creation(op, watch, preflight.standing).run(plan.waves)
     return finish(op, watch, [manifest.ref for manifest in plan.stored])

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from tacker_k8s_driver.deadline import Deadline, do_nothing
-from tacker_k8s_driver.errors import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.kube.cluster import Cluster
-from tacker_k8s_driver.package.manifest import Json, Key, Manifest, Ref, uid_of
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.manifest import Manifest, uid_of
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.rules.ownership import LABEL, Owner, Record
 from tacker_k8s_driver.settings import Settings
 
@@ -62,7 +64,7 @@ class Inventory:
                 del self._records[key]
 
 
-class NowhereStore:
+class NullStore:
     """For a rehearsal, whose inventory lasts only as long as its process."""
 
     def load(self) -> list[Record]:
@@ -103,11 +105,11 @@ class Operation:
         self,
         task: Callable[[Item], Result],
         items: Sequence[Item],
-        meanwhile: Callable[[], object] = do_nothing,
+        on_tick: Callable[[], object] = do_nothing,
     ) -> tuple[list[tuple[Item, Result]], list[Problem]]:
         """Run a task on the items concurrently; return the results and the problems."""
         results, problems = [], []
-        outcomes = self.cluster.each(task, items, meanwhile)
+        outcomes = self.cluster.each(task, items, on_tick)
         for item, outcome in zip(items, outcomes, strict=True):
             if isinstance(outcome, DriverError):
                 problems.append(self.problem(item, outcome))

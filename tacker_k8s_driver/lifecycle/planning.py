@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.package.manifest import Manifest, Ref
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.package.reader import Contents
-from tacker_k8s_driver.rules import kinds, namespaces, redaction
+from tacker_k8s_driver.rules import namespaces, redaction
 from tacker_k8s_driver.rules.plan import Plan, make_plan, offline_scope
-from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 
 
 @dataclass(frozen=True)
@@ -16,28 +18,30 @@ class Package:
 
     contents: Contents
     namespace: str | None = None
-    sizing: Sizing = field(default_factory=Sizing)
+    replica_policy: ReplicaPolicy = field(default_factory=ReplicaPolicy)
     fallback_namespace: str = namespaces.DEFAULT
 
 
 def _refusal(op: Operation, ref: Ref) -> str | None:
-    resource = op.cluster.catalog.find(ref)
+    resource = op.cluster.discovery.find(ref)
     if ref.group_kind in kinds.NOT_CREATABLE:
         return None  # the plan has said why
     if not resource:
-        return op.cluster.catalog.why_unknown(ref)
+        return op.cluster.discovery.why_unknown(ref)
     return None if "create" in resource.verbs else "this kind is read-only"
 
 
 def learn_kinds(op: Operation, manifests: list[Manifest]) -> namespaces.IsNamespaced:
-    catalog = op.cluster.catalog
+    discovery = op.cluster.discovery
     op.cluster.redactor.add(
         v for m in manifests for v in redaction.secret_values(m.body)
     )
-    catalog.expect(kinds.resources_defined_in(manifests))
-    catalog.load(manifest.ref for manifest in manifests)
+    discovery.expect(kinds.resources_defined_in(manifests))
+    discovery.load(manifest.ref for manifest in manifests)
     guess = offline_scope(manifests)
-    return lambda ref: found.namespaced if (found := catalog.find(ref)) else guess(ref)
+    return lambda ref: (
+        found.namespaced if (found := discovery.find(ref)) else guess(ref)
+    )
 
 
 def without_unknown_kinds(op: Operation, plan: Plan) -> Plan:
@@ -59,7 +63,7 @@ def plan_for(op: Operation, package: Package) -> Plan:
         learn_kinds(op, manifests),
         op.owner,
         package.namespace,
-        package.sizing,
+        package.replica_policy,
         package.fallback_namespace,
     )
     plan.problems[:0] = package.contents.problems

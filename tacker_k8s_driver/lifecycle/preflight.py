@@ -4,11 +4,14 @@ import re
 from collections.abc import Collection
 from typing import Self
 
-from tacker_k8s_driver.errors import DriverError, Problem
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.package.manifest import Json, Key, Manifest
-from tacker_k8s_driver.rules import kinds, namespaces, ownership
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.problems import DriverError, Problem
+from tacker_k8s_driver.rules import namespaces, ownership
 from tacker_k8s_driver.rules.plan import Plan
 
 _INVALID = (400, 422)
@@ -42,7 +45,7 @@ class Preflight:
         self._examine_all(spaces)
         for space in spaces:
             found = self.standing.get(space.ref.key)
-            if not found or ownership.is_going(found):
+            if not found or ownership.is_terminating(found):
                 self._namespaces_to_make.add(space.ref.name)
         self._examine_all([m for m in stored if not kinds.is_a(m.ref, kinds.NAMESPACE)])
         return self
@@ -60,7 +63,7 @@ class Preflight:
 
     def _examine(self, manifest: Manifest) -> Json | None:
         op, ref = self._op, manifest.ref
-        if not op.cluster.catalog.serves(ref):
+        if not op.cluster.discovery.serves(ref):
             return None  # its CRD is yet to be made
         elsewhere = ref.namespace in self._namespaces_to_make
         may_stand = kinds.is_shared(ref) or op.inventory.get(ref)

@@ -5,14 +5,17 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from tacker_k8s_driver.errors import DriverError, raise_if_any
 from tacker_k8s_driver.helm import storage
 from tacker_k8s_driver.helm.client import Helm
 from tacker_k8s_driver.lifecycle import planning
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.package.manifest import Json, Manifest, Ref, each, uid_of
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, each
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import Manifest, uid_of
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.package.reader import Reader
-from tacker_k8s_driver.rules import kinds, ownership
+from tacker_k8s_driver.rules import ownership
 from tacker_k8s_driver.rules.ownership import LABEL, Record, Role
 
 RELEASE = Ref("helm.sh/v3", "Release")
@@ -141,7 +144,9 @@ def strangers(
         return made_by_it or op.owns(obj) or op.owner.owns(obj, hooks.get(ref.key))
 
     named = [
-        m for m in contents.objects + contents.hooks if op.cluster.catalog.serves(m.ref)
+        m
+        for m in contents.objects + contents.hooks
+        if op.cluster.discovery.serves(m.ref)
     ]
     found = op.require(lambda manifest: op.cluster.get(manifest.ref), named)
     return [(manifest, obj) for manifest, obj in found if obj and not is_releases(obj)]
@@ -156,7 +161,7 @@ def _why_not_by_helm(op: Operation, release: Ref, contents: Rendered) -> str | N
 
 
 def _uninstall(
-    op: Operation, release: Ref, meanwhile: Callable[[], object]
+    op: Operation, release: Ref, on_tick: Callable[[], object]
 ) -> list[Record]:
     history = revisions(op, release)
     if not is_ours(op, release, history):
@@ -171,20 +176,20 @@ def _uninstall(
             hooks = list(hook_records(release, contents.hooks))
             op.inventory.write(hooks)
             with open_helm(op) as helm:
-                helm.meanwhile = meanwhile
+                helm.on_tick = on_tick
                 helm.uninstall(release.namespace, release.name)
             history = revisions(op, release)
     drop(op, history)
     return hooks
 
 
-def uninstall_all(op: Operation, meanwhile: Callable[[], object]) -> list[Record]:
+def uninstall_all(op: Operation, on_tick: Callable[[], object]) -> list[Record]:
     """Uninstall the releases, last first. Return the hooks, which Helm leaves."""
     hooks = []
     recorded = [record for record in op.inventory if record.role is Role.RELEASE]
     for record in sorted(recorded, key=lambda r: r.order or 0, reverse=True):
         try:
-            hooks += _uninstall(op, record.ref, meanwhile)
+            hooks += _uninstall(op, record.ref, on_tick)
         except DriverError as error:
             op.deadline.stop_if_cancelled(ask_now=True)
             raise DriverError(op.problem(record, error)) from None

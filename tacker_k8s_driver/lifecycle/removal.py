@@ -3,16 +3,19 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tacker_k8s_driver.errors import DriverError, Problem
 from tacker_k8s_driver.kube.errors import ApiError
-from tacker_k8s_driver.kube.feed import Subscription
-from tacker_k8s_driver.kube.mirror import Mirror
+from tacker_k8s_driver.kube.informer import Informer
+from tacker_k8s_driver.kube.reflector import Subscription
 from tacker_k8s_driver.lifecycle import claims
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.package.manifest import Json, Ref, dig, uid_of
-from tacker_k8s_driver.rules import deletion, kinds
-from tacker_k8s_driver.rules.ownership import Record, Role, is_going
-from tacker_k8s_driver.rules.view import owner_uids
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import uid_of
+from tacker_k8s_driver.model.problems import DriverError, Problem
+from tacker_k8s_driver.rules import deletion
+from tacker_k8s_driver.rules.cache import owner_uids
+from tacker_k8s_driver.rules.ownership import Record, Role, is_terminating
 
 
 class Removal:
@@ -26,8 +29,8 @@ class Removal:
         self, op: Operation, grace: int | None = None, *, keep_claims: bool = False
     ) -> None:
         self._op, self._grace, self._keep_claims = op, grace, keep_claims
-        self._mirror = Mirror(op.cluster)
-        self._view = self._mirror.view
+        self._informer = Informer(op.cluster)
+        self._view = self._informer.view
         self._followed: set[Ref] = set()
         self._condemned: dict[str, Record] = {}
         # Those that go when their owners, listed here, have gone.
@@ -46,15 +49,17 @@ class Removal:
 
     def _follow(self, kind: Ref, *, required: bool = True) -> None:
         whole = kinds.is_a(kind, kinds.POD, kinds.NAMESPACE)
-        self._mirror.follow(
+        self._informer.follow(
             Subscription(kind, metadata_only=not whole), required=required
         )
 
-    def condemn(self, found: Sequence[tuple[Record, Json | None]]) -> list[Record]:
+    def mark_for_deletion(
+        self, found: Sequence[tuple[Record, Json | None]]
+    ) -> list[Record]:
         """Take on records, with their objects where known, and record dependents."""
         records = [replace(r, uid=uid_of(obj)) if obj else r for r, obj in found]
         self.prepare(record.ref for record in records)
-        self._mirror.settle()
+        self._informer.wait_for_sync()
         self._condemned |= {record.uid: record for record in records}
         self._stateful_sets += [o for _, o in found if o and o["kind"] == "StatefulSet"]
         self._find_dependents()
@@ -167,15 +172,15 @@ class Removal:
             uid = uid_of(lingering)
             self._condemned[uid] = replace(record, uid=uid)
             self._asked.add(uid)
-            self._mirror.offer(lingering)
+            self._informer.offer(lingering)
             self._follow(record.ref.within(record.ref.namespace))
 
     def _is_gone(self, uid: str) -> bool:
-        return uid in self._gone or uid in self._view.departed
+        return uid in self._gone or uid in self._view.deleted
 
     def keep_up(self, *, wait: bool = False) -> None:
         """Delete the dependents whose owners have gone."""
-        self._mirror.update(wait=wait)
+        self._informer.update(wait=wait)
         self._find_dependents()
         due = []
         for uid, owners in list(self._waiting_on.items()):
@@ -186,7 +191,7 @@ class Removal:
                 self._gone.add(uid)
             elif all(map(self._is_gone, owners)):
                 del self._waiting_on[uid]
-                if obj and deletion.is_going_within(obj, self._grace):
+                if obj and deletion.is_terminating_within(obj, self._grace):
                     self._asked.add(uid)
                 due.append(self._condemned[uid])
         self.delete(due)
@@ -206,7 +211,7 @@ class Removal:
             if isinstance(outcome, DriverError):
                 raise outcome
             for obj in outcome:
-                self._mirror.offer(obj)
+                self._informer.offer(obj)
         self.keep_up()
 
     def wait(self) -> None:
@@ -228,7 +233,7 @@ class Removal:
         ]
         if staying or self._refused:
             problems = [*self._refused.values(), *sorted(staying, key=str)]
-            raise DriverError(*problems, *self._mirror.blind_spots())
+            raise DriverError(*problems, *self._informer.blind_spots())
 
     def forget_the_gone(self, *, dependents_only: bool = False) -> None:
         gone = [r for uid, r in self._condemned.items() if self._is_gone(uid)]
@@ -249,9 +254,11 @@ def remove_now(op: Operation, found: Sequence[tuple[Record, Json]]) -> None:
     if found:
         removal = Removal(op, keep_claims=True)
         try:
-            records = removal.condemn(found)
+            records = removal.mark_for_deletion(found)
             for record, (_, obj) in zip(records, found, strict=True):
-                if is_going(obj):  # it may be somebody else's Namespace: only wait
+                if is_terminating(
+                    obj
+                ):  # it may be somebody else's Namespace: only wait
                     removal.expect_to_go(record, obj)
             removal.delete(records)
             removal.wait()

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 from tacker_k8s_driver.lifecycle import terminate
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.lifecycle.watching import Watch
-from tacker_k8s_driver.package.manifest import Json, Manifest, Ref, uid_of
+from tacker_k8s_driver.lifecycle.watching import ReadinessWaiter
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import Manifest, uid_of
 from tacker_k8s_driver.rules import drift, ownership, readiness
 from tacker_k8s_driver.rules.ownership import Record, Role
 
@@ -21,7 +23,7 @@ class Standing:
 
 def _standing(
     op: Operation,
-    watch: Watch,
+    watch: ReadinessWaiter,
     record: Record,
     obj: Json | None,
     manifest: Manifest | None,
@@ -46,7 +48,7 @@ def _standing(
     if manifest and record.role is Role.OBJECT:
         label = f"metadata.labels.{ownership.LABEL}"
         changed = [p for p in drift.changed_fields(manifest.body, obj) if p != label]
-    if ownership.is_going(obj):
+    if ownership.is_terminating(obj):
         return Standing(record.ref, "not ready", "it is being deleted", changed)
     if not (status := readiness.assess(obj, watch.view)).ready:
         reason = op.cluster.redactor.clean(status.reason())
@@ -61,10 +63,10 @@ def report(op: Operation, manifests: Sequence[Manifest]) -> list[Standing]:
     found = {
         r.ref.key: obj for r, obj in op.require(lambda r: op.cluster.get(r.ref), served)
     }
-    watch = Watch(op)
+    watch = ReadinessWaiter(op)
     for obj in filter(None, found.values()):
         watch.prepare(obj)
-    watch.mirror.settle()
+    watch.informer.wait_for_sync()
     defined = {manifest.ref.key: manifest for manifest in manifests}
     return [
         _standing(

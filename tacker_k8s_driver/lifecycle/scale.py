@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.lifecycle import claims, removal, workloads
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.lifecycle.watching import Watch
-from tacker_k8s_driver.package.manifest import Json, Ref, dig, uid_of
+from tacker_k8s_driver.lifecycle.watching import ReadinessWaiter
+from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import uid_of
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.rules import readiness
 from tacker_k8s_driver.rules.ownership import Record
-from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tacker_k8s_driver.rules.vnfcs import Vnfc
 
 
@@ -27,22 +29,22 @@ def _beyond(claim: Record, stateful_set: Json, count: int) -> bool:
 
 def scale(
     op: Operation,
-    sizing: Sizing,
+    replica_policy: ReplicaPolicy,
     aspect: str,
     stored: Sequence[Vnfc],
     attempt: Attempt,
     before_writing: Callable[[], None],
     resize: Callable[[], None] | None = None,
-) -> workloads.Census:
-    """``sizing`` holds the level to reach, and ``stored`` the VNFCs from before.
+) -> workloads.PodSnapshot:
+    """``replica_policy`` holds the level to reach, and ``stored`` the earlier VNFCs.
 
     ``resize`` sets the counts through Helm, in place of a patch to each workload.
     """
     if attempt is not Attempt.ROLLBACK:
-        sizing.check_bounds(aspect)
+        replica_policy.check_bounds(aspect)
     records = workloads.recorded(op)
-    counts = sizing.scaled_workloads(aspect, (record.ref for record in records))
-    watch = Watch(op)
+    counts = replica_policy.scaled_workloads(aspect, (record.ref for record in records))
+    watch = ReadinessWaiter(op)
     found = dict(workloads.watched(op, watch, [r for r in records if r.ref in counts]))
     view = watch.view
     if attempt is Attempt.FIRST:
@@ -80,11 +82,14 @@ def scale(
     if attempt is Attempt.ROLLBACK:
         _remove_new_claims(op, watch, found, counts)
     op.inventory.write(claims.newly_made(op, view, found.values()))
-    return workloads.Census({record.ref.key for record in found}, watch.members())
+    return workloads.PodSnapshot({record.ref.key for record in found}, watch.members())
 
 
 def _remove_new_claims(
-    op: Operation, watch: Watch, found: dict[Record, Json], counts: dict[Ref, int]
+    op: Operation,
+    watch: ReadinessWaiter,
+    found: dict[Record, Json],
+    counts: dict[Ref, int],
 ) -> None:
     surplus = [
         (claim, watch.view.objects[claim.uid])

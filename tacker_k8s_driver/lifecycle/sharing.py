@@ -4,11 +4,14 @@ Every change names the version that it was decided on, so of two instances that
 leave at once, exactly one finds itself the last.
 """
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.package.manifest import Json, Ref, uid_of
-from tacker_k8s_driver.rules import kinds, ownership
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import uid_of
+from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.rules import ownership
 from tacker_k8s_driver.rules.ownership import LABEL, USER_LABEL, Record, Role
 
 _OCCUPANTS = kinds.RUN_PODS | {kinds.CLAIM.group_kind}
@@ -43,11 +46,11 @@ def _occupant(op: Operation, namespace: str) -> str | None:
         found = op.cluster.find_all(
             kind.within(namespace), metadata_only=True, labelSelector=selector
         )
-        staying = (o for o in found if not ownership.is_going(o))
+        staying = (o for o in found if not ownership.is_terminating(o))
         return next((o for o in staying if not op.owner.has_labelled(o)), None)
 
     held = [
-        kind for kind in op.cluster.catalog.namespaced_kinds() if kind.kind != "Event"
+        kind for kind in op.cluster.discovery.namespaced_kinds() if kind.kind != "Event"
     ]
     for outcome in op.cluster.each(stranger, held):
         if isinstance(outcome, DriverError):
@@ -66,7 +69,7 @@ def _why_needed(op: Operation, obj: Json) -> str | None:
             return None
         if not (resource := next(kinds.resources_defined_by(obj), None)):
             return "it serves no version, so its resources cannot be counted"
-        op.cluster.catalog.expect([resource])
+        op.cluster.discovery.expect([resource])
         kind = Ref(resource.api_version, resource.kind)
         found = op.cluster.find_all(kind, metadata_only=True, at_most=1)
     except ApiError as error:
@@ -83,7 +86,7 @@ def leave(op: Operation, record: Record) -> Json | None:
         made_it = record.role is not Role.SHARED and op.owner.owns(obj, record)
         if op.owner.id not in users and not made_it:
             return None
-        if ownership.is_going(obj):
+        if ownership.is_terminating(obj):
             return obj
         others = sorted(users - {op.owner.id})
         why = f"VNF instance {others[0]} uses it" if others else _why_needed(op, obj)

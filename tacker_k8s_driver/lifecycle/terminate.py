@@ -4,29 +4,30 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.lifecycle import releases, sharing
 from tacker_k8s_driver.lifecycle.operation import Operation
 from tacker_k8s_driver.lifecycle.removal import Removal
-from tacker_k8s_driver.package.manifest import Json, dig
-from tacker_k8s_driver.rules import kinds, order
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.rules import order
 from tacker_k8s_driver.rules.ownership import Record, Role
 
 Found = list[tuple[Record, Json | None]]
-NOTES = (Role.ADOPTED, Role.RELEASE)
+NOTES = (Role.PREEXISTING, Role.RELEASE)
 
 
 def still_served(op: Operation, records: Iterable[Record]) -> list[Record]:
     """Follow kinds to the version served today; leave out those no longer served."""
     objects = [r for r in records if r.role not in NOTES]
-    op.cluster.catalog.load(record.ref for record in objects)
+    op.cluster.discovery.load(record.ref for record in objects)
     now = {
-        k: op.cluster.catalog.current(k) for k in {r.ref.within("") for r in objects}
+        k: op.cluster.discovery.current(k) for k in {r.ref.within("") for r in objects}
     }
     served = []
     for record in objects:
         kind = now[record.ref.within("")]
-        resource = kind and op.cluster.catalog.find(kind)
+        resource = kind and op.cluster.discovery.find(kind)
         if kind and resource and "delete" in resource.verbs:
             namespace = record.ref.namespace if resource.namespaced else ""
             served.append(replace(record, ref=kind.within(namespace, record.ref.name)))
@@ -81,7 +82,7 @@ def terminate(op: Operation, grace: int | None = None) -> None:
     removal.prepare(record.ref for record in own)
     try:
         found = find(op, own)
-        condemned = removal.condemn(found)
+        condemned = removal.mark_for_deletion(found)
         # Their operator may be in the package, and must live to see them go.
         finalized = [
             record
@@ -91,8 +92,8 @@ def terminate(op: Operation, grace: int | None = None) -> None:
         if finalized:
             removal.delete(finalized)
             removal.wait()
-        if made_by_hooks := releases.uninstall_all(op, meanwhile=removal.keep_up):
-            condemned += removal.condemn(find(op, made_by_hooks))
+        if made_by_hooks := releases.uninstall_all(op, on_tick=removal.keep_up):
+            condemned += removal.mark_for_deletion(find(op, made_by_hooks))
         delete_backwards(removal, condemned)
         _leave_shared(op, removal, shared)
     finally:

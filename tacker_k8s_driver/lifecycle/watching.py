@@ -4,14 +4,17 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from tacker_k8s_driver.errors import DriverError, raise_if_any
-from tacker_k8s_driver.kube.feed import Subscription
-from tacker_k8s_driver.kube.mirror import Mirror
+from tacker_k8s_driver.kube.informer import Informer
+from tacker_k8s_driver.kube.reflector import Subscription
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.package.manifest import Json, Key, Manifest, Ref, each, uid_of
-from tacker_k8s_driver.rules import kinds, ownership, readiness, vnfcs
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, each
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.manifest import Manifest, uid_of
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.rules import ownership, readiness, vnfcs
+from tacker_k8s_driver.rules.grace import FailureGrace
 from tacker_k8s_driver.rules.ownership import Record
-from tacker_k8s_driver.rules.patience import Patience
 from tacker_k8s_driver.rules.readiness import Status
 
 # Most of a healthy start's events, which explain nothing.
@@ -33,12 +36,12 @@ class _Target:
     said: str = ""
 
 
-class Watch:
+class ReadinessWaiter:
     def __init__(self, op: Operation) -> None:
         self._op = op
-        self.mirror = Mirror(op.cluster)
-        self.view = self.mirror.view
-        self._patience = Patience(op.settings.failure_grace)
+        self.informer = Informer(op.cluster)
+        self.view = self.informer.view
+        self._grace = FailureGrace(op.settings.failure_grace)
         self._targets: dict[Key, _Target] = {}
 
     def prepare(self, obj: Json) -> None:
@@ -49,7 +52,7 @@ class Watch:
         """
         if not readiness.is_awaited(obj):
             return
-        ref, follow = Ref.of(obj), self.mirror.follow
+        ref, follow = Ref.of(obj), self.informer.follow
         here = ref.namespace
         # A cluster's CRDs run to megabytes, so only ours are followed.
         ours = (
@@ -80,7 +83,7 @@ class Watch:
         self, item: Record | Manifest, obj: Json, spared: Collection[str] = ()
     ) -> None:
         if readiness.is_awaited(obj):
-            self.mirror.offer(obj)
+            self.informer.offer(obj)
             self.prepare(obj)
             self._targets[item.ref.key] = _Target(item, uid_of(obj), spared)
         else:
@@ -99,12 +102,10 @@ class Watch:
         statuses = []
         for target in self._targets.values():
             if target.uid:
-                obj = (
-                    self.view.objects.get(target.uid) or self.view.departed[target.uid]
-                )
-            elif not (found := self.view.named(target.item.ref)) or ownership.is_going(
-                found
-            ):
+                obj = self.view.objects.get(target.uid) or self.view.deleted[target.uid]
+            elif not (
+                found := self.view.named(target.item.ref)
+            ) or ownership.is_terminating(found):
                 continue
             else:
                 obj = found
@@ -120,12 +121,12 @@ class Watch:
 
     def check(self, *, wait: bool = False) -> list[tuple[_Target, Status]]:
         """Raise if waiting is hopeless; otherwise return what is not ready."""
-        self.mirror.update(wait=wait)
+        self.informer.update(wait=wait)
         statuses = self._statuses()
-        if self.mirror.blind_spots():
-            self._patience.pause()
+        if self.informer.blind_spots():
+            self._grace.pause()
         findings = [finding for _, status in statuses for finding in status.findings]
-        hopeless = set(self._patience.exhausted(findings, time.monotonic()))
+        hopeless = set(self._grace.exhausted(findings, time.monotonic()))
         raise_if_any(
             self._op.problem(target.item, status.reason(cause))
             for target, status in statuses
@@ -137,14 +138,14 @@ class Watch:
         def pending(*, wait: bool) -> list[tuple[_Target, Status]]:
             return [entry for entry in self.check(wait=wait) if only(entry[0].item.ref)]
 
-        self.mirror.settle()
+        self.informer.wait_for_sync()
         waiting = pending(wait=False)
         while waiting and self._op.deadline.remaining:
             waiting = pending(wait=True)
         if waiting:
             late = f"not ready within {self._op.deadline}"
             raise DriverError(
-                *self.mirror.blind_spots(),
+                *self.informer.blind_spots(),
                 *(
                     self._op.problem(t.item, f"{late}: {s.reason()}")
                     for t, s in waiting

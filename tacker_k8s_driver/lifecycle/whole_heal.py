@@ -10,8 +10,9 @@ from dataclasses import replace
 from tacker_k8s_driver.lifecycle import terminate
 from tacker_k8s_driver.lifecycle.operation import Inventory, Operation
 from tacker_k8s_driver.lifecycle.removal import Removal
-from tacker_k8s_driver.package.manifest import uid_of
-from tacker_k8s_driver.rules import deletion, kinds
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.manifest import uid_of
+from tacker_k8s_driver.rules import deletion
 from tacker_k8s_driver.rules.ownership import Healing, Record, Role
 
 
@@ -57,10 +58,12 @@ def clear(op: Operation) -> None:
         )
         if obj and deletion.outlasts_heal(record, obj)
     )
-    doomed = terminate.still_served(op, _to_replace(inventory))
+    to_delete = terminate.still_served(op, _to_replace(inventory))
     removal = Removal(op, keep_claims=True)
     try:
-        terminate.delete_backwards(removal, removal.condemn(terminate.find(op, doomed)))
+        terminate.delete_backwards(
+            removal, removal.mark_for_deletion(terminate.find(op, to_delete))
+        )
     finally:
         removal.forget_the_gone()
     inventory.forget(_to_replace(inventory))

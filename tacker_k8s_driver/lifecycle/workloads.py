@@ -3,17 +3,19 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from tacker_k8s_driver.errors import DriverError, raise_if_any
 from tacker_k8s_driver.lifecycle.operation import Operation
-from tacker_k8s_driver.lifecycle.watching import Watch
-from tacker_k8s_driver.package.manifest import Json, Key, Ref
-from tacker_k8s_driver.rules import kinds, readiness, vnfcs
+from tacker_k8s_driver.lifecycle.watching import ReadinessWaiter
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.rules import readiness, vnfcs
+from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.ownership import Record, Role
-from tacker_k8s_driver.rules.view import View
 
 
 @dataclass(frozen=True)
-class Census:
+class PodSnapshot:
     """The Pods of some workloads, as an operation left them."""
 
     workloads: Collection[Key]
@@ -26,10 +28,10 @@ def recorded(op: Operation) -> list[Record]:
 
 
 def watched(
-    op: Operation, watch: Watch, records: list[Record]
+    op: Operation, watch: ReadinessWaiter, records: list[Record]
 ) -> list[tuple[Record, Json]]:
     """Return the workloads, with their Pods in view. Raise if one is missing."""
-    op.cluster.catalog.load([kinds.POD, *(record.ref for record in records)])
+    op.cluster.discovery.load([kinds.POD, *(record.ref for record in records)])
     for record in records:
         ref = record.ref
         named = {"apiVersion": ref.api_version, "kind": ref.kind}
@@ -40,19 +42,19 @@ def watched(
     found = [(record, obj) for record, obj in located if obj]
     for _, obj in found:
         watch.prepare(obj)
-    watch.mirror.settle()
+    watch.informer.wait_for_sync()
     return found
 
 
-def survey(op: Operation) -> tuple[Census, dict[Ref, int]]:
+def survey(op: Operation) -> tuple[PodSnapshot, dict[Ref, int]]:
     """List every workload's Pods, and the replicas that the scalable ones ask for."""
     records = recorded(op)
     wanted = {record.ref.within(record.ref.namespace) for record in records}
     wanted |= {kinds.POD.within(kind.namespace) for kind in wanted}
     deployments = [kind for kind in wanted if kinds.is_a(kind, kinds.DEPLOYMENT)]
     wanted |= {kinds.REPLICA_SET.within(kind.namespace) for kind in deployments}
-    op.cluster.catalog.load(wanted)
-    view = View()
+    op.cluster.discovery.load(wanted)
+    view = ObjectCache()
     for outcome in op.cluster.each(op.cluster.find_all, wanted):
         if isinstance(outcome, DriverError):
             raise outcome
@@ -64,7 +66,7 @@ def survey(op: Operation) -> tuple[Census, dict[Ref, int]]:
         for obj in present
         if (ref := Ref.of(obj)).group_kind in kinds.SCALABLE
     }
-    census = Census(
+    snapshot = PodSnapshot(
         {record.ref.key for record in records}, vnfcs.members(present, view)
     )
-    return census, replicas
+    return snapshot, replicas

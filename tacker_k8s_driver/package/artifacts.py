@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tacker_k8s_driver.errors import DriverError, Problem
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import download
 from tacker_k8s_driver.package.reader import Contents, Reader
 from tacker_k8s_driver.settings import Settings

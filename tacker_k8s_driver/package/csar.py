@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tacker_k8s_driver.errors import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.package.artifacts import Artifact, ReadFile, files_in
 from tacker_k8s_driver.package.packer import META
 from tacker_k8s_driver.settings import Settings

@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from tacker_k8s_driver.errors import DriverError, Problem
+from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package.artifacts import ReadFile
-from tacker_k8s_driver.package.manifest import Json, dig, each
 from tacker_k8s_driver.package.reader import Reader
 from tacker_k8s_driver.settings import Settings
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import urllib3
 
-from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.model.problems import DriverError
 
 
 def is_url(path: str) -> bool:

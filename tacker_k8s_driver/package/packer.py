@@ -10,7 +10,7 @@ from importlib import resources
 
 import yaml
 
-from tacker_k8s_driver.package.manifest import Json
+from tacker_k8s_driver.model.fields import Json
 
 FLAVOUR = "simple"
 # Tacker takes YAML files that lie any higher for parts of the VNFD.

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from tacker_k8s_driver.errors import DriverError, Problem
+from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import json_reader, yaml_reader
 from tacker_k8s_driver.package.documents import (
     Allowance,
@@ -15,7 +17,6 @@ from tacker_k8s_driver.package.documents import (
     LimitPassed,
     SyntaxProblem,
 )
-from tacker_k8s_driver.package.manifest import Json, Manifest, dig
 from tacker_k8s_driver.settings import Settings
 
 _SERVER_SET = ("uid", "resourceVersion", "managedFields", "creationTimestamp")

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from tacker_k8s_driver.errors import DriverError, Problem
-from tacker_k8s_driver.package.manifest import dig, each
+from tacker_k8s_driver.model.fields import dig, each
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.settings import Settings
 
 FILES = "lcm-kubernetes-def-files"

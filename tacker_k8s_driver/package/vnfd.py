@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from tacker_k8s_driver.errors import DriverError, Problem
-from tacker_k8s_driver.package.manifest import Json, dig, each
+from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.problems import DriverError, Problem
 
 Levels = Mapping[str, int]
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from tacker_k8s_driver.package.manifest import Json, Ref, dig, each
-from tacker_k8s_driver.rules import kinds
-from tacker_k8s_driver.rules.ownership import Record, Role, is_going
-from tacker_k8s_driver.rules.view import holds
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.rules.cache import condition_is_true
+from tacker_k8s_driver.rules.ownership import Record, Role, is_terminating
 
 _HOLD_DATA = kinds.table(core="PersistentVolume PersistentVolumeClaim")
 _OPERATORS_MAKE = (
@@ -34,10 +35,10 @@ def own_grace(pod: Json) -> int:
     return dig(pod, "spec", "terminationGracePeriodSeconds") or 0
 
 
-def is_going_within(obj: Json, grace: int | None) -> bool:
+def is_terminating_within(obj: Json, grace: int | None) -> bool:
     """Say whether another delete would change nothing."""
     given = dig(obj, "metadata", "deletionGracePeriodSeconds") or 0
-    return is_going(obj) and (grace is None or given <= grace)
+    return is_terminating(obj) and (grace is None or given <= grace)
 
 
 def may_outlast_heal(record: Record) -> bool:
@@ -51,7 +52,9 @@ def may_outlast_heal(record: Record) -> bool:
 
 
 def outlasts_heal(record: Record, obj: Json) -> bool:
-    unfinished_job = kinds.is_a(record.ref, kinds.JOB) and not holds(obj, "Complete")
+    unfinished_job = kinds.is_a(record.ref, kinds.JOB) and not condition_is_true(
+        obj, "Complete"
+    )
     return may_outlast_heal(record) and not unfinished_job
 
 

@@ -3,14 +3,15 @@
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 
-from tacker_k8s_driver.package.manifest import Json, dig, each, uid_of
-from tacker_k8s_driver.rules import kinds
-from tacker_k8s_driver.rules.view import (
-    View,
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.manifest import uid_of
+from tacker_k8s_driver.rules.cache import (
+    ObjectCache,
     condition,
+    condition_is_true,
     container_statuses,
     explained,
-    holds,
     restarts,
 )
 
@@ -93,7 +94,7 @@ def _container(pod: Json, status: Json) -> Finding | None:
     return Finding(uid_of(pod), state, text, "crash", restarts(pod))
 
 
-def claim_finding(claim: Json, view: View) -> Finding:
+def claim_finding(claim: Json, view: ObjectCache) -> Finding:
     phase = dig(claim, "status", "phase")
     if phase == "Bound":
         return Finding(uid_of(claim), State.UP)
@@ -107,7 +108,7 @@ def claim_finding(claim: Json, view: View) -> Finding:
     return Finding(uid_of(claim), state, f"not bound: {explained(latest) or phase}")
 
 
-def _unscheduled(pod: Json, view: View) -> Finding:
+def _unscheduled(pod: Json, view: ObjectCache) -> Finding:
     for volume in each(pod, "spec", "volumes"):
         name = dig(volume, "persistentVolumeClaim", "claimName")
         claim = view.named(kinds.CLAIM.within(pod["metadata"]["namespace"], name or ""))
@@ -132,7 +133,7 @@ def _failure(pod: Json) -> str:
     return explained(pod["status"]) or "it failed"
 
 
-def pod_finding(pod: Json, view: View, *, must_finish: bool = False) -> Finding:
+def pod_finding(pod: Json, view: ObjectCache, *, must_finish: bool = False) -> Finding:
     uid, phase = uid_of(pod), dig(pod, "status", "phase")
     if phase == "Succeeded":
         return Finding(uid, State.UP)
@@ -142,7 +143,7 @@ def pod_finding(pod: Json, view: View, *, must_finish: bool = False) -> Finding:
         return _unscheduled(pod, view)
     if troubles := [f for s in container_statuses(pod) if (f := _container(pod, s))]:
         return max(troubles, key=lambda finding: finding.state)
-    if holds(pod, "Ready") and not must_finish:
+    if condition_is_true(pod, "Ready") and not must_finish:
         if restarts(pod) and view.seconds_ready(pod) < STEADY_SECONDS:
             reason = f"restarted, and has not yet been ready for {STEADY_SECONDS} s"
             return Finding(uid, State.RESTARTED, reason, "crash", restarts(pod))
@@ -153,7 +154,7 @@ def pod_finding(pod: Json, view: View, *, must_finish: bool = False) -> Finding:
         tries = sum(event.get("count", 1) for event in view.events(pod))
         return Finding(uid, State.STUCK, explained(latest), "start", tries)
     probe = latest if latest.get("reason") == "Unhealthy" else condition(pod, "Ready")
-    doing = "running" if holds(pod, "Ready") else f"{phase}, not ready"
+    doing = "running" if condition_is_true(pod, "Ready") else f"{phase}, not ready"
     return Finding(
         uid, State.STARTING, ": ".join(filter(None, (doing, explained(probe))))
     )

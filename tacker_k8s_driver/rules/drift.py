@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from tacker_k8s_driver.package.manifest import Json, Ref, dig
-from tacker_k8s_driver.rules import kinds
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.keys import Ref
 
 _QUANTITY = re.compile(
     r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)([numkKMGTPE]i?)?"

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from tacker_k8s_driver.errors import Problem
-from tacker_k8s_driver.package.manifest import Manifest, Ref, dig, each
-from tacker_k8s_driver.rules import kinds
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import dig, each
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.problems import Problem
 
 DEFAULT = "default"
 IsNamespaced = Callable[[Ref], bool]

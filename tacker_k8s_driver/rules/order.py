@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntEnum, auto
 
-from tacker_k8s_driver.package.manifest import Key, Manifest, Ref, dig
-from tacker_k8s_driver.rules import kinds
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import dig
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.manifest import Manifest
 
 
 class Tier(IntEnum):
@@ -17,7 +19,7 @@ class Tier(IntEnum):
     SERVICES = auto()
     WORKLOADS = auto()
     CUSTOM_RESOURCES = auto()
-    QUESTIONS = auto()
+    REVIEWS = auto()
     INTERCEPTORS = auto()
 
 
@@ -31,7 +33,7 @@ _TIERS = {
     | kinds.table(
         autoscaling="HorizontalPodAutoscaler", networking="Ingress", core="Endpoints"
     ),
-    Tier.QUESTIONS: kinds.UNSTORED,
+    Tier.REVIEWS: kinds.UNSTORED,
     Tier.INTERCEPTORS: kinds.WEBHOOKS
     | {kinds.API_SERVICE.group_kind}
     | kinds.table(

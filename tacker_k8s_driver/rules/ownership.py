@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from tacker_k8s_driver.package.manifest import Json, Manifest, Ref, dig, each, uid_of
+from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import Manifest, uid_of
 
 LABEL = "tacker-k8s-driver/vnf-instance-id"
 # Followed by an instance's id, on a shared object that another instance created.
@@ -22,7 +24,7 @@ class Role(StrEnum):
     # A shared object that another instance created.
     SHARED = "shared"
     # Somebody else's claim, which one of our StatefulSets uses.
-    ADOPTED = "adopted"
+    PREEXISTING = "adopted"
     RELEASE = "release"
 
 
@@ -93,7 +95,7 @@ def created(obj: Json) -> str:
     return dig(obj, "metadata", "creationTimestamp") or ""
 
 
-def is_going(obj: Json) -> bool:
+def is_terminating(obj: Json) -> bool:
     return bool(dig(obj, "metadata", "deletionTimestamp"))
 
 

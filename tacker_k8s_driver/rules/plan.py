@@ -4,11 +4,14 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tacker_k8s_driver.errors import Problem
-from tacker_k8s_driver.package.manifest import Key, Manifest, Ref, dig
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import dig
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.package.request import NAMESPACE
-from tacker_k8s_driver.rules import kinds, namespaces, order, ownership
-from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.rules import namespaces, order, ownership
+from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 
 # The API server's own choices for generateName: no vowels, and 63 in all.
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
@@ -75,7 +78,7 @@ def make_plan(
     is_namespaced: namespaces.IsNamespaced,
     owner: ownership.Owner,
     namespace: str | None,
-    sizing: Sizing,
+    replica_policy: ReplicaPolicy,
     fallback_namespace: str = namespaces.DEFAULT,
 ) -> Plan:
     problems = namespaces.conflicts(manifests, is_namespaced, namespace)
@@ -88,11 +91,11 @@ def make_plan(
         elif manifest.ref.group_kind in kinds.UNSTORED:
             chosen.append(manifest)
         elif (first := seen.setdefault(manifest.ref.key, manifest)) is manifest:
-            chosen.append(ownership.labelled(sizing.applied(manifest), owner))
+            chosen.append(ownership.labelled(replica_policy.applied(manifest), owner))
         elif first.body != manifest.body:
             problems.append(
                 manifest.problem(f"is defined differently at {first.source}")
             )
-    problems += sizing.mapping_problems([manifest.ref for manifest in chosen])
+    problems += replica_policy.mapping_problems([manifest.ref for manifest in chosen])
     replaced = namespaces.replaced(manifests, is_namespaced, namespace)
     return Plan(order.waves(chosen), problems, replaced)

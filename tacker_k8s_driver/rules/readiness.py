@@ -3,11 +3,20 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
-from tacker_k8s_driver.package.manifest import Json, Ref, dig, uid_of
-from tacker_k8s_driver.rules import diagnosis, kinds
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import uid_of
+from tacker_k8s_driver.rules import diagnosis
+from tacker_k8s_driver.rules.cache import (
+    ObjectCache,
+    condition,
+    condition_is_true,
+    explained,
+    generation,
+)
 from tacker_k8s_driver.rules.diagnosis import Finding, State
-from tacker_k8s_driver.rules.ownership import annotations, is_going
-from tacker_k8s_driver.rules.view import View, condition, explained, generation, holds
+from tacker_k8s_driver.rules.ownership import annotations, is_terminating
 
 WAIT_FOR = "tacker-k8s-driver/wait-for"
 
@@ -44,7 +53,7 @@ def _unobserved(obj: Json, *, required: bool) -> bool:
 
 
 def is_live(pod: Json) -> bool:
-    return not is_going(pod) and dig(pod, "status", "phase") != "Failed"
+    return not is_terminating(pod) and dig(pod, "status", "phase") != "Failed"
 
 
 def desired_replicas(workload: Json) -> int:
@@ -53,12 +62,12 @@ def desired_replicas(workload: Json) -> int:
     return dig(workload, "spec", "replicas") or 0
 
 
-def _cannot_create_pods(obj: Json, view: View) -> list[Finding]:
+def _cannot_create_pods(obj: Json, view: ObjectCache) -> list[Finding]:
     """Find why a controller has too few Pods, such as a quota or an admission rule."""
     reasons = [
         explained(condition(controller, "ReplicaFailure"))
         for controller in (obj, *view.children(uid_of(obj)))
-        if holds(controller, "ReplicaFailure")
+        if condition_is_true(controller, "ReplicaFailure")
     ]
     reasons += [explained(e) for e in view.events(obj) if e["reason"] == "FailedCreate"]
     reasons += [
@@ -81,7 +90,7 @@ def _counted_as_available(workload: Json, desired: int) -> bool:
     )
 
 
-def _workload(obj: Json, view: View, spared: Collection[str] = ()) -> Status:
+def _workload(obj: Json, view: ObjectCache, spared: Collection[str] = ()) -> Status:
     """``spared`` Pods were there before a scale or heal, which need not cure them."""
     desired = desired_replicas(obj)
     pods = list(view.pods(obj))
@@ -102,7 +111,7 @@ def _workload(obj: Json, view: View, spared: Collection[str] = ()) -> Status:
     if _unobserved(obj, required=True):
         unseen = "" if findings else ": its controller has not seen it"
         return Status(False, summary + unseen, findings)
-    for pod in filter(is_going, pods):
+    for pod in filter(is_terminating, pods):
         stopping = Finding(uid_of(pod), State.WAITING, "still terminating")
         findings.append(diagnosis.of_named_pod(pod, stopping))
     ready = (
@@ -113,20 +122,20 @@ def _workload(obj: Json, view: View, spared: Collection[str] = ()) -> Status:
     return Status(ready, summary, findings)
 
 
-def _pod(obj: Json, view: View) -> Status:
+def _pod(obj: Json, view: ObjectCache) -> Status:
     finding = diagnosis.pod_finding(obj, view)
     return Status(finding.state is State.UP, "", [finding])
 
 
-def _job(obj: Json, view: View) -> Status:
-    if holds(obj, "Complete"):
+def _job(obj: Json, view: ObjectCache) -> Status:
+    if condition_is_true(obj, "Complete"):
         return Status(True, "", [Finding(uid_of(obj), State.UP)])
     findings = [
         diagnosis.of_named_pod(pod, diagnosis.pod_finding(pod, view, must_finish=True))
         for pod in view.pods(obj)
     ]
     for name in ("Failed", "FailureTarget"):
-        if holds(obj, name):
+        if condition_is_true(obj, name):
             causes = [f.reason for f in findings if f.state >= State.STUCK]
             return _failed(
                 obj, ": ".join([explained(condition(obj, name)), *causes[-1:]])
@@ -141,7 +150,7 @@ def _job(obj: Json, view: View) -> Status:
     return Status(False, "not complete", findings or _cannot_create_pods(obj, view))
 
 
-def _claim(obj: Json, view: View) -> Status:
+def _claim(obj: Json, view: ObjectCache) -> Status:
     finding = diagnosis.claim_finding(obj, view)
     if finding.state is State.UP:
         return READY
@@ -160,7 +169,7 @@ def _claim(obj: Json, view: View) -> Status:
 
 
 def _awaiting(obj: Json, name: str) -> Status:
-    if holds(obj, name):
+    if condition_is_true(obj, name):
         return READY
     found = condition(obj, name)
     if not found:
@@ -170,28 +179,28 @@ def _awaiting(obj: Json, name: str) -> Status:
     )
 
 
-def _crd(obj: Json, _view: View) -> Status:
+def _crd(obj: Json, _view: ObjectCache) -> Status:
     names = condition(obj, "NamesAccepted")
     if names.get("status") == "False":
         return _failed(obj, explained(names))
     return _awaiting(obj, "Established")
 
 
-def _api_service(obj: Json, _view: View) -> Status:
+def _api_service(obj: Json, _view: ObjectCache) -> Status:
     return _awaiting(obj, "Available")
 
 
-def _custom(obj: Json, _view: View) -> Status:
+def _custom(obj: Json, _view: ObjectCache) -> Status:
     if _unobserved(obj, required=False):
         return Status(False, "its controller has not seen this generation")
-    if holds(obj, "Stalled"):
+    if condition_is_true(obj, "Stalled"):
         return _failed(obj, f"Stalled: {explained(condition(obj, 'Stalled'))}")
-    if holds(obj, "Reconciling"):
+    if condition_is_true(obj, "Reconciling"):
         return Status(False, f"Reconciling: {explained(condition(obj, 'Reconciling'))}")
     return _awaiting(obj, "Ready") if condition(obj, "Ready") else READY
 
 
-_RULES: dict[kinds.GroupKind, Callable[[Json, View], Status]] = {
+_RULES: dict[kinds.GroupKind, Callable[[Json, ObjectCache], Status]] = {
     kinds.POD.group_kind: _pod,
     kinds.JOB.group_kind: _job,
     kinds.CLAIM.group_kind: _claim,
@@ -206,7 +215,7 @@ def is_awaited(obj: Json) -> bool:
     return has_rule or kinds.is_custom(ref) or WAIT_FOR in annotations(obj)
 
 
-def assess(obj: Json, view: View, spared: Collection[str] = ()) -> Status:
+def assess(obj: Json, view: ObjectCache, spared: Collection[str] = ()) -> Status:
     ref = Ref.of(obj)
     if rule := _RULES.get(ref.group_kind):
         status = rule(obj, view)
@@ -217,7 +226,7 @@ def assess(obj: Json, view: View, spared: Collection[str] = ()) -> Status:
     if status.ready and (name := annotations(obj).get(WAIT_FOR)):
         status = replace(_awaiting(obj, name), findings=status.findings)
     # A Job with a time to live is deleted as soon as it ends.
-    gone = is_going(obj) or uid_of(obj) in view.departed
+    gone = is_terminating(obj) or uid_of(obj) in view.deleted
     finished = kinds.is_a(ref, kinds.JOB) and (status.ready or status.failed)
     if gone and not finished:
         return _failed(obj, "it was deleted while the operation waited for it")

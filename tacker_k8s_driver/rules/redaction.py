@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from tacker_k8s_driver.package.manifest import Json, dig
+from tacker_k8s_driver.model.fields import Json, dig
 
 MASK = "***"
 # Shorter values, such as "true" or "admin", would blot out unrelated words.

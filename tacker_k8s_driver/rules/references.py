@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from tacker_k8s_driver.errors import Problem
-from tacker_k8s_driver.package.manifest import Json, Manifest, dig, each
-from tacker_k8s_driver.rules import kinds
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.problems import Problem
 
 _REFERRING_FIELDS = {
     "configMap": "ConfigMap",

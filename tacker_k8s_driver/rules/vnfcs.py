@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from tacker_k8s_driver.package.manifest import Json, Key, Ref
-from tacker_k8s_driver.rules import kinds, ownership, readiness
-from tacker_k8s_driver.rules.view import View
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.rules import ownership, readiness
+from tacker_k8s_driver.rules.cache import ObjectCache
 
 # The built-in driver's word for a VNFC whose Pod is gone.
 POD_NOT_FOUND = "POD_NOT_FOUND"
@@ -31,7 +33,7 @@ def _kept_metadata(workload: Json) -> Json:
     return {"labels": ownership.labels(workload), "annotations": notes or None}
 
 
-def members(workloads: Iterable[Json], view: View) -> list[Vnfc]:
+def members(workloads: Iterable[Json], view: ObjectCache) -> list[Vnfc]:
     """Return a VNFC, as yet with no id, for each live Pod of the workloads."""
     return [
         Vnfc(ref, name, metadata=_kept_metadata(workload))

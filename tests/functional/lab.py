@@ -15,10 +15,10 @@ from sandbox import programs
 from sandbox.processes import TOOLS, wait_for
 from sandbox.proxy import FaultProxy
 from sandbox.tacker_host import SCRIPTS
+from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.package import packer
 from tacker_k8s_driver.package.reader import Reader
 from tacker_k8s_driver.package.request import FILES
-from tacker_k8s_driver.rules import kinds
 from tacker_k8s_driver.rules.ownership import LABEL
 from tacker_k8s_driver.settings import Settings
 from tests import objects

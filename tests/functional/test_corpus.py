@@ -10,7 +10,7 @@ import pytest
 
 from sandbox.api import Refused
 from sandbox.processes import wait_for
-from tacker_k8s_driver.package.manifest import Ref
+from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.rules.ownership import LABEL
 from tests import objects as o
 from tests import shared

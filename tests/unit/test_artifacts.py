@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.artifacts import Artifact, Artifacts, files_in
 from tacker_k8s_driver.settings import Settings
 from tests.functional.lab import serving

@@ -7,8 +7,8 @@ from kubernetes import client
 
 from tacker_k8s_driver.kube.dispatch import create_method
 from tacker_k8s_driver.kube.models import KubernetesUtils
-from tacker_k8s_driver.package.manifest import Ref
-from tacker_k8s_driver.rules import kinds
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.keys import Ref
 from tests import objects as o
 from tests import shared
 from tests.unit.reading import read

@@ -4,14 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tacker_k8s_driver.errors import DriverError
-from tacker_k8s_driver.package.manifest import Manifest, Ref
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.request import MappedWorkload
 from tacker_k8s_driver.package.vnfd import Flavour, Vdu
 from tacker_k8s_driver.rules import order
 from tacker_k8s_driver.rules.ownership import LABEL, USER_LABEL, Owner
 from tacker_k8s_driver.rules.plan import make_plan, offline_scope
-from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tests import objects as o
 
 
@@ -23,10 +24,14 @@ def manifests(*files):
     ]
 
 
-def planned(*files, namespace=None, owner="i", sizing=None):
+def planned(*files, namespace=None, owner="i", replica_policy=None):
     given_ = manifests(*files)
     return make_plan(
-        given_, offline_scope(given_), Owner(owner), namespace, sizing or Sizing()
+        given_,
+        offline_scope(given_),
+        Owner(owner),
+        namespace,
+        replica_policy or ReplicaPolicy(),
     )
 
 
@@ -206,7 +211,7 @@ A = Ref("apps/v1", "Deployment", "default", "a")
 
 def test_the_vnfd_sets_replicas_where_it_has_a_say():
     file = [o.deployment(name, replicas=9) for name in "abc"]
-    made = planned(file, sizing=Sizing(FLAVOUR, {}, {"size": 1}, "big"))
+    made = planned(file, replica_policy=ReplicaPolicy(FLAVOUR, {}, {"size": 1}, "big"))
     assert [manifest.body["spec"]["replicas"] for manifest in made.manifests] == [
         3,
         3,
@@ -218,14 +223,16 @@ def test_a_count_outside_the_vdus_bounds_is_refused():
     with pytest.raises(
         DriverError, match=r"VDU V: 7 replicas are outside .*\(1 to 5\)"
     ):
-        Sizing(FLAVOUR, {}, {"size": 3}).check_bounds("size")
+        ReplicaPolicy(FLAVOUR, {}, {"size": 3}).check_bounds("size")
 
 
 @pytest.mark.parametrize(
     ("replicas", "level"), [(0, 0), (1, 0), (2, 0), (3, 1), (99, 3)]
 )
 def test_a_live_count_gives_the_level_that_it_has_reached(replicas, level):
-    assert Sizing(FLAVOUR, {}, {"size": 2}).levels_for({A: replicas}) == {"size": level}
+    assert ReplicaPolicy(FLAVOUR, {}, {"size": 2}).levels_for({A: replicas}) == {
+        "size": level
+    }
 
 
 def test_a_mapping_must_name_a_vdu_and_a_workload():
@@ -233,7 +240,9 @@ def test_a_mapping_must_name_a_vdu_and_a_workload():
         "X": MappedWorkload("a", "", ""),
         "V": MappedWorkload("a", "StatefulSet", ""),
     }
-    found = planned([o.deployment("a")], sizing=Sizing(FLAVOUR, mapping)).problems
+    found = planned(
+        [o.deployment("a")], replica_policy=ReplicaPolicy(FLAVOUR, mapping)
+    ).problems
     assert [p.reason for p in found] == [
         "the flavour has no such VDU",
         "the package has no StatefulSet a",

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.kube.models import KubernetesUtils
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.rules import plan, references
 from tacker_k8s_driver.rules.ownership import Owner
-from tacker_k8s_driver.rules.sizing import Sizing
+from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tests import objects as o
 from tests.unit.reading import HEAD, fields, problems, read
 
@@ -247,7 +247,7 @@ def goes_through_all_offline_steps(contents):
         plan.offline_scope(contents.manifests),
         Owner("i"),
         "ns",
-        Sizing(),
+        ReplicaPolicy(),
     )
     list(references.undefined(made.manifests))
     for manifest in made.manifests:

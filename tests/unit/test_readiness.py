@@ -4,15 +4,15 @@ import time
 
 import pytest
 
+from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.diagnosis import (
     STEADY_SECONDS,
     Finding,
     State,
     pod_finding,
 )
-from tacker_k8s_driver.rules.patience import Patience
+from tacker_k8s_driver.rules.grace import FailureGrace
 from tacker_k8s_driver.rules.readiness import assess
-from tacker_k8s_driver.rules.view import View
 from tests import objects as o
 
 READY = [{"type": "Ready", "status": "True"}]
@@ -50,7 +50,7 @@ def event(number, reason, about="p"):
 
 
 def view_of(*objs, seconds_ago=0):
-    view = View()
+    view = ObjectCache()
     for obj in objs:
         view.put(obj, time.monotonic() - seconds_ago)
     return view
@@ -70,7 +70,7 @@ def view_of(*objs, seconds_ago=0):
     ],
 )
 def test_a_container_is_judged_by_its_states(container, state):
-    finding = pod_finding(pod(**container), View())
+    finding = pod_finding(pod(**container), ObjectCache())
     assert (finding.state, "password" in finding.reason) == (state, False)
 
 
@@ -146,7 +146,7 @@ def test_a_workload_needs_its_controllers_word_and_its_pods(status, ready):
     ],
 )
 def test_a_custom_resource_goes_by_its_standard_conditions(status, ready, failed):
-    found = assess(live(o.custom("g.io", "r"), **status), View())
+    found = assess(live(o.custom("g.io", "r"), **status), ObjectCache())
     assert (found.ready, found.failed) == (ready, failed)
 
 
@@ -168,9 +168,9 @@ def crashing(attempts, state=State.STUCK, uid="amf"):
 
 def first_failure(*timeline):
     """Each entry is a time and its findings. Return when patience runs out."""
-    patience = Patience(60)
+    grace = FailureGrace(60)
     return next(
-        (now for now, *findings in timeline if patience.exhausted(findings, now)), None
+        (now for now, *findings in timeline if grace.exhausted(findings, now)), None
     )
 
 

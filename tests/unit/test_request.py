@@ -1,7 +1,7 @@
 import pytest
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.helm import values
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.request import FILES, Request, with_overrides
 from tacker_k8s_driver.settings import Settings
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.host import vim
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.rules.redaction import Redactor
 from tests import objects as o
 

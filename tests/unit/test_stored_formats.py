@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tacker_k8s_driver.host import rows
-from tacker_k8s_driver.package.manifest import Ref
+from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.rules import ownership
 from tacker_k8s_driver.rules.ownership import Healing, Owner, Record, Role
 from tests import objects as o
@@ -36,7 +36,7 @@ OURS = [
             Ref("v1", "PersistentVolumeClaim", "n", "c"),
             0,
             "u",
-            role=Role.ADOPTED,
+            role=Role.PREEXISTING,
             healing=Healing.KEEP,
         ),
     ),

@@ -13,7 +13,7 @@ from sandbox.clusters import SandboxCluster
 from sandbox.processes import TOOLS, Processes
 from sandbox.tacker_host import BUILT_IN_DRIVER, OUR_DRIVER, SCRIPTS, TackerHost
 from tacker_k8s_driver.cli import inputs, output
-from tacker_k8s_driver.errors import DriverError
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package import packer
 
 _BEGAN = time.monotonic()

@@ -6,18 +6,20 @@ import time
 from dataclasses import dataclass, field
 
 from tacker_k8s_driver.deadline import TICK_SECONDS
-from tacker_k8s_driver.errors import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.kube.cluster import Cluster
-from tacker_k8s_driver.kube.feed import (
+from tacker_k8s_driver.kube.reflector import (
     Changed,
-    Feed,
     Health,
     Listed,
-    News,
+    Reflector,
     Subscription,
+    WatchEvent,
 )
-from tacker_k8s_driver.package.manifest import Json, Ref, uid_of
-from tacker_k8s_driver.rules.view import View, generation, revision
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import uid_of
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.rules.cache import ObjectCache, generation, revision
 
 # Looking at the view may take a quarter of the time, so that a burst of events
 # is handled in a few large batches.
@@ -37,11 +39,11 @@ def _described(kind: Ref) -> str:
     return f"{kind.kind} objects" + (f" in {kind.namespace}" if kind.namespace else "")
 
 
-class Mirror:
+class Informer:
     def __init__(self, cluster: Cluster) -> None:
-        self.view = View()
+        self.view = ObjectCache()
         self._cluster, self._deadline = cluster, cluster.connection.deadline
-        self._news: queue.Queue[News] = queue.Queue()
+        self._news: queue.Queue[WatchEvent] = queue.Queue()
         self._feeds: dict[Ref, _Followed] = {}
         self._returned_at = time.monotonic()
 
@@ -51,12 +53,12 @@ class Mirror:
             followed.required |= required
         else:
             self._feeds[subscription.kind] = _Followed(required)
-            Feed(self._cluster, subscription, self._news).start()
+            Reflector(self._cluster, subscription, self._news).start()
 
     def offer(self, obj: Json) -> None:
         """Add the reply to a request, unless a feed already knows better."""
         ref, known = Ref.of(obj), self.view.objects.get(uid_of(obj))
-        if uid_of(obj) in self.view.departed or (
+        if uid_of(obj) in self.view.deleted or (
             known and generation(known) >= generation(obj)
         ):
             return
@@ -77,7 +79,7 @@ class Mirror:
             if feed.required and (feed.health.fault or feed.listed_at is None)
         ]
 
-    def settle(self) -> None:
+    def wait_for_sync(self) -> None:
         """Wait until every feed has listed its collection or been refused."""
 
         def is_settled(feed: _Followed) -> bool:

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tacker_k8s_driver.errors import DriverError
 from tacker_k8s_driver.kube.cluster import Cluster, accept, typed
 from tacker_k8s_driver.kube.connection import pauses
 from tacker_k8s_driver.kube.errors import ApiError
-from tacker_k8s_driver.package.manifest import Json, Ref, dig
-from tacker_k8s_driver.rules import kinds
-from tacker_k8s_driver.rules.view import as_number
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.rules.cache import as_number
 
 # The server sends a bookmark each minute, except for Events.
 _LONGEST_SILENCE = 150
@@ -50,12 +51,15 @@ class Health:
     final: bool = False
 
 
-News = tuple[Subscription, Listed | Changed | Health]
+WatchEvent = tuple[Subscription, Listed | Changed | Health]
 
 
-class Feed(threading.Thread):
+class Reflector(threading.Thread):
     def __init__(
-        self, cluster: Cluster, subscription: Subscription, news: "queue.Queue[News]"
+        self,
+        cluster: Cluster,
+        subscription: Subscription,
+        news: "queue.Queue[WatchEvent]",
     ) -> None:
         super().__init__(name="kubernetes-cnf-watch", daemon=True)
         self._cluster, self._subscription, self._news = cluster, subscription, news
@@ -122,7 +126,7 @@ class Feed(threading.Thread):
             **self._selectors,
         }
         media = accept(metadata_only=self._subscription.metadata_only, of_list=False)
-        path = self._cluster.catalog.path(kind)
+        path = self._cluster.discovery.path(kind)
         stream: Any = connection.open(
             connection.sender("GET", path, query, Accept=media)
         )

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from tacker_k8s_driver.errors import DriverError, Problem
-from tacker_k8s_driver.package.manifest import Manifest, Ref
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package.request import MappedWorkload
 from tacker_k8s_driver.package.vnfd import Flavour, Levels, Vdu
-from tacker_k8s_driver.rules import kinds
 
 
 @dataclass(frozen=True)
-class Sizing:
+class ReplicaPolicy:
     flavour: Flavour = field(default_factory=Flavour)
     mapping: Mapping[str, MappedWorkload] = field(default_factory=dict)
     levels: Levels = field(default_factory=dict)

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tacker_k8s_driver.package.manifest import Json, Manifest, Ref, dig, each
+from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import Manifest
 
 GroupKind = tuple[str, str]
 

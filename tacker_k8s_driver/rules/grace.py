@@ -13,7 +13,7 @@ class _Clock:
     excused_attempts: int = -1
 
 
-class Patience:
+class FailureGrace:
     """A 5G core's functions crash until their database is up.
 
     So a stuck object's clock stands still while any Pod is starting, and begins

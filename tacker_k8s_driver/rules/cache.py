@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from tacker_k8s_driver.package.manifest import Json, Key, Ref, dig, each, uid_of
-from tacker_k8s_driver.rules import kinds
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.manifest import uid_of
 
 # How far a node's clock may be behind ours before its timestamps mislead us.
 _CLOCK_SKEW_SECONDS = 50
@@ -17,7 +19,7 @@ def condition(obj: Json, name: str) -> Json:
     return next(found, {})
 
 
-def holds(obj: Json, name: str) -> bool:
+def condition_is_true(obj: Json, name: str) -> bool:
     return condition(obj, name).get("status") in ("True", True)
 
 
@@ -59,11 +61,11 @@ def _seconds_surely_ready(pod: Json) -> float:
     return max(age.total_seconds() - _CLOCK_SKEW_SECONDS, 0)
 
 
-class View:
+class ObjectCache:
     def __init__(self) -> None:
         self.objects: dict[str, Json] = {}
         # The last state of each object that was seen to go.
-        self.departed: dict[str, Json] = {}
+        self.deleted: dict[str, Json] = {}
         # Owners that we orphan on purpose: their dependents still count as theirs.
         self.orphaning: set[str] = set()
         self._named: dict[Key, str] = {}
@@ -83,12 +85,12 @@ class View:
         if old and self.orphaning.intersection(owner_uids(old)):
             obj["metadata"]["ownerReferences"] = old["metadata"]["ownerReferences"]
         self.objects[uid] = obj
-        self.departed.pop(uid, None)
+        self.deleted.pop(uid, None)
         self._named[ref.key] = uid
         self._of_kind[ref.group_kind][uid] = None
         for owner in owner_uids(obj):
             self._children[owner][uid] = None
-        if not kinds.is_a(ref, kinds.POD) or not holds(obj, "Ready"):
+        if not kinds.is_a(ref, kinds.POD) or not condition_is_true(obj, "Ready"):
             self._ready_since.pop(uid, None)
         elif self._ready_since.get(uid, (None,))[0] != restarts(obj):
             since = now if old else now - _seconds_surely_ready(obj)
@@ -96,14 +98,14 @@ class View:
 
     def remove(self, obj: Json) -> None:
         self.objects.pop(uid_of(obj), None)
-        self.departed[uid_of(obj)] = obj
+        self.deleted[uid_of(obj)] = obj
 
     def named(self, ref: Ref) -> Json | None:
         return self.objects.get(self._named.get(ref.key, ""))
 
     def last_named(self, ref: Ref) -> Json | None:
         """Return the latest object of a name, even if it has gone."""
-        return self.named(ref) or self.departed.get(self._named.get(ref.key, ""))
+        return self.named(ref) or self.deleted.get(self._named.get(ref.key, ""))
 
     def of_kind(self, kind: Ref) -> list[Json]:
         return [

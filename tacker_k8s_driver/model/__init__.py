@@ -1,0 +1,1 @@
+"""Kubernetes objects, their keys and kinds, and the problems found with them."""
