@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 import re
+import threading
 from collections.abc import Iterable, Iterator
 
 from tacker_k8s_driver.model.fields import Json, dig
@@ -49,21 +50,47 @@ def _mask_fragments(text: str, values: Iterable[str]) -> str:
 
 
 class Redactor:
+    """Masks known values, in a time that does not grow with their number."""
+
     def __init__(self) -> None:
-        self._values: list[str] = []
+        self._values: set[str] = set()
+        # The lengths of the values that start with each prefix, the longest first.
+        self._lengths: dict[str, list[int]] = {}
+        self._lock = threading.Lock()
 
     def add(self, values: Iterable[str]) -> None:
         new = {
             s for value in values for s in _spellings(value) if len(s) >= _DISTINCTIVE
         }
-        # Replaced whole, since other threads read it. Long values go first, lest
-        # a short one break them up.
-        self._values = sorted(new.union(self._values), key=len, reverse=True)
+        with self._lock:
+            for value in new - self._values:
+                self._values.add(value)
+                prefix = value[:_DISTINCTIVE]
+                lengths = self._lengths.get(prefix, [])
+                if len(value) not in lengths:
+                    # Replaced whole, since other threads read it.
+                    self._lengths[prefix] = sorted([*lengths, len(value)], reverse=True)
+
+    def _longest_at(self, text: str, start: int) -> int:
+        for length in self._lengths.get(text[start : start + _DISTINCTIVE], ()):
+            end = start + length
+            if end <= len(text) and text[start:end] in self._values:
+                return length
+        return 0
+
+    def _mask_known(self, text: str) -> str:
+        """Values that overlap get one mask, so that no end of either shows."""
+        pieces, done = [], 0
+        for start in range(len(text)):
+            if length := self._longest_at(text, start):
+                if start >= done:
+                    pieces += [text[done:start], MASK]
+                done = max(done, start + length)
+        return "".join(pieces) + text[done:]
 
     def clean(self, text: str, about: Json | None = None) -> str:
         """A message ``about`` a Secret loses even its short values and fragments."""
-        for value in self._values:
-            text = text.replace(value, MASK)
+        text = self._mask_known(text)
         own = {s for value in secret_values(about or {}) for s in _spellings(value)}
         if own:
             text = _mask_fragments(_RAW_ECHO.sub("", text), own)

@@ -1,5 +1,7 @@
 """Reading a VIM's credentials, and keeping them and Secret values unsaid."""
 
+import time
+
 import pytest
 
 from tacker_k8s_driver.host import vim
@@ -60,6 +62,23 @@ def test_a_message_about_a_secret(message, cleaned):
         Redactor().clean(message, o.secret("s", a="line one\nline two", b="42"))
         == cleaned
     )
+
+
+def test_values_that_overlap_leave_no_end_showing():
+    redactor = Redactor()
+    redactor.add(["one-two-three", "three-four"])
+    assert redactor.clean("<one-two-three-four>") == "<***>"
+
+
+def test_cleaning_takes_no_longer_for_many_values():
+    """A search for each value in each message takes over ten seconds."""
+    redactor, values = Redactor(), [f"value-{number}" for number in range(15_000)]
+    began = time.process_time()
+    for value in values:
+        redactor.add([value])
+    cleaned = {redactor.clean(f"refused {value}") for value in values}
+    assert time.process_time() - began < 3
+    assert cleaned == {"refused ***"}
 
 
 def test_other_messages_lose_only_distinctive_values():
