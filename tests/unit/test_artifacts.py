@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import itertools
 import time
@@ -69,6 +70,18 @@ def test_only_http_is_fetched_even_after_a_redirect(tmp_path):
     with serving(redirect) as url:
         assert package(tmp_path, f"{url}/ok").read(f"{url}/ok") == DATA
         assert "the download failed" in refusal(tmp_path, f"{url}/bad")
+
+
+def test_a_download_is_hashed_as_it_was_sent(tmp_path):
+    body = gzip.compress(DATA)
+
+    def encoded(handler):
+        handler.extra = {"Content-Encoding": "gzip"}
+        return body
+
+    with serving(encoded) as url:
+        listed = [Artifact(url, "SHA-256", hashlib.sha256(body).hexdigest())]
+        assert Artifacts(listed, files_in(tmp_path), Settings()).read(url) == body
 
 
 def test_an_endless_download_stops_at_the_size_limit(tmp_path):
