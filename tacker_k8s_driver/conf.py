@@ -10,8 +10,8 @@ GROUP = "kubernetes_cnf"
 _PER_REQUEST = " A request can override it in additionalParams."
 
 
-def _option(kind: type[cfg.Opt], name: str, text: str, **bounds: int) -> cfg.Opt:
-    return kind(name, default=getattr(Settings, name), help=text, **bounds)
+def _option(kind: type[cfg.Opt], name: str, text: str, **traits: int) -> cfg.Opt:
+    return kind(name, default=getattr(Settings, name), help=text, **traits)
 
 
 _OPTIONS = [
@@ -66,6 +66,15 @@ _OPTIONS = [
         "allow_unverified_tls",
         "Reach a VIM that has no ssl_ca_cert without verifying its certificate, as "
         "Tacker does when it registers one. If false, such a VIM is refused.",
+    ),
+    _option(
+        cfg.StrOpt,
+        "proxy_url",
+        "Proxy through which every VIM's cluster and OIDC provider is reached, like "
+        "proxy-url in a kubeconfig: http://, https:// or socks5://, and then "
+        "[USER:PASSWORD@]HOST[:PORT]. If unset, they are reached directly, whatever "
+        "the conductor's proxy variables say.",
+        secret=True,
     ),
     _option(
         cfg.StrOpt,

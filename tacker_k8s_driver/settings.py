@@ -1,6 +1,6 @@
 """The options as plain values, so that no layer but ``conf`` needs oslo.config."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 MIB = 1024 * 1024
 
@@ -15,6 +15,8 @@ class Settings:
     max_concurrency: int = 16
     preflight: bool = True
     allow_unverified_tls: bool = True
+    # It may hold a password.
+    proxy_url: str | None = field(default=None, repr=False)
     helm_binary: str = "helm"
     fetch_timeout: float = 60
     max_file_size: int = 32 * MIB

@@ -37,7 +37,9 @@ def _certificates(text: str) -> str:
     )
 
 
-def access_to(info: Mapping[str, Any], *, allow_unverified: bool) -> Access:
+def access_to(
+    info: Mapping[str, Any], *, allow_unverified: bool, proxy_url: str | None = None
+) -> Access:
     ca = _given(info, "ssl_ca_cert")
     if not ca and not allow_unverified:
         raise DriverError(
@@ -61,4 +63,5 @@ def access_to(info: Mapping[str, Any], *, allow_unverified: bool) -> Access:
         username=info.get("username") if password else None,
         password=password,
         oidc=oidc,
+        proxy_url=proxy_url or None,
     )

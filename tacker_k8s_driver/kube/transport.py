@@ -6,6 +6,7 @@ itself, and keeps the CA in memory.
 """
 
 import contextlib
+import re
 import socket
 import ssl
 import threading
@@ -13,12 +14,17 @@ from typing import Any
 
 import urllib3
 from urllib3.connection import HTTPConnection
+from urllib3.contrib.socks import SOCKSProxyManager
 
-from tacker_k8s_driver.kube.access import Access
+from tacker_k8s_driver.kube.access import VALUE_SEPARATOR, Access
+from tacker_k8s_driver.kube.errors import UNUSABLE, ApiError
 from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.model.proxy import Proxy
 
 # Watches keep connections of their own, beside those of the workers.
 _SPARE_CONNECTIONS = 64
+# http.client gives the status of a refused CONNECT only in these words.
+_TUNNEL_REFUSED = re.compile(r"Tunnel connection failed: (40[137])")
 _KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
     (socket.IPPROTO_TCP, getattr(socket, name), seconds)
     for name, seconds in (
@@ -32,6 +38,8 @@ _KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
 
 def _tls_context(access: Access) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # As in Go, a given CA is trusted even if it is not a root.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     try:
         if not access.verify:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
@@ -48,26 +56,68 @@ def _tls_context(access: Access) -> ssl.SSLContext:
     return context
 
 
-class Transport(urllib3.PoolManager):
-    def __init__(self, access: Access, concurrency: int) -> None:
-        super().__init__(
-            maxsize=concurrency + _SPARE_CONNECTIONS,
-            retries=False,
-            ssl_context=_tls_context(access),
-            cert_reqs="CERT_REQUIRED" if access.verify else "CERT_NONE",
-            server_hostname=access.server_name,
-            socket_options=[*HTTPConnection.default_socket_options, *_KEEP_ALIVE],
+def _pool_manager(access: Access, concurrency: int) -> urllib3.PoolManager:
+    options: dict[str, Any] = {
+        "maxsize": concurrency + _SPARE_CONNECTIONS,
+        "retries": False,
+        "ssl_context": _tls_context(access),
+        "cert_reqs": "CERT_REQUIRED" if access.verify else "CERT_NONE",
+        "server_hostname": access.server_name,
+        "socket_options": [*HTTPConnection.default_socket_options, *_KEEP_ALIVE],
+    }
+    if not access.proxy_url:
+        return urllib3.PoolManager(**options)
+    proxy = Proxy.parse(access.proxy_url)
+    if proxy.is_socks:
+        # With the h the proxy resolves the server's name, as it does for kubectl.
+        return SOCKSProxyManager(
+            f"socks5h://{proxy.address}", proxy.username, proxy.password, **options
         )
+    if proxy.scheme == "https":
+        # kubectl holds the proxy to the cluster's CA. A conductor's proxy serves
+        # many clusters, so the system's authorities count too.
+        options["proxy_ssl_context"] = _tls_context(access)
+        options["proxy_ssl_context"].load_default_certs()
+    return urllib3.ProxyManager(proxy.url, proxy_headers=proxy.headers, **options)
+
+
+class Transport(urllib3.PoolManager):
+    """A PoolManager to the client, before the one that is direct or for a proxy."""
+
+    def __init__(self, access: Access, concurrency: int) -> None:
+        super().__init__()
+        self._manager = _pool_manager(access, concurrency)
+        self._manager.pool_classes_by_scheme = {
+            scheme: self._cuttable(pool_class)
+            for scheme, pool_class in self._manager.pool_classes_by_scheme.items()
+        }
+        self.pools = self._manager.pools
         self._lock = threading.Lock()
         self._is_cut = False
         # Duplicates, since a TLS handshake takes the original socket away.
         self._sockets: dict[HTTPConnection, socket.socket] = {}
 
-    def _new_pool(self, *args: Any, **kwargs: Any) -> urllib3.HTTPConnectionPool:
-        pool: Any = super()._new_pool(*args, **kwargs)
-        mixed_in = (_Cuttable, pool.ConnectionCls)
-        pool.ConnectionCls = type("Connection", mixed_in, {"transport": self})
-        return pool  # type: ignore[no-any-return]
+    def _cuttable(self, pool_class: Any) -> Any:
+        mixed_in = (_Cuttable, pool_class.ConnectionCls)
+        connection = type("Connection", mixed_in, {"transport": self})
+        return type(pool_class.__name__, (pool_class,), {"ConnectionCls": connection})
+
+    def urlopen(  # type: ignore[override]
+        self, method: str, url: str, redirect: bool = True, **options: Any
+    ) -> urllib3.BaseHTTPResponse:
+        headers = urllib3.HTTPHeaderDict()
+        for name, values in (options.pop("headers", None) or {}).items():
+            for value in values.split(VALUE_SEPARATOR):
+                headers.add(name, value)
+        try:
+            return self._manager.urlopen(
+                method, url, redirect, headers=headers, **options
+            )
+        except urllib3.exceptions.HTTPError as error:
+            if refused := _TUNNEL_REFUSED.search(str(error)):
+                reason = f"the proxy refused the connection, with HTTP {refused[1]}"
+                raise ApiError(UNUSABLE, reason) from None
+            raise
 
     def opened(self, connection: HTTPConnection, sock: socket.socket) -> None:
         with self._lock:

@@ -59,7 +59,8 @@ def _sign(subject, key, issuer, issuer_key, *critical):
     return signed.public_bytes(serialization.Encoding.PEM)
 
 
-def issue(directory):
+def issue(directory, *, intermediate=False):
+    """An ``intermediate`` CA is signed by a root that is written nowhere."""
     files = Certificates(*(directory / n for n in ("ca.crt", "tls.crt", "tls.key")))
     ca_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
     authority = x509.BasicConstraints(ca=True, path_length=None), _SIGNS_CERTIFICATES
@@ -67,7 +68,10 @@ def issue(directory):
         [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName("localhost")]
     )
     ca_name = f"sandbox {x509.random_serial_number():x}"
-    files.ca.write_bytes(_sign(ca_name, ca_key, ca_name, ca_key, *authority))
+    signer = ca_name, ca_key
+    if intermediate:
+        signer = f"root of {ca_name}", ec.generate_private_key(ec.SECP256R1())
+    files.ca.write_bytes(_sign(ca_name, ca_key, *signer, *authority))
     files.certificate.write_bytes(_sign("localhost", key, ca_name, ca_key, loopback))
     files.key.write_bytes(
         key.private_bytes(
