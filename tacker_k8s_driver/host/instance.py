@@ -125,7 +125,9 @@ class Instance:
         """``timeout`` names the setting that limits it."""
         settings = self.settings
         access = vim.access_to(
-            access_info, allow_unverified=settings.allow_unverified_tls
+            access_info,
+            allow_unverified=settings.allow_unverified_tls,
+            proxy_url=settings.proxy_url,
         )
         if not access.verify and self.occurrence:
             self.log.warning(
