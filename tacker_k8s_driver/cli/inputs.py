@@ -5,15 +5,16 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError, Problem
-from tacker_k8s_driver.package import csar, definitions, reader
+from tacker_k8s_driver.package import csar, definitions, json_reader, reader
 from tacker_k8s_driver.package.artifacts import Artifacts
-from tacker_k8s_driver.package.documents import SyntaxProblem
+from tacker_k8s_driver.package.documents import Allowance, SyntaxProblem
 from tacker_k8s_driver.package.request import FILES, Request, with_overrides
 from tacker_k8s_driver.package.vnfd import Flavour
-from tacker_k8s_driver.rules import plan
+from tacker_k8s_driver.rules import plan, spelling
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tacker_k8s_driver.settings import Settings
@@ -97,6 +98,7 @@ class Given:
             self.replica_policy,
         )
         made.problems[:0] = contents.problems
+        made.problems += spelling.wrong_kinds(contents.manifests)
         return made
 
 
@@ -106,13 +108,24 @@ def request_beside(package: Path) -> Path:
     return package.parent / f"{name}{csar.REQUEST_SUFFIX}"
 
 
+def _parse_request(text: str) -> Any:
+    allowance = Allowance(Settings())
+    try:
+        body = json.loads(text)
+        nesting = json_reader.nesting_of(body)
+    except json.JSONDecodeError as error:
+        raise SyntaxProblem(f"invalid JSON: {error.msg}", error.lineno) from None
+    except ValueError:
+        raise SyntaxProblem("invalid JSON: a number is too long", 1) from None
+    except RecursionError:
+        body, nesting = None, allowance.settings.max_nesting + 1
+    allowance.check_nesting(nesting, 1)
+    return body
+
+
 def _read_request(path: Path) -> Json:
     try:
-        body = json.loads(reader.decode(path.read_bytes()))
-    except json.JSONDecodeError as error:
-        raise DriverError(
-            Problem(f"invalid JSON: {error.msg}", f"{path}:{error.lineno}")
-        ) from None
+        body = _parse_request(reader.decode(path.read_bytes()))
     except SyntaxProblem as error:
         raise DriverError(Problem(error.reason, f"{path}:{error.line}")) from None
     if not isinstance(body, dict):

@@ -104,7 +104,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    output.use_utf8()
     args = _parser().parse_args(arguments)
+    if args.module == "pack":
+        # The name goes into the VNFD, and the locale may have failed to decode it.
+        args.name = os.fsencode(args.name or args.output.stem).decode(errors="replace")
     try:
         # Imported only now, so that lint never pays for the Kubernetes client.
         succeeded = importlib.import_module(f"{__package__}.{args.module}").run(args)

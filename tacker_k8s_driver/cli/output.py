@@ -1,5 +1,6 @@
 """Results on standard output, remarks on standard error, colour on a terminal."""
 
+import io
 import json
 import os
 import sys
@@ -12,6 +13,13 @@ from tacker_k8s_driver.model.problems import DriverError, Problem
 
 _COLOURS = {"ready": 32, "deleted": 32, "warning": 33, "changed": 33}
 _COLOURS |= dict.fromkeys(("error", "missing", "replaced", "not ready"), 31)
+
+
+def use_utf8() -> None:
+    """Write UTF-8 in any locale, as kubectl does: ``plan -o yaml`` is piped to it."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def coloured(word: str, stream: TextIO | None = None) -> str:

@@ -1,44 +1,71 @@
 """Opens a package outside Tacker: a zip, a folder, or plain manifests."""
 
+import contextlib
 import hashlib
 import io
+import lzma
+import os
 import posixpath
 import re
 import stat
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
-from tacker_k8s_driver.package.artifacts import Artifact, ReadFile, files_in
+from tacker_k8s_driver.package import tosca_meta
+from tacker_k8s_driver.package.artifacts import Artifact, OpenFile, opener_of, reading
 from tacker_k8s_driver.package.packer import META
 from tacker_k8s_driver.settings import Settings
 
 MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 REQUEST_SUFFIX = ".request.json"
-# Images and charts, the only files that have cause to be large, hardly compress.
-_MOST_EXPANSION = 20
+# zipfile lets the errors of its decompressors and of its own parsing through.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    struct.error,
+    EOFError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    ValueError,
+)
 
 
 @dataclass(frozen=True)
 class Csar:
     paths: list[str]
-    read: ReadFile
-    artifacts: list[Artifact]
-    entry: str | None = None
+    open: OpenFile
+    metadata: tosca_meta.Metadata
     is_zip: bool = False
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        return self.metadata.artifacts
 
     @property
     def is_plain(self) -> bool:
         """Say whether these are bare manifests, with no package around them."""
-        return self.entry is None
+        return self.metadata.entry is None
+
+    def read(self, path: str, size: int) -> bytes:
+        return reading(self.open)(path, size)
 
 
 def is_package(path: Path) -> bool:
-    is_zip = path.suffix in (".zip", ".csar") or zipfile.is_zipfile(path)
-    return is_zip or (path / META).is_file()
+    if not path.is_dir():
+        return path.suffix in (".zip", ".csar") or zipfile.is_zipfile(path)
+    return (path / META).is_file() or any(
+        manifest.with_suffix(suffix).is_file()
+        for manifest in path.glob("*.mf")
+        for suffix in tosca_meta.YAML_SUFFIXES
+    )
 
 
 def manifest_files(inputs: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
@@ -70,68 +97,55 @@ def of_manifests(inputs: Sequence[Path], settings: Settings) -> Csar:
         Artifact(path, "SHA-256", hashlib.sha256(data).hexdigest())
         for path, data in files.items()
     ]
-    return Csar(list(files), lambda path, _size: files[path], listed)
+    metadata = tosca_meta.Metadata(artifacts=listed)
+    return Csar(list(files), lambda path: io.BytesIO(files[path]), metadata)
 
 
-def _unsafe(
-    archive: zipfile.ZipFile, size: int, settings: Settings
-) -> Iterator[Problem]:
-    limit, entries = settings.max_file_size, archive.infolist()
-    for entry in entries:
+def _unsafe(archive: zipfile.ZipFile) -> Iterator[Problem]:
+    for entry in archive.infolist():
         name = entry.filename
         if re.search(r"^([/\\]|\w:)|(^|[/\\])\.\.([/\\]|$)", name):
             yield Problem("the path leads out of the package", name)
         elif stat.S_ISLNK(entry.external_attr >> 16):
             yield Problem("a package may not hold a link", name)
-        elif entry.file_size > limit and name.endswith(MANIFEST_SUFFIXES):
-            yield Problem(f"larger than {limit} bytes (max_file_size)", name)
-    if (total := sum(e.file_size for e in entries)) > max(
-        limit, size * _MOST_EXPANSION
-    ):
-        yield Problem(
-            f"the zip expands from {size} to {total} bytes, past max_file_size"
-        )
 
 
-def _open_zip(path: Path, settings: Settings) -> tuple[list[str], ReadFile]:
+def _open_zip(path: Path) -> tuple[list[str], OpenFile]:
+    """The zip stays on disk, and open, since an image in it may outgrow memory."""
     try:
-        archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        raise DriverError(Problem("not a zip file", str(path))) from None
-    raise_if_any(_unsafe(archive, path.stat().st_size, settings))
+        archive = zipfile.ZipFile(path)
+    except PermissionError:
+        raise
+    except _DAMAGE:
+        reason = "not a zip file, or a damaged one"
+        raise DriverError(Problem(reason, str(path))) from None
+    raise_if_any(_unsafe(archive))
 
-    def read(name: str, size: int) -> bytes:
+    @contextlib.contextmanager
+    def open_file(name: str) -> Iterator[IO[bytes]]:
         try:
             with archive.open(name) as stream:
-                return stream.read(size)
+                yield stream
         except KeyError:
             raise DriverError("the package has no such file") from None
-        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
-            raise DriverError(f"cannot be unzipped: {error}") from None
+        except _DAMAGE as error:
+            cause = str(error) or "it ends too soon"
+            raise DriverError(f"cannot be unzipped: {cause}") from None
 
-    return [name for name in archive.namelist() if not name.endswith("/")], read
+    return [name for name in archive.namelist() if not name.endswith("/")], open_file
 
 
-def _blocks(data: bytes) -> list[dict[str, str]]:
-    blocks = re.split(r"\n\s*\n", data.decode(errors="replace"))
-    return [dict(re.findall(r"^([-\w]+): *(.*?)\s*$", b, re.MULTILINE)) for b in blocks]
+def _files_below(folder: Path) -> list[str]:
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file())
+    # A package's paths are UTF-8, whatever the locale.
+    names = (os.fsencode(file.relative_to(folder)) for file in files)
+    return [name.decode(errors="surrogateescape") for name in names]
 
 
 def of_package(path: Path, settings: Settings) -> Csar:
     if path.is_dir():
-        files = (file for file in sorted(path.rglob("*")) if file.is_file())
-        paths, read = [str(f.relative_to(path)) for f in files], files_in(path)
+        paths, open_file = _files_below(path), opener_of(path)
     else:
-        paths, read = _open_zip(path, settings)
-    if META not in paths:
-        raise DriverError(Problem(f"has no {META} at its top", str(path)))
-    blocks = _blocks(read(META, settings.max_file_size))
-    if (manifest := blocks[0].get("ETSI-Entry-Manifest")) in paths:
-        blocks += _blocks(read(manifest, settings.max_file_size))
-    listed = [
-        Artifact(name, block.get("Algorithm", "(none)"), block["Hash"])
-        for block in blocks
-        if "Hash" in block and (name := block.get("Name") or block.get("Source"))
-    ]
-    entry = blocks[0].get("Entry-Definitions", "")
-    return Csar(paths, read, listed, entry, is_zip=not path.is_dir())
+        paths, open_file = _open_zip(path)
+    metadata = tosca_meta.load(str(path), paths, reading(open_file), settings)
+    return Csar(paths, open_file, metadata, is_zip=not path.is_dir())

@@ -9,11 +9,19 @@ import yaml
 
 from tacker_k8s_driver.model.fields import Json, dig, each
 from tacker_k8s_driver.model.problems import DriverError, Problem
-from tacker_k8s_driver.package.artifacts import ReadFile
+from tacker_k8s_driver.package import download, yaml_reader
+from tacker_k8s_driver.package.artifacts import ReadFile, read_whole
 from tacker_k8s_driver.package.reader import Reader
 from tacker_k8s_driver.settings import Settings
 
 _SILENTLY = "without which Tacker fails the operation and says nothing useful"
+# PyYAML's constructors let Python's own errors through, as for `!!bool maybe`.
+NOT_YAML = (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError)
+_LEVELS = "tosca.policies.nfv.InstantiationLevels"
+_USE_LEVELS = (
+    "tosca.policies.nfv.VduInstantiationLevels",
+    "tosca.policies.nfv.VirtualLinkInstantiationLevels",
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,36 @@ class FlavourFile:
         line = self.text.count("\n", 0, found.start()) + 1 if found else 1
         return Problem(reason, f"{self.path}:{line}")
 
+    def _policies(self) -> Iterator[tuple[str, Json]]:
+        for entry in each(self.vnfd, "topology_template", "policies"):
+            for name, policy in entry.items():
+                if isinstance(policy, dict):
+                    yield str(name), policy
+
+    def undefined_levels(self) -> Iterator[Problem]:
+        """Tacker onboards no imported flavour whose policies name such a level."""
+
+        def levels_of(policy: Json) -> list[Any]:
+            levels = dig(policy, "properties", "levels")
+            return list(levels) if isinstance(levels, dict) else []
+
+        policies = list(self._policies())
+        defined = [
+            level
+            for _, policy in policies
+            if policy.get("type") == _LEVELS
+            for level in levels_of(policy)
+        ]
+        for name, policy in policies:
+            used = levels_of(policy) if policy.get("type") in _USE_LEVELS else []
+            default = dig(policy, "properties", "default_level")
+            if policy.get("type") == _LEVELS and defined and default:
+                used = [default]
+            for level in used:
+                if level not in defined:
+                    reason = f"{name} names {level}, which is no instantiation level"
+                    yield self._problem(name, reason)
+
     def traps(self) -> Iterator[Problem]:
         topology = self.vnfd["topology_template"]
         mappings = "substitution_mappings"
@@ -47,13 +85,19 @@ class FlavourFile:
             yield self._problem(mappings, f"{mappings} {fix}, {_SILENTLY}")
         if not isinstance(topology.get("inputs"), dict):
             yield self._problem("topology_template", f"needs inputs, {_SILENTLY}")
+        listed = self.vnfd.get("imports")
+        if listed and "/" not in self.path:
+            reason = "Tacker finds no import of a flavour that lies at the root"
+            yield self._problem("imports", f"{reason}; move it into Definitions")
+        for entry in listed if isinstance(listed, list) else ():
+            if not isinstance(entry, str) or download.is_url(entry):
+                reason = "a flavour may import only plain paths, which Tacker opens"
+                yield self._problem("imports", f"{reason} at each instantiate")
         if not dig(topology, "node_templates", "VNF"):
             yield self._problem(
                 "node_templates", f"needs a node named VNF, {_SILENTLY}"
             )
-        for policy in (
-            p for entry in each(topology, "policies") for p in entry.values()
-        ):
+        for _, policy in self._policies():
             for group, needed in (("levels", "scale_info"), ("aspects", "step_deltas")):
                 entries = dig(policy, "properties", group)
                 if isinstance(entries, dict) and ".nfv.V" not in str(
@@ -78,21 +122,41 @@ def load(path: str, data: bytes, settings: Settings) -> Any:
     Reader(settings).read(path, data)
     try:
         return yaml.load(data, yaml.CSafeLoader)
-    except (yaml.YAMLError, ValueError) as error:
-        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
+    except yaml.composer.ComposerError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
         reason = (
             "Tacker reads YAML files in the root and one folder down as single "
-            f"mappings, and this fails ({getattr(error, 'problem', 'invalid')}); "
+            f"mappings, and this fails ({error.problem}); "
             "manifests belong two folders deep, as in Files/kubernetes"
         )
         raise DriverError(Problem(reason, f"{path}:{line}")) from None
+    except NOT_YAML as error:
+        raise DriverError(invalid_yaml(error, path, data)) from None
+
+
+def invalid_yaml(error: Exception, path: str, data: bytes, line: int = 1) -> Problem:
+    """``line`` is the one of the file at which ``data`` starts."""
+    reason = "a character, date or tagged value cannot be read"
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        line += error.problem_mark.line
+        reason = yaml_reader.explain(error, data.decode(errors="replace"))
+    return Problem(f"invalid YAML, as Tacker reads it: {reason}", f"{path}:{line}")
+
+
+def imports(document: Any) -> list[str]:
+    """Return the files and URLs that a TOSCA file imports, in any of its forms."""
+    listed, found = dig(document, "imports"), []
+    for entry in listed if isinstance(listed, list) else ():
+        for value in entry.values() if isinstance(entry, dict) else [entry]:
+            found.append(dig(value, "file") or value)
+    return [name for name in found if isinstance(name, str)]
 
 
 def flavours(
     paths: Iterable[str], read: ReadFile, settings: Settings
 ) -> Iterator[FlavourFile]:
     for path in searched_by_tacker(paths):
-        data = read(path, settings.max_file_size)
+        data = read_whole(read, path, settings)
         # The type definitions are most of the text, and hold no flavour.
         if b"substitution_mappings" in data:
             vnfd = load(path, data, settings)

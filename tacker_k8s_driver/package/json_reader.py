@@ -27,7 +27,7 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def _depth(value: Any) -> int:
+def nesting_of(value: Any) -> int:
     depth, level = 0, [value]
     while level := [v for v in level if isinstance(v, dict | list)]:
         depth += 1
@@ -72,7 +72,7 @@ class _Scanner:
     def _value(self, depth: int) -> Any:
         try:
             value, self._position = _DECODER.raw_decode(self._text, self._position)
-            depth += _depth(value)
+            depth += nesting_of(value)
         except RecursionError:
             depth = self._allowance.settings.max_nesting + 1
         except json.JSONDecodeError as error:

@@ -174,6 +174,17 @@ def _entries_of_items(text: str) -> int:
     return text.count(first[1], first.start(1), end.start() if end else len(text))
 
 
+def explain(error: yaml.MarkedYAMLError, text: str) -> str:
+    """Give the parser's reason, or name the tab that it stopped at and did not."""
+    index = error.problem_mark.index if error.problem_mark else 0
+    before = text[text.rfind("\n", 0, index) + 1 : index + 1]
+    if "\t" in before and not before[:-1].strip(" \t-"):
+        return "a tab is used as indentation; use spaces"
+    if before.endswith("\t"):
+        return "a tab is not allowed here; use a space"
+    return " ".join(filter(None, (error.problem, error.context)))
+
+
 def parse(text: str, first_line: int, allowance: Allowance) -> list[Document]:
     allowance.check_objects(_entries_of_items(text), first_line)
     builder = _Builder(text, first_line, allowance)
@@ -195,7 +206,7 @@ def parse(text: str, first_line: int, allowance: Allowance) -> list[Document]:
         raise SyntaxProblem(f"invalid YAML: {error}", builder.line(event)) from None
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
-        reason = " ".join(filter(None, (error.problem, error.context)))
+        reason = explain(error, text)
         if "maximum nesting" in reason:  # libyaml's scanner runs ahead of our count
             allowance.check_nesting(allowance.settings.max_nesting + 1, line)
         raise SyntaxProblem(f"invalid YAML: {reason}", line) from None

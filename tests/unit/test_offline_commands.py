@@ -1,9 +1,13 @@
 """pack, lint and plan --offline, run as a user runs them."""
 
+import hashlib
 import json
+import random
+import resource
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
 
 import pytest
@@ -13,6 +17,7 @@ from tacker_k8s_driver.package import packer
 from tacker_k8s_driver.package.request import FILES
 from tests import objects as o
 from tests import shared
+from tests.commands import tacker_k8s
 from tests.functional.lab import as_bytes, defined_in
 
 EXAMPLE = shared.ROOT / "examples/curry"
@@ -85,6 +90,13 @@ def test_pack_writes_nothing_if_there_is_a_mistake(cli, tmp_path):
     ("content", "phrase"),
     [
         ("a: 1\n b: 2", "b.yaml:2: error: invalid YAML"),
+        ("a:\n\tb: 1", "b.yaml:2: error: invalid YAML: a tab is used as indentation"),
+        ("a:\n  b: 1\n\tc: 2", "b.yaml:3: error: invalid YAML: a tab is used as"),
+        ("a:\n  - é: 1\n  \t- c", "b.yaml:3: error: invalid YAML: a tab is used as"),
+        (o.obj("v1", "configmap", "c"), "write kind: ConfigMap"),
+        (o.obj("v1", "Secrets", "c"), "write kind: Secret"),
+        (o.obj("v1", "Deployment", "c"), "Deployment is in the API group apps"),
+        ([o.crd("a.org"), o.custom("a.org", "c", kind="slice")], "write kind: Slice"),
         ("x: {{ .Values.a }}", "Helm template"),
         ("apiVersion: kustomize.config.k8s.io/v1\nkind: K", "kustomization"),
         ("a: " + "[" * 5000, "max_nesting"),
@@ -150,6 +162,15 @@ FLAVOUR = "Definitions/pre_installed.yaml"
             "      other: x",
             "needs properties.flavour_id",
         ),
+        (FLAVOUR, "  inputs:", "\tinputs:", "a tab is used as indentation"),
+        (FLAVOUR, "imports:", "imports:\n  - a: types.yaml", "only plain paths"),
+        ("Files/a.yaml", "", "a: !!bool maybe", "Files/a.yaml:1: error: invalid YAML"),
+        (packer.META, "SHA-256", "SHA256", "meta:6: error: Tacker knows no Algorithm"),
+        (packer.META, "be66e283", "BE66E283", "meta:6: error: the Hash has capitals"),
+        (packer.META, "\n", "\r\n", "meta:1: error: with CRLF line ends"),
+        (packer.META, "\n\n", "\n \n", "meta:5: error: as this line is not empty"),
+        (packer.META, "Name: ", "Name: ./", "write Files/kubernetes/namespace.yaml"),
+        (packer.META, "Content-Type", "Type", "Tacker takes no Type"),
         ("Files/a.yaml", "", "a: 1\n---\nb: 2", "two folders deep"),
         (
             "Files/kubernetes/namespace.yaml",
@@ -189,21 +210,156 @@ def test_lint_finds_the_traps_of_a_package(cli, tmp_path, path, old, new, phrase
     assert (status, phrase in printed) == (1, True), printed
 
 
-@pytest.mark.parametrize(
-    ("name", "size", "phrase"),
-    [
-        ("../x", 1, "leads out"),
-        ("/x", 1, "leads out"),
-        ("Files/k/a.yaml", 33 << 20, "max_file_size"),
-        ("x", 99 << 20, "expands"),
-    ],
-)
-def test_a_zip_that_escapes_or_explodes_is_refused(cli, tmp_path, name, size, phrase):
-    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(packer.META, "")
-        archive.writestr(name, b"#" * size)
+@pytest.mark.parametrize("name", ["../x", "/x"])
+def test_a_zip_that_escapes_is_refused(cli, tmp_path, name):
+    (tmp_path / "a.zip").write_bytes(packer.zipped({packer.META: b"", name: b"#"}))
     status, printed, _ = cli("lint", "a.zip")
-    assert (status, phrase in printed) == (1, True)
+    assert status == 1
+    assert "leads out" in printed
+
+
+MANIFEST = f"{packer.FOLDER}/a.yaml"
+
+
+def package_of(artifacts):
+    return packer.package_files("a", artifacts)[0]
+
+
+def request_for(*paths, **params):
+    return {"flavourId": "simple", "additionalParams": {FILES: paths, **params}}
+
+
+def test_only_a_file_that_the_request_reads_is_limited(cli):
+    large = f"{packer.FOLDER}/large.yaml"
+    files = package_of({MANIFEST: as_bytes(o.secret("a")), large: b"#" * (33 << 20)})
+    given = {"a.zip": packer.zipped(files), "a.request.json": request_for(MANIFEST)}
+    assert cli("lint", "a.zip", files=given) == (0, "", "")
+    status, printed, _ = cli(
+        "lint", "a.zip", files={"a.request.json": request_for(large)}
+    )
+    assert status == 1
+    assert "max_file_size" in printed
+
+
+@pytest.mark.parametrize(
+    ("mebibytes", "compression"),
+    [(33, zipfile.ZIP_DEFLATED), (300, zipfile.ZIP_STORED)],
+)
+def test_an_image_is_hashed_in_little_memory(tmp_path, mebibytes, compression):
+    files, digest = package_of({MANIFEST: as_bytes(o.secret("a"))}), hashlib.sha256()
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", compression) as archive:
+        with archive.open("Files/images/a.tar", "w") as image:
+            for _ in range(mebibytes):
+                image.write(chunk := bytes(1 << 20))
+                digest.update(chunk)
+        block = (
+            f"Name: Files/images/a.tar\nAlgorithm: SHA-256\nHash: {digest.hexdigest()}"
+        )
+        files[packer.META] += f"\n{block}\n".encode()
+        for name, data in files.items():
+            archive.writestr(name, data)
+    done = tacker_k8s(
+        "lint",
+        tmp_path / "a.zip",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (250 << 20,) * 2),
+    )
+    (tmp_path / "a.zip").unlink()
+    assert done.stdout + done.stderr == ""
+    assert done.returncode == 0
+
+
+def test_many_wrong_paths_take_linear_time(cli):
+    """Comparing each with every artifact takes over half a minute."""
+    paths = [f"{packer.FOLDER}/workload-{number}.yaml" for number in range(600)]
+    wrong = [path.replace("kubernetes", "k8s") for path in paths]
+    files = {
+        "a.zip": packer.zipped(package_of(dict.fromkeys(paths, b"#"))),
+        "a.request.json": request_for(*wrong),
+    }
+    began = time.process_time()
+    _, printed, _ = cli("lint", "a.zip", files=files)
+    assert time.process_time() - began < 5
+    assert printed.count("not an artifact") == 600
+    assert printed.endswith(f"the nearest are {paths[-1]}\n")
+
+
+@pytest.mark.parametrize("command", ["lint", "plan --offline"])
+@pytest.mark.parametrize(
+    ("value", "phrase"),
+    [
+        ("[" * 100_000, "max_nesting"),
+        ("[" * 500 + "]" * 500, "max_nesting"),
+        ("9" * 5000, "a number is too long"),
+    ],
+    ids=["endless", "deep", "long"],
+)
+def test_an_outsize_request_gets_a_message(cli, command, value, phrase):
+    files = {"a.yaml": o.secret("a"), "r.json": f'{{"additionalParams": {value}}}'}
+    status, *printed = cli(*command.split(), "a.yaml", "--request=r.json", files=files)
+    assert status == 1
+    assert phrase in "".join(printed)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA])
+def test_a_damaged_zip_gets_a_message(cli, tmp_path, method):
+    files = package_of({MANIFEST: as_bytes(o.secret("a"))}) | {"notes": b"unlisted" * 9}
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", method) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    whole, chance, refused = (tmp_path / "a.zip").read_bytes(), random.Random(1), 0
+    for _ in range(60):
+        damaged = bytearray(whole)
+        damaged[chance.randrange(len(whole))] ^= 0xFF
+        status, printed, _ = cli("lint", "b.zip", files={"b.zip": bytes(damaged)})
+        # Some bytes, such as those of a date, mean nothing to Tacker either.
+        assert status == ("error: " in printed)
+        refused += status
+    assert refused > 40
+    assert "damaged" in cli("lint", "b.zip", files={"b.zip": whole[:-30]})[1]
+
+
+ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+
+@pytest.mark.parametrize("locale", [{"LC_ALL": "C"}, ASCII_LOCALE])
+@pytest.mark.parametrize("path", ["é.yaml", "é\ud800.yaml"], ids=["text", "surrogate"])
+def test_a_message_that_is_not_ascii_is_printed_in_any_locale(tmp_path, locale, path):
+    request = {"flavourId": "pre_installed", "additionalParams": {FILES: [path]}}
+    (tmp_path / "r.json").write_bytes(as_bytes(request))
+    done = tacker_k8s("lint", EXAMPLE, "--request", tmp_path / "r.json", **locale)
+    assert done.stderr == ""
+    assert done.stdout.startswith("é")
+    assert done.returncode == 1
+
+
+def test_text_and_names_survive_an_ascii_locale(tmp_path):
+    files = package_of({f"{packer.FOLDER}/é.yaml": as_bytes(o.config_map("a", k="é€"))})
+    for name, data in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(data)
+    planned = tacker_k8s("plan", tmp_path, "--offline", "-oyaml", **ASCII_LOCALE)
+    assert defined_in(planned.stdout)[0]["data"] == {"k": "é€"}
+    output = tmp_path / "é.zip"
+    packed = tacker_k8s("pack", tmp_path / "Files", "-o", output, **ASCII_LOCALE)
+    assert packed.stderr == ""
+
+
+def test_lint_warns_of_a_likely_key_and_leaves_other_keys_alone(cli):
+    params = {"namepsace": "a", "k8s_cluster_param": {}, "vdu_mapping": {}}
+    files = {"a.yaml": o.secret("a"), "r.json": {"additionalParams": params}}
+    status, printed, _ = cli("lint", "a.yaml", "--request=r.json", files=files)
+    assert status == 0
+    assert printed == (
+        "warning: additionalParams.namepsace: is not read by the driver; "
+        "did you mean namespace?\n"
+    )
+
+
+def test_a_kind_that_may_be_newer_is_only_a_warning(cli):
+    files = {"a.yaml": o.obj("apps/v1", "Deploymnet", "a")}
+    status, printed, _ = cli("lint", "a.yaml", files=files)
+    assert status == 0
+    assert "did you mean Deployment?" in printed
 
 
 @pytest.mark.parametrize(

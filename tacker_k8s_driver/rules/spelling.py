@@ -1,0 +1,162 @@
+"""Misspelt kinds and request keys, as far as they can be told without a cluster."""
+
+import difflib
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.problems import Problem
+from tacker_k8s_driver.package.request import FILES
+
+# The kinds of Kubernetes 1.17 to 1.36. A newer one draws only a warning.
+BUILT_IN_KINDS = frozenset(kinds.NOT_CREATABLE) | kinds.table(
+    core="Binding ConfigMap Endpoints Event LimitRange Namespace Node "
+    "PersistentVolume PersistentVolumeClaim Pod PodTemplate ReplicationController "
+    "ResourceQuota Secret Service ServiceAccount",
+    admissionregistration="MutatingAdmissionPolicy MutatingAdmissionPolicyBinding "
+    "MutatingWebhookConfiguration ValidatingAdmissionPolicy "
+    "ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
+    apiextensions="CustomResourceDefinition",
+    apiregistration="APIService",
+    apps="ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet",
+    authentication="SelfSubjectReview TokenReview",
+    authorization="LocalSubjectAccessReview SelfSubjectAccessReview "
+    "SelfSubjectRulesReview SubjectAccessReview",
+    autoscaling="HorizontalPodAutoscaler",
+    batch="CronJob Job",
+    certificates="CertificateSigningRequest ClusterTrustBundle PodCertificateRequest",
+    coordination="Lease LeaseCandidate",
+    discovery="EndpointSlice",
+    events="Event",
+    extensions="DaemonSet Deployment Ingress NetworkPolicy PodSecurityPolicy "
+    "ReplicaSet",
+    flowcontrol="FlowSchema PriorityLevelConfiguration",
+    internal="StorageVersion",
+    networking="IPAddress Ingress IngressClass NetworkPolicy ServiceCIDR",
+    node="RuntimeClass",
+    policy="PodDisruptionBudget PodSecurityPolicy",
+    rbac="ClusterRole ClusterRoleBinding Role RoleBinding",
+    resource="DeviceClass DeviceTaintRule ResourceClaim ResourceClaimTemplate "
+    "ResourcePoolStatusRequest ResourceSlice",
+    scheduling="PodGroup PriorityClass Workload",
+    storage="CSIDriver CSINode CSIStorageCapacity StorageClass VolumeAttachment "
+    "VolumeAttributesClass",
+    storagemigration="StorageVersionMigration",
+)
+_REQUEST_KEYS = (
+    "additionalParams",
+    "extManagedVirtualLinks",
+    "extVirtualLinks",
+    "flavourId",
+    "instantiationLevelId",
+    "localizationLanguage",
+    "vimConnectionInfo",
+)
+_PARAMETERS = (
+    FILES,
+    "delete_timeout",
+    "failure_grace",
+    "helm_replica_values",
+    "namespace",
+    "ready_timeout",
+    "use_helm",
+    "using_helm_install_param",
+    "vdu_mapping",
+)
+_RELEASE_KEYS = (
+    "exthelmchart",
+    "exthelmrepo_url",
+    "helmchartfile_path",
+    "helmchartname",
+    "helmparameter",
+    "helmreleasename",
+    "helmrepositoryname",
+)
+_MAPPING_KEYS = ("helmreleasename", "kind", "name")
+# Takes a swap of two letters in a short key, and leaves other words alone.
+_LEAST_LIKENESS = 0.8
+
+
+def _likely(word: str, known: Collection[str]) -> str | None:
+    by_lower_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lower_case, 1, _LEAST_LIKENESS)
+    return by_lower_case[close[0]] if close else None
+
+
+class _KnownKinds:
+    """Those of Kubernetes, and those of the package's own CRDs."""
+
+    def __init__(self, manifests: Sequence[Manifest]) -> None:
+        crds = (m.body for m in manifests if kinds.is_a(m.ref, kinds.CRD))
+        self._all = BUILT_IN_KINDS | set(map(kinds.kind_defined_by, crds))
+        self._spelt = {(group, kind.lower()): kind for group, kind in self._all}
+
+    def __contains__(self, ref: Ref) -> bool:
+        return ref.group_kind in self._all
+
+    def correction(self, ref: Ref) -> str | None:
+        """Return what to write, if no cluster can have the kind as it is written."""
+        if ref in self:
+            return None
+        written = ref.kind.lower()
+        for singular in (written, written.removesuffix("s")):
+            if kind := self._spelt.get((ref.group, singular)):
+                return f"write kind: {kind}"
+        if kinds.is_custom(ref):
+            return None
+        homes = sorted(
+            (group, kind)
+            for group, kind in BUILT_IN_KINDS
+            if kind.lower() == written and group != "extensions"
+        )
+        if homes:
+            group, kind = homes[0]
+            return f"{kind} is in the API group {group or 'of apiVersion v1'}"
+        return None
+
+
+def wrong_kinds(manifests: Sequence[Manifest]) -> Iterator[Problem]:
+    known = _KnownKinds(manifests)
+    for manifest in manifests:
+        ref = manifest.ref
+        if fix := known.correction(ref):
+            yield manifest.problem(f"{ref.api_version} has no kind {ref.kind}; {fix}")
+
+
+def unknown_kinds(manifests: Sequence[Manifest]) -> Iterator[Problem]:
+    """Yield kinds of Kubernetes' own groups that only a newer release could have."""
+    known = _KnownKinds(manifests)
+    for manifest in manifests:
+        ref = manifest.ref
+        if kinds.is_custom(ref) or ref in known or known.correction(ref):
+            continue
+        siblings = [kind for group, kind in BUILT_IN_KINDS if group == ref.group]
+        reason = f"{ref.api_version} is not known to have a kind {ref.kind}"
+        if likely := _likely(ref.kind, siblings):
+            reason += f"; did you mean {likely}?"
+        yield manifest.problem(reason)
+
+
+def _misspelt(mapping: Any, known: Sequence[str], at: str) -> Iterator[Problem]:
+    for key in mapping if isinstance(mapping, dict) else ():
+        likely = None if key in known else _likely(key, known)
+        if likely and likely not in mapping:
+            reason = f"is not read by the driver; did you mean {likely}?"
+            yield Problem(reason, subject=f"{at}{key}")
+
+
+def misspelt_keys(request: Json) -> Iterator[Problem]:
+    """Yield only keys that are like ours, as management drivers have their own."""
+    params = request.get("additionalParams")
+    yield from _misspelt(request, _REQUEST_KEYS, "")
+    yield from _misspelt(params, _PARAMETERS, "additionalParams.")
+    for index, release in enumerate(each(params, "using_helm_install_param")):
+        at = f"additionalParams.using_helm_install_param[{index}]."
+        yield from _misspelt(release, _RELEASE_KEYS, at)
+    vdus = dig(params, "vdu_mapping")
+    for vdu, entry in vdus.items() if isinstance(vdus, dict) else ():
+        at = f"additionalParams.vdu_mapping.{vdu}."
+        yield from _misspelt(entry, _MAPPING_KEYS, at)
