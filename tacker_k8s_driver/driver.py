@@ -1,4 +1,4 @@
-"""The stevedore plugin: Tacker's calls in, calls to ``host`` out.
+"""The stevedore plugin: Tacker's calls in, an operation on a ``host`` instance out.
 
 Tacker passes keyword arguments only, so their names are the interface. It
 builds this class before it forks, and again for every scale, so the object
@@ -12,8 +12,52 @@ from tacker.vnfm.infra_drivers.abstract_driver import VnfAbstractDriver
 from tacker.vnfm.infra_drivers.scale_driver import VnfScaleAbstractDriver
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.host import healing, instantiation, scaling, sync, termination
+from tacker_k8s_driver.host import grants, vnfc_info
+from tacker_k8s_driver.host.instance import Instance, instance_id_of
+from tacker_k8s_driver.host.sync import IdleInstance
 from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.operations import (
+    heal,
+    instantiate,
+    scale,
+    sync,
+    terminate,
+    whole_heal,
+)
+from tacker_k8s_driver.sources.cnf import Cnf
+
+# Where a scale leaves the Pods that it ended with, as plain data.
+_SCALED = "kubernetes_cnf_scaled"
+
+
+class Prepared(dict[str, list[Any]]):
+    """Empty, so that Tacker inserts no rows. It hands this very object back as
+    ``grant_response``, so the files are read once and the driver keeps no state."""
+
+    def __init__(self, cnf: Cnf) -> None:
+        super().__init__()
+        self.cnf = cnf
+
+
+def _manner(request: Any) -> terminate.Manner:
+    if request is None:
+        return terminate.ROLLBACK
+    if request.termination_type == "FORCEFUL":
+        return terminate.FORCEFUL
+    # Tacker turns an absent timeout into 0.
+    return terminate.Manner.graceful(
+        int(request.graceful_termination_timeout or 0) or None
+    )
+
+
+def _scale(
+    context: Any, instance_id: str, vnf_dict: Any, aspect: str, access_info: Any
+) -> None:
+    """Tacker calls once for each step; the first call goes all the way."""
+    if _SCALED not in vnf_dict:
+        instance = Instance.of_scale(context, instance_id, access_info, vnf_dict)
+        level = vnf_dict["after_scale_level"]
+        vnf_dict[_SCALED] = scale.run(instance, aspect, level, instance.attempt)
 
 
 class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: ignore[misc]
@@ -32,7 +76,9 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
     def pre_instantiation_vnf(
         self, context: Any, vnf_instance: Any, instantiate_vnf_req: Any, **_: Any
     ) -> dict[str, list[Any]]:
-        return instantiation.prepare(context, vnf_instance, instantiate_vnf_req)
+        instance = Instance.under_operation(context, vnf_instance)
+        instance.accept(instantiate_vnf_req)
+        return Prepared(instantiate.prepare(instance))
 
     def instantiate_vnf(self, **call: Any) -> str:
         return self.create(**call)
@@ -43,20 +89,25 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         vnf_instance: Any,
         vnfd_dict: Any,
         vim_connection_info: Any,
-        grant_response: instantiation.Prepared,
+        grant_response: Prepared,
         **_: Any,
     ) -> str:
         access_info = vim_connection_info.access_info
-        return instantiation.create(
-            context, vnf_instance, vnfd_dict, access_info, grant_response
+        instance = Instance.under_operation(
+            context, vnf_instance, access_info, vnfd_dict
+        )
+        if instance.is_healing:
+            return instance_id_of(whole_heal.restore(instance, grant_response.cnf))
+        return instance_id_of(
+            instantiate.run(instance, grant_response.cnf, instance.attempt)
         )
 
     def post_vnf_instantiation(
         self, context: Any, vnf_instance: Any, vim_connection_info: Any, **_: Any
     ) -> None:
-        instantiation.record_pods(
-            context, vnf_instance, vim_connection_info.access_info
-        )
+        instance = Instance(context, vnf_instance, vim_connection_info.access_info)
+        if instance.may_have_other_pods:
+            sync.refresh_vnfcs(instance)
 
     def delete(
         self,
@@ -66,7 +117,11 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         terminate_vnf_req: Any = None,
         **_: Any,
     ) -> None:
-        termination.delete(context, vnf_instance, auth_attr, terminate_vnf_req)
+        instance = Instance.under_operation(context, vnf_instance, auth_attr)
+        if instance.is_healing:
+            whole_heal.clear(instance)
+        else:
+            terminate.run(instance, _manner(terminate_vnf_req))
 
     def heal_vnf(
         self,
@@ -76,14 +131,13 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         heal_vnf_request: Any,
         **_: Any,
     ) -> None:
-        chosen = heal_vnf_request.vnfc_instance_id
-        healing.heal_vnfcs(
-            context, vnf_instance, vim_connection_info.access_info, chosen
-        )
+        access_info = vim_connection_info.access_info
+        instance = Instance.under_operation(context, vnf_instance, access_info)
+        heal.run(instance, heal_vnf_request.vnfc_instance_id)
 
     def scale(self, context: Any, auth_attr: Any, policy: Any, **_: Any) -> None:
         instance_id, aspect = policy["vnf_instance_id"], policy["name"]
-        scaling.reach_level(context, instance_id, policy["vnf"], aspect, auth_attr)
+        _scale(context, instance_id, policy["vnf"], aspect, auth_attr)
 
     def scale_in_reverse(
         self,
@@ -95,18 +149,25 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         **_: Any,
     ) -> None:
         aspect = scale_vnf_request.aspect_id
-        scaling.reach_level(context, vnf_instance.id, vnf_info, aspect, auth_attr)
+        _scale(context, vnf_instance.id, vnf_info, aspect, auth_attr)
 
     def scale_resource_update(self, vnf_instance: Any, vnf_info: Any, **_: Any) -> None:
-        scaling.record_pods(vnf_instance, vnf_info)
+        # Asks no cluster: if this raised in Tacker's failure handler, nothing would
+        # free the op-occ. After a failure the VNFCs stay with the level, unchanged.
+        if _SCALED in vnf_info:
+            vnfc_info.update(vnf_instance, *vnf_info[_SCALED])
 
     def get_grant_resource(
         self, vnf_instance: Any, vnf_info: Any, scale_vnf_request: Any, **_: Any
     ) -> None:
-        scaling.describe_for_grant(vnf_instance, vnf_info, scale_vnf_request)
+        grants.describe_for_grant(vnf_instance, vnf_info, scale_vnf_request)
 
     def sync_db(self, context: Any, vnf_instance: Any, vim_info: Any, **_: Any) -> None:
-        sync.synchronize(context, vnf_instance.id, vim_info.access_info)
+        if not conf.load().sync_timeout:
+            return
+        instance = IdleInstance.load(context, vnf_instance.id, vim_info.access_info)
+        if instance and sync.follow_cluster(instance, vim_info.access_info["auth_url"]):
+            instance.save_if_still_idle()
 
     def change_ext_conn_vnf(self, **_: Any) -> None:
         raise DriverError(

@@ -18,6 +18,7 @@ def pytest_addoption(parser):
     add(
         "--kubernetes", default=programs.NEWEST_KUBERNETES, help="the sandbox's version"
     )
+    add("--helm", default=programs.NEWEST_HELM, help="the conductor's version")
     add("--mysql", action="store_true", help="run every test on MySQL and RabbitMQ")
     add(
         "--full-sweep",

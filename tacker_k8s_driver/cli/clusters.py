@@ -10,13 +10,14 @@ import urllib3
 
 from tacker_k8s_driver.cli.inputs import Given
 from tacker_k8s_driver.deadline import Deadline, never
+from tacker_k8s_driver.engine.inventory import Inventory, NullStore
+from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.kube import kubeconfig
 from tacker_k8s_driver.kube.cluster import Cluster
-from tacker_k8s_driver.lifecycle.cnf import Cnf
-from tacker_k8s_driver.lifecycle.operation import Inventory, NullStore, Operation
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.rules import namespaces
 from tacker_k8s_driver.rules.ownership import Owner
+from tacker_k8s_driver.sources.cnf import Cnf
 
 # Somebody at a terminal wants to hear at once that the cluster is not there.
 _SECONDS_TO_FIRST_ANSWER = 10

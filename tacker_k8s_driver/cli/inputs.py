@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,13 @@ from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.documents import Allowance, SyntaxProblem
 from tacker_k8s_driver.package.request import FILES, Request, with_overrides
 from tacker_k8s_driver.package.vnfd import Flavour
-from tacker_k8s_driver.rules import plan, spelling
+from tacker_k8s_driver.rules import spelling
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.sources.cnf import Cnf
+from tacker_k8s_driver.sources.context import Context
+from tacker_k8s_driver.sources.stage import Stage, manifests_of
 
 # Stands in for the id that Tacker will give the instance.
 NO_INSTANCE_YET = Owner("00000000-0000-0000-0000-000000000000")
@@ -87,19 +90,15 @@ class Given:
             flavour, self.request.vdu_mapping, flavour.first_levels(level), level
         )
 
-    def offline_plan(self, files: tuple[str, ...]) -> plan.Plan:
-        contents = self.artifacts.manifests(files)
-        scope = plan.offline_scope(contents.manifests)
-        made = plan.make_plan(
-            contents.manifests,
-            scope,
-            NO_INSTANCE_YET,
-            self.request.namespace,
-            self.replica_policy,
-        )
-        made.problems[:0] = contents.problems
-        made.problems += spelling.wrong_kinds(contents.manifests)
-        return made
+    def offline_stages(self, request: Request | None = None) -> list[Stage]:
+        """Render with no cluster. ``request`` stands for a part of the whole one."""
+        policy = self.replica_policy
+        if request:  # what it leaves out may hold the mapped workloads
+            policy = replace(policy, mapping={})
+        cnf = Cnf(request or self.request, self.artifacts, policy)
+        stages = cnf.to_install(Context(self.settings, NO_INSTANCE_YET))
+        misspelt = list(spelling.wrong_kinds(manifests_of(stages)))
+        return [*stages, Stage(problems=misspelt)]
 
 
 def request_beside(package: Path) -> Path:

@@ -2,15 +2,19 @@
 
 import argparse
 import contextlib
+import shutil
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from tacker_k8s_driver.cli import inputs, output
 from tacker_k8s_driver.helm import values
+from tacker_k8s_driver.helm.archive import Chart
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import download, onboarding
-from tacker_k8s_driver.package.request import FILES
+from tacker_k8s_driver.package.request import FILES, Request
 from tacker_k8s_driver.rules import references, spelling
 from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.sources.stage import problems_of
 
 
 class _Findings(dict[Problem, str]):
@@ -32,30 +36,50 @@ def _check_package(given: inputs.Given, findings: _Findings) -> None:
     findings.add(verdict.warnings, "warning")
 
 
+def _file(source: str) -> str:
+    return source.rpartition(":")[0]
+
+
+def _checkable(given: inputs.Given, findings: _Findings) -> Request:
+    """Return the request less what must be fetched, or needs an absent helm."""
+    request, releases = given.request, []
+    for release in request.releases:
+        values.parse(release.values)
+        why_not = "its chart is not fetched"
+        if release.chart_file:
+            Chart(given.artifacts.read(release.chart_file))
+            if shutil.which(given.settings.helm_binary):
+                releases.append(release)
+                continue
+            why_not = "there is no helm on the PATH"
+        skipped = Problem(
+            f"not checked, as {why_not}", subject=f"Release {release.name}"
+        )
+        findings.add([skipped], "warning")
+    urls = set(filter(download.is_url, given.artifacts.paths))
+    files = tuple(path for path in request.files if path not in urls)
+    return replace(request, files=files, releases=tuple(releases))
+
+
 def _check_request(given: inputs.Given, findings: _Findings) -> None:
     findings.add(spelling.misspelt_keys(given.body or {}), "warning")
     is_a_guess = given.body is None and not given.package.is_plain
     if is_a_guess and not given.params[FILES]:
         return  # it holds only charts
-    for release in given.request.releases:
-        values.parse(release.values)
-        if release.chart_file:
-            given.artifacts.read(release.chart_file)
-    urls = set(filter(download.is_url, given.artifacts.paths))
-    files = tuple(path for path in given.request.files if path not in urls)
-    if not files:
-        return
-    plan = given.offline_plan(files)
+    request = _checkable(given, findings)
+    stages = given.offline_stages(None if request == given.request else request)
+    problems = problems_of(stages)
     if is_a_guess:
         # Such a package may hold alternatives, which no request lists together.
-        across = [p for p in plan.problems if "is defined differently at" in p.reason]
-        findings.add(
-            (p for p in across if p.source.rpartition(":")[0] not in p.reason),
-            "warning",
+        across = (
+            p for p in problems if p.related and _file(p.related) != _file(p.source)
         )
-    findings.add(plan.problems)
-    findings.add(spelling.unknown_kinds(plan.manifests), "warning")
-    findings.add(references.undefined(plan.manifests), "warning")
+        findings.add(across, "warning")
+    findings.add(problems)
+    findings.add((doubt for stage in stages for doubt in stage.doubts), "warning")
+    manifests = [d.manifest for stage in stages for step in stage.steps() for d in step]
+    findings.add(spelling.unknown_kinds(manifests), "warning")
+    findings.add(references.undefined(manifests), "warning")
 
 
 def run(args: argparse.Namespace) -> bool:

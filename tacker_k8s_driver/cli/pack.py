@@ -9,11 +9,12 @@ from pathlib import Path
 
 from tacker_k8s_driver.cli import inputs, output
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.fields import dig
 from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.objects import Controller
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.package import csar, packer
 from tacker_k8s_driver.package.request import FILES
+from tacker_k8s_driver.sources.stage import manifests_of, problems_of
 
 
 def _artifacts(given: inputs.Given, sources: list[Path]) -> dict[str, bytes]:
@@ -35,14 +36,13 @@ def _workloads(manifests: list[Manifest]) -> list[packer.Workload]:
     uses = Counter(manifest.ref.name for manifest in running)
     found = []
     for manifest in running:
-        if uses[manifest.ref.name] > 1 or dig(
-            manifest.body, "metadata", "generateName"
-        ):
+        if uses[manifest.ref.name] > 1 or manifest.view.generate_name:
             reason = "gets no VDU, which needs a fixed name that no other workload has"
             output.remark(output.finding(manifest.problem(reason), "warning"))
             continue
-        written = dig(manifest.body, "spec", "replicas")
-        count = written if isinstance(written, int) else 1
+        view = manifest.view
+        written = view.written_replicas if isinstance(view, Controller) else None
+        count = 1 if written is None else written
         scales = manifest.ref.group_kind in kinds.SCALABLE
         found.append(packer.Workload(manifest.ref.name, count if scales else None))
     return found
@@ -56,10 +56,11 @@ def run(args: argparse.Namespace) -> bool:
         raise DriverError(
             Problem("the output's name must end in .zip or .csar", str(args.output))
         )
-    plan = given.offline_plan(given.request.files)
-    raise_if_any(plan.problems)
+    stages = given.offline_stages()
+    raise_if_any(problems_of(stages))
+    manifests = manifests_of(stages)
     artifacts = _artifacts(given, args.inputs)
-    workloads = _workloads(plan.manifests) if args.scalable else []
+    workloads = _workloads(manifests) if args.scalable else []
     files, vnfd_id = packer.package_files(
         args.name or args.output.stem, artifacts, workloads
     )
@@ -69,7 +70,7 @@ def run(args: argparse.Namespace) -> bool:
     body = {"flavourId": packer.FLAVOUR, "additionalParams": params}
     request.write_text(json.dumps(body, indent=2) + "\n")
     print(f"package: {args.output}")
-    print(f"objects: {len(plan.manifests)}")
+    print(f"objects: {len(manifests)}")
     print(f"request: {request}")
     print(f"vnfd id: {vnfd_id}")
     if aspects := [

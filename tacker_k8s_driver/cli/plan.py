@@ -1,80 +1,101 @@
-"""tacker-k8s plan: what would be created, where and in what order. Writes nothing."""
+"""tacker-k8s plan: the change set of an instantiate, step by step. Writes nothing."""
 
 import argparse
 
 from tacker_k8s_driver.cli import inputs, output
-from tacker_k8s_driver.model.keys import Key
-from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.model.problems import raise_if_any
 from tacker_k8s_driver.package import yaml_writer
-from tacker_k8s_driver.rules.plan import Plan
+from tacker_k8s_driver.rules import ownership
+from tacker_k8s_driver.rules.changes import (
+    Action,
+    Change,
+    ChangeSet,
+    Differ,
+    Observed,
+    Policy,
+)
+from tacker_k8s_driver.rules.ownership import Role
+from tacker_k8s_driver.sources.stage import Stage, problems_of
 
 
 def _against_cluster(
     args: argparse.Namespace, given: inputs.Given
-) -> tuple[Plan, set[Key]]:
+) -> tuple[list[Stage], ChangeSet]:
     # Imported only now, so that --offline does not load the Kubernetes client.
     from tacker_k8s_driver.cli.clusters import Target
-    from tacker_k8s_driver.lifecycle import planning
-    from tacker_k8s_driver.lifecycle.preflight import Preflight
+    from tacker_k8s_driver.engine.converge import Convergence
+    from tacker_k8s_driver.operations import instantiate
 
     target = Target(args, given, inputs.NO_INSTANCE_YET)
     target.check_reachable()
     with target.operation("ready_timeout") as op:
-        plan = planning.plan_for(op, target.cnf.package)
-        preflight = Preflight(op, plan).run()
-    plan.problems += preflight.problems
-    return plan, set(preflight.standing)
+        stages = target.cnf.to_install(op.context)
+        return stages, Convergence(op, stages, instantiate.policy()).diff()
+
+
+def _offline(given: inputs.Given) -> tuple[list[Stage], ChangeSet]:
+    owner = inputs.NO_INSTANCE_YET
+    stages = given.offline_stages()
+    desired = [one for stage in stages for step in stage.steps() for one in step]
+    change_set = Differ(owner, {}, Observed(), Policy(is_fresh=True)).change_set(
+        desired
+    )
+    change_set.refusals += problems_of(stages)
+    return stages, change_set
+
+
+def _hook_of(change: Change) -> str | None:
+    if not change.desired or change.desired.role is not Role.HOOK:
+        return None
+    return str(change.desired.manifest.view.annotations[ownership.HELM_HOOK])
 
 
 def run(args: argparse.Namespace) -> bool:
     given = inputs.load(args)
-    if given.request.releases:
-        raise DriverError(
-            "plan shows manifests; for a chart use `helm template`, or try"
-        )
-    standing: set[Key] = set()
-    if args.offline:
-        plan = given.offline_plan(given.request.files)
-    else:
-        plan, standing = _against_cluster(args, given)
-    steps = [
-        (step, manifest, "share" if manifest.ref.key in standing else "create")
-        for step, wave in enumerate(plan.waves, start=1)
-        for manifest in wave
+    stages, change_set = (
+        _offline(given) if args.offline else _against_cluster(args, given)
+    )
+    problems = list(dict.fromkeys(change_set.problems))
+    steps = [step for stage in stages for step in stage.steps()]
+    changes = iter(change_set.changes_for(one for step in steps for one in step))
+    numbered = [
+        (n, next(changes)) for n, step in enumerate(steps, start=1) for _ in step
     ]
+    for doubt in (p for stage in stages for p in stage.doubts if p not in problems):
+        output.remark(output.finding(doubt, "warning"))
     if args.output == "json":
         objects = [
-            {
-                "step": step,
-                "action": action,
-                **output.ref_as_json(m.ref),
-                "source": m.source,
-            }
-            for step, m, action in steps
+            {"step": number, "action": c.action, **output.ref_as_json(c.ref)}
+            | {"source": c.source, "hook": _hook_of(c)}
+            for number, c in numbered
         ]
-        problems = [output.finding_as_json(problem) for problem in plan.problems]
-        output.print_json({"objects": objects, "problems": problems})
-        return not problems
-    if args.output == "yaml":
-        raise_if_any(plan.problems)  # a part of a package must not be piped onwards
-        print(
-            yaml_writer.dump_all(manifest.body for manifest in plan.manifests), end=""
+        output.print_json(
+            {
+                "objects": objects,
+                "problems": list(map(output.finding_as_json, problems)),
+            }
         )
-        return True
-    output.print_table(
-        ("STEP", "ACTION", "KIND", "NAMESPACE", "NAME", "SOURCE"),
-        [
-            (
-                str(step),
-                action,
-                m.ref.kind,
-                m.ref.namespace or "-",
-                m.ref.name,
-                m.source,
-            )
-            for step, m, action in steps
-        ],
-    )
-    for problem in plan.problems:
-        print(output.finding(problem))
-    return not plan.problems
+    elif args.output == "yaml":
+        raise_if_any(problems)  # a part of a package must not be piped onwards
+        print(
+            yaml_writer.dump_all(d.manifest.body for step in steps for d in step),
+            end="",
+        )
+    else:
+        output.print_table(
+            ("STEP", "ACTION", "KIND", "NAMESPACE", "NAME", "SOURCE"),
+            [
+                (
+                    str(number),
+                    "hook" if _hook_of(c) and c.action is Action.CREATE else c.action,
+                    c.ref.kind,
+                    c.ref.namespace or "-",
+                    c.ref.name,
+                    c.source,
+                )
+                for number, c in numbered
+            ],
+        )
+        for problem in problems:
+            print(output.finding(problem))
+    return not problems

@@ -1,9 +1,17 @@
 """tacker-k8s recover: says what it would mend, and with --yes mends it."""
 
 import argparse
+from typing import Any
 
 from tacker_k8s_driver.cli import output
 from tacker_k8s_driver.host import standalone
+from tacker_k8s_driver.operations import terminate
+
+
+def _clean_up(instance: Any) -> None:
+    instance.access_info = standalone.access_info(instance)
+    with instance.operation("delete_timeout") as op:
+        terminate.remove(op)
 
 
 def run(args: argparse.Namespace) -> bool:
@@ -13,6 +21,14 @@ def run(args: argparse.Namespace) -> bool:
 
         with recovery.locked(instance):
             steps = recovery.steps(instance)
+            if recovery.is_abandoned(instance) and instance.inventory:
+                names = "".join(f"\n  {record.ref}" for record in instance.inventory)
+                what = (
+                    "delete what a failed instantiate left, where it is the instance's"
+                )
+                steps.append(
+                    recovery.Step(f"{what}:{names}", lambda: _clean_up(instance))
+                )
             for step in steps:
                 if args.yes:
                     step.take()

@@ -17,10 +17,10 @@ from collections.abc import Iterator
 from tacker_k8s_driver.cli import inputs, output
 from tacker_k8s_driver.cli.clusters import Target
 from tacker_k8s_driver.deadline import TICK_SECONDS
-from tacker_k8s_driver.lifecycle import terminate
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import Cancelled, DriverError
+from tacker_k8s_driver.operations import instantiate, terminate
 from tacker_k8s_driver.rules.ownership import LABEL, Owner
 
 
@@ -82,7 +82,7 @@ def _instantiate(
     try:
         with target.operation("ready_timeout", interrupted.is_set) as op:
             op.progress = narrator.progress
-            deployed = target.cnf.instantiate(op)
+            deployed = instantiate.deploy(op, target.cnf)
     except Cancelled:
         narrator.remark("Interrupted.")
         return False
@@ -101,7 +101,7 @@ def _clean_up(target: Target, narrator: _Narrator, owner: Owner) -> bool:
             target.operation("delete_timeout", again.is_set) as op,
         ):
             op.progress = narrator.progress
-            terminate.terminate(op)
+            terminate.remove(op)
     except DriverError as error:
         narrator.failure(error)
         narrator.remark(f"What is left has the label {LABEL}={owner.id}")

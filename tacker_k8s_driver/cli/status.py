@@ -4,31 +4,22 @@ import argparse
 
 from tacker_k8s_driver.cli import output
 from tacker_k8s_driver.host import standalone
-from tacker_k8s_driver.lifecycle.report import Standing, report
-from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.operations import status
+from tacker_k8s_driver.operations.status import ObjectStatus
 
 
-def _look(args: argparse.Namespace) -> list[Standing]:
+def _look(args: argparse.Namespace) -> list[ObjectStatus]:
     with standalone.opened(args.config_file, args.instance) as instance:
         if not instance.inventory:
             output.remark("The instance has no objects.")
             return []
-        with instance.operation(
-            standalone.access_info(instance), "request_timeout"
-        ) as op:
-            try:
-                manifests = instance.cnf().manifests(op)
-            except DriverError as error:
-                if not op.deadline.remaining:
-                    raise
-                output.remark(f"Not compared with the package: {error}")
-                manifests = []
-            return report(op, manifests)
+        instance.access_info = standalone.access_info(instance)
+        return status.run(instance, output.remark)
 
 
-def _detail(standing: Standing) -> str:
-    changes = f"differs in {', '.join(standing.changed)}" if standing.changed else ""
-    return "; ".join(filter(None, (standing.detail, changes)))
+def _detail(entry: ObjectStatus) -> str:
+    changes = f"differs in {', '.join(entry.changed)}" if entry.changed else ""
+    return "; ".join(filter(None, (entry.detail, changes)))
 
 
 def run(args: argparse.Namespace) -> bool:
@@ -49,4 +40,4 @@ def run(args: argparse.Namespace) -> bool:
                 for s in found
             ],
         )
-    return all(standing.state == "ready" for standing in found)
+    return all(entry.state == "ready" for entry in found)

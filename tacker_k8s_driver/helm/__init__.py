@@ -1,1 +1,1 @@
-"""The helm binary, behind one small class."""
+"""The helm binary, which fetches and renders, and the format of its releases."""

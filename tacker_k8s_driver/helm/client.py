@@ -1,167 +1,171 @@
-"""Runs helm with the VIM's credentials, in a private home that is then removed."""
+"""Has helm fetch and render charts. No command here writes to a cluster."""
 
+import contextlib
+import functools
 import json
 import os
-import shutil
-import signal
-import subprocess
-import tempfile
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+import re
+from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import unquote, urlsplit
 
-from tacker_k8s_driver.deadline import TICK_SECONDS, Deadline, do_nothing
+from tacker_k8s_driver.deadline import Deadline, pauses
+from tacker_k8s_driver.helm import process
 from tacker_k8s_driver.helm import values as helm_values
+from tacker_k8s_driver.helm.archive import Chart
+from tacker_k8s_driver.helm.process import HelmFailed, Workspace
+from tacker_k8s_driver.helm.records import HelmRelease
 from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.rules.redaction import Redactor
+from tacker_k8s_driver.package import yaml_writer
+from tacker_k8s_driver.rules.redaction import MASK, Redactor
+from tacker_k8s_driver.settings import Settings
 
-# The rest of the conductor's environment could redirect helm, or leak to it.
-_INHERITED = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _FOR_REPOSITORIES = ("http_proxy", "https_proxy", "no_proxy")
-# Lets helm report its own timeout before it is killed.
-_SECONDS_TO_GIVE_UP = 5
+# Helm has one exit code for all, so its wording must tell what is worth repeating.
+_CHARTS_FAULT = re.compile(
+    r"parse error|execution error|template: (?!.*calling lookup)|specifications of the"
+    r" schema|requires kubeVersion|cannot be imported|is forbidden|Chart\.yaml",
+    re.S,
+)
+_CLUSTERS_FAULT = re.compile(
+    r"unable to handle the request|connection (refused|reset)|\bEOF\b|i/o timeout"
+    r"|too many requests|request timed out",
+    re.I,
+)
+_TRIES_WHEN_UNCLEAR = 5
+# A YAML parser quotes the text that it stumbled on, which may be any value.
+_QUOTED_BY_PARSER = re.compile(
+    r"(unknown anchor|anchor|invalid map key:|unsupported map key|cannot decode"
+    r"|cannot unmarshal !!\w+|unknown field|key) ['\"`m].*|of type: .*, key: .*"
+)
+# With this flag, of Helm 3.17, helm leaves the question of ownership to the engine.
+_TAKE_OWNERSHIP = "--take-ownership"
 
 
-@dataclass(frozen=True)
-class Chart:
-    path: Path
-    values: Mapping[str, str]
+@functools.lru_cache(maxsize=8)
+def _has_flag(binary: str, _modified: float, flag: str) -> bool:
+    with Workspace(binary, Deadline(0, "")) as workspace:
+        return flag.encode() in workspace.run(["install", "--help"], {}, 60)
 
 
 class Helm:
-    """``on_tick`` is called while helm runs; if it raises, helm is killed."""
+    """``kubeconfig`` waits until the cluster answers, and says how to reach it."""
 
     def __init__(
         self,
-        binary: str,
-        kubeconfig: Callable[[], Json],
+        settings: Settings,
         deadline: Deadline,
         redactor: Redactor,
+        kubeconfig: Callable[[], Json],
     ) -> None:
-        if not (found := shutil.which(binary)):
-            raise DriverError(
-                f"this is a Helm package, but the conductor has no program {binary}; "
-                "install Helm there, or set [kubernetes_cnf] helm_binary"
-            )
-        self._binary, self._kubeconfig = os.path.abspath(found), kubeconfig
-        self._deadline, self._redactor = deadline, redactor
-        self._home = Path(tempfile.mkdtemp(prefix="tacker-k8s-helm-"))
-        self.on_tick: Callable[[], object] = do_nothing
+        self._binary = process.find(settings.helm_binary)
+        self._patience = settings.request_timeout
+        self._deadline, self._redactor, self._kubeconfig = (
+            deadline,
+            redactor,
+            kubeconfig,
+        )
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self._home, ignore_errors=True)
-
-    def save(self, data: bytes, suffix: str = "") -> Path:
-        handle, name = tempfile.mkstemp(suffix, dir=self._home)
-        with open(handle, "wb") as file:
-            file.write(data)
-        return Path(name)
-
-    def pull(self, url: str, name: str, version: str | None) -> Path:
-        parts = urlsplit(url)
+    def pull(self, url: str, name: str, version: str | None) -> Chart:
+        address = urlsplit(url)
         repository = {
             "name": "source",
-            "url": parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(),
-            "username": unquote(parts.username or ""),
-            "password": unquote(parts.password or ""),
+            "url": address._replace(netloc=address.netloc.rpartition("@")[2]).geturl(),
+            "username": unquote(address.username or ""),
+            "password": unquote(address.password or ""),
         }
-        self._redactor.add([repository["password"], parts.query])
-        listing = self.save(json.dumps({"repositories": [repository]}).encode())
-        folder = Path(tempfile.mkdtemp(dir=self._home))
+        self._redactor.add([repository["password"], address.query])
         environment = {
             k: v for k, v in os.environ.items() if k.lower() in _FOR_REPOSITORIES
         }
-        environment["HELM_REPOSITORY_CONFIG"] = str(listing)
-        self._run(["repo", "update"], environment)
         pinned = [f"--version={version}"] if version else []
-        pull = ["pull", f"--destination={folder}", *pinned, "--", f"source/{name}"]
-        self._run(pull, environment)
-        return next(folder.iterdir())
+        with self._explained("pull", {}), self._workspace() as workspace:
+            listing = json.dumps({"repositories": [repository]})
+            environment["HELM_REPOSITORY_CONFIG"] = workspace.in_memory(listing)
+            for words in (
+                ["repo", "update"],
+                ["pull", *pinned, "--", f"source/{name}"],
+            ):
+                workspace.run(words, environment, self._deadline.remaining)
+            return Chart(next(workspace.home.glob("*.tgz")).read_bytes())
 
-    def crds(self, chart: Chart) -> bytes:
-        return self._run(["show", "crds", "--", str(chart.path)], {})
+    def template(
+        self, release: Ref, chart: Chart, values: Json, flags: Sequence[str]
+    ) -> str:
+        """Render with no cluster, into one stream of CRDs, objects and hooks."""
+        with self._explained("template", values):
+            words = ["template", "--include-crds", *flags]
+            seconds = self._deadline.remaining
+            return self._run(words, release, chart, values, None, seconds).decode()
 
-    def render(self, namespace: str, name: str, chart: Chart) -> Json:
-        """Return the release that an install would make, and make nothing."""
-        flags = ["--dry-run=server", "--output=json"]
-        return dict(json.loads(self._install(namespace, name, chart, flags)))
+    def dry_run(
+        self, command: str, release: Ref, chart: Chart, values: Json
+    ) -> HelmRelease:
+        """Return the release that ``install`` or ``upgrade`` would make."""
+        # The preflight validates each object, and names its template.
+        words = [command, "--dry-run=server", "-ojson", "--disable-openapi-validation"]
+        words.append("--skip-crds" if command == "install" else "--reset-values")
+        backoff, seconds, unclear = pauses(), self._patience, 0
+        with self._explained(command, values):
+            if _has_flag(self._binary, os.path.getmtime(self._binary), _TAKE_OWNERSHIP):
+                words.append(_TAKE_OWNERSHIP)
+            while True:
+                kubeconfig = self._kubeconfig()
+                limit = min(seconds, self._deadline.remaining)
+                try:
+                    output = self._run(words, release, chart, values, kubeconfig, limit)
+                    return HelmRelease(json.loads(output))
+                except HelmFailed as failure:
+                    if failure.said is None:
+                        seconds *= 2  # a reply was lost, or the chart is large
+                    elif _CHARTS_FAULT.search(failure.said):
+                        raise
+                    elif not _CLUSTERS_FAULT.search(failure.said):
+                        unclear += 1
+                    if unclear == _TRIES_WHEN_UNCLEAR or not self._deadline.remaining:
+                        raise
+                self._deadline.sleep(next(backoff))
 
-    def install(self, namespace: str, name: str, chart: Chart, label: str) -> None:
-        self._install(namespace, name, chart, [f"--labels={label}"])
+    def _workspace(self) -> Workspace:
+        return Workspace(self._binary, self._deadline)
 
-    def upgrade(self, namespace: str, name: str, chart: Chart, label: str) -> None:
-        flags = ["--reuse-values", f"--labels={label}", *self._value_flags(chart)]
-        self._on_release("upgrade", namespace, flags, name, str(chart.path))
-
-    def roll_back(self, namespace: str, name: str, revision: int) -> None:
-        self._on_release("rollback", namespace, [], name, str(revision))
-
-    def uninstall(self, namespace: str, name: str) -> None:
-        self._on_release("uninstall", namespace, ["--ignore-not-found"], name)
-
-    def _install(
-        self, namespace: str, name: str, chart: Chart, flags: list[str]
+    def _run(
+        self,
+        words: list[str],
+        release: Ref,
+        chart: Chart,
+        values: Json,
+        kubeconfig: Json | None,
+        seconds: float,
     ) -> bytes:
-        flags = ["--skip-crds", *flags, *self._value_flags(chart)]
-        return self._on_release("install", namespace, flags, name, str(chart.path))
+        with self._workspace() as workspace:
+            (workspace.home / "chart.tgz").write_bytes(chart.data)
+            flags = [
+                f"--namespace={release.namespace}",
+                f"--values={workspace.in_memory(yaml_writer.dump_all([values]))}",
+                *(f"--set={pair}" for pair in helm_values.integer_settings(values)),
+            ]
+            environment = {}
+            if kubeconfig:
+                environment["KUBECONFIG"] = workspace.in_memory(json.dumps(kubeconfig))
+            arguments = [*words, *flags, "--", release.name, "./chart.tgz"]
+            return workspace.run(arguments, environment, seconds)
 
-    def _value_flags(self, chart: Chart) -> list[str]:
-        secrets = (v for k, v in chart.values.items() if helm_values.is_confidential(k))
+    @contextlib.contextmanager
+    def _explained(self, command: str, values: Json) -> Iterator[None]:
+        secrets = helm_values.confidential(values)
         self._redactor.add(secrets)
-        return [
-            f"--set={key}={value}"
-            if helm_values.is_typed(key, value)
-            else f"--set-file={key}={self.save(value.encode())}"
-            for key, value in chart.values.items()
-        ]
-
-    def _on_release(
-        self, command: str, namespace: str, flags: list[str], *arguments: str
-    ) -> bytes:
-        kubeconfig = self.save(json.dumps(self._kubeconfig()).encode())
-        timeout = f"--timeout={max(round(self._deadline.remaining), 1)}s"
-        words = [command, f"--namespace={namespace}", timeout, *flags, "--", *arguments]
-        return self._run(words, {"KUBECONFIG": str(kubeconfig)})
-
-    def _run(self, words: list[str], environment: dict[str, str]) -> bytes:
-        inherited = {k: v for k, v in os.environ.items() if k in _INHERITED}
-        # Helm's own client allows five requests a second.
-        own = {"HOME": str(self._home), "TMPDIR": str(self._home), "HELM_QPS": "200"}
-        with subprocess.Popen(
-            [self._binary, *words],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=self._home,
-            env=inherited | own | environment,
-            start_new_session=True,
-        ) as process:
-            try:
-                output, errors = self._wait(process, words[0])
-            finally:
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-        if process.returncode:
-            text = errors.decode(errors="replace")
-            text = text[max(text.find("Error: "), 0) :].removeprefix("Error: ")
-            raise DriverError(f"helm {words[0]} failed: {self._redactor.clean(text)}")
-        return output
-
-    def _wait(
-        self, process: "subprocess.Popen[bytes]", command: str
-    ) -> tuple[bytes, bytes]:
-        overtime = 0.0
-        while overtime < _SECONDS_TO_GIVE_UP:
-            try:
-                return process.communicate(timeout=TICK_SECONDS)
-            except subprocess.TimeoutExpired:
-                overtime += 0 if self._deadline.remaining else TICK_SECONDS
-            self._deadline.stop_if_cancelled()
-            self.on_tick()
-        raise DriverError(f"helm {command} did not finish within {self._deadline}")
+        try:
+            yield
+        except HelmFailed as failure:
+            if failure.said is None:
+                reason = f"helm {command} did not finish within {self._deadline}"
+                raise DriverError(reason) from None
+            before, parser, after = failure.said.partition("error converting YAML")
+            said = before + parser + _QUOTED_BY_PARSER.sub(rf"\1 {MASK}", after)
+            # A template may have cut a value up.
+            pieces = [w for secret in secrets for w in re.findall(r"\w{4,}", secret)]
+            known = dict(enumerate(secrets + pieces))
+            said = self._redactor.clean(said, {"kind": "Secret", "stringData": known})
+            raise DriverError(f"helm {command} failed: {said}") from None

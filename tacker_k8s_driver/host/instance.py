@@ -3,10 +3,11 @@
 import contextlib
 import logging
 import os
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import sqlalchemy as sa
 from oslo_log import log
@@ -15,23 +16,38 @@ from tacker.vnflcm import utils
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.deadline import Deadline, never
-from tacker_k8s_driver.host import database, vim
+from tacker_k8s_driver.engine.inventory import Inventory
+from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.host import database, vim, vnfc_info
 from tacker_k8s_driver.host.database import ARTIFACTS
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.store import ResourceStore
 from tacker_k8s_driver.kube.cluster import Cluster
-from tacker_k8s_driver.lifecycle.cnf import Cnf
-from tacker_k8s_driver.lifecycle.operation import Inventory, Operation
+from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.operations.instance import Attempt, ErrorPoint
 from tacker_k8s_driver.package import definitions
 from tacker_k8s_driver.package.artifacts import Artifact, Artifacts, files_in
 from tacker_k8s_driver.package.request import Request, with_overrides
 from tacker_k8s_driver.package.vnfd import Flavour, Levels
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
+from tacker_k8s_driver.rules.vnfcs import PodSnapshot, Vnfc
 from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.sources.cnf import Cnf
 
 LOG = log.getLogger("tacker_k8s_driver")
+# Tacker copies instance_id to vnf.instance_id, a VARCHAR(12800).
+_LONGEST_INSTANCE_ID = 12_000
+_UNDER_WAY = "(being instantiated)"
+
+
+def instance_id_of(refs: Sequence[Ref]) -> str:
+    names = ";".join(map(str, refs)) or "(no stored object)"
+    if len(names) <= _LONGEST_INSTANCE_ID:
+        return names
+    shown = names[:_LONGEST_INSTANCE_ID].rpartition(";")[0]
+    return f"{shown};and {len(refs) - shown.count(';') - 1} more"
 
 
 class _InstanceLog(logging.LoggerAdapter[logging.Logger]):
@@ -45,10 +61,87 @@ class Instance:
     """Lives for one call from Tacker. ``vnf`` is Tacker's VnfInstance."""
 
     def __init__(
-        self, context: Any, vnf: Any, occurrence: Occurrence | None = None
+        self,
+        context: Any,
+        vnf: Any,
+        access_info: Mapping[str, Any] | None = None,
+        occurrence: Occurrence | None = None,
+        vnf_dict: Any = None,
     ) -> None:
         self.context, self.vnf, self.occurrence = context, vnf, occurrence
+        self.access_info, self._vnf_dict = access_info or {}, vnf_dict
         self.log = _InstanceLog(LOG, {"id": vnf.id})
+
+    @classmethod
+    def under_operation(
+        cls, context: Any, vnf: Any, access_info: Any = None, vnf_dict: Any = None
+    ) -> Self:
+        """``vnf_dict`` is Tacker's legacy row, which an operation's calls share."""
+        occurrence = Occurrence.running(context, vnf.id)
+        return cls(context, vnf, access_info, occurrence, vnf_dict)
+
+    @classmethod
+    def of_scale(
+        cls, context: Any, instance_id: str, access_info: Any, vnf_dict: Any
+    ) -> Self:
+        vnf = objects.VnfInstance.get_by_id(context, instance_id)
+        return cls.under_operation(context, vnf, access_info, vnf_dict)
+
+    @property
+    def is_healing(self) -> bool:
+        return self.occurrence is not None and self.occurrence.operation == "HEAL"
+
+    @property
+    def attempt(self) -> Attempt:
+        if self.occurrence and self.occurrence.state == "ROLLING_BACK":
+            return Attempt.ROLLBACK
+        has_written = self._vnf_dict["before_error_point"] >= ErrorPoint.AT_CLUSTER
+        return Attempt.RETRY if has_written else Attempt.FIRST
+
+    def reach(self, error_point: ErrorPoint) -> None:
+        """Tacker's failure handler reads the row; the op-occ outlives a conductor."""
+        if self._vnf_dict is not None:
+            self._vnf_dict["current_error_point"] = error_point.value
+        if self.occurrence and self.occurrence.error_point != error_point:
+            self.occurrence.update(error_point=error_point.value)
+            self.occurrence = replace(self.occurrence, error_point=error_point)
+
+    def accept(self, request: Any) -> None:
+        """Store an instantiate request, and the scale levels that it starts from."""
+        if self.is_healing:
+            # Tacker has cleared the levels in memory, and would save that on a failure.
+            saved = objects.VnfInstance.get_by_id(self.context, self.vnf.id)
+            self.set_levels(Instance(self.context, saved).levels)
+        # With an instance_id, Tacker reports error point 4 for any failure.
+        self.info.instance_id = _UNDER_WAY
+        self.info.additional_params = request.additional_params
+        self.vnf.save()
+        if not self.is_healing:
+            self.set_levels(self.flavour.first_levels(request.instantiation_level_id))
+
+    @property
+    def may_have_other_pods(self) -> bool:
+        """Say whether a management script may have changed them since the wait."""
+        with contextlib.suppress(DriverError):
+            return (
+                self.info.instance_id != _UNDER_WAY
+                and self.flavour.has_management_script
+            )
+        return False
+
+    def set_namespace(self, namespace: str) -> None:
+        """The built-in driver and management scripts look for it in the metadata."""
+        noted = {"namespace": namespace, "tenant": namespace}
+        self.vnf.vnf_metadata = {**(self.vnf.vnf_metadata or {}), **noted}
+        self.vnf.save()
+        self._vnf_dict["scale_status"] = self.info.scale_status
+
+    @property
+    def vnfcs(self) -> list[Vnfc]:
+        return vnfc_info.stored(self.vnf)
+
+    def set_vnfcs(self, snapshot: PodSnapshot, replica_policy: ReplicaPolicy) -> bool:
+        return vnfc_info.update(self.vnf, snapshot, replica_policy)
 
     @property
     def info(self) -> Any:
@@ -119,13 +212,11 @@ class Instance:
         )
 
     @contextlib.contextmanager
-    def operation(
-        self, access_info: Mapping[str, Any], timeout: str
-    ) -> Iterator[Operation]:
+    def operation(self, timeout: str) -> Iterator[Operation]:
         """``timeout`` names the setting that limits it."""
         settings = self.settings
         access = vim.access_to(
-            access_info,
+            self.access_info,
             allow_unverified=settings.allow_unverified_tls,
             proxy_url=settings.proxy_url,
         )
@@ -147,8 +238,3 @@ class Instance:
             )
         # Otherwise Tacker would turn a cancelled operation into a completed one.
         deadline.stop_if_cancelled(ask_now=True)
-
-
-def under_operation(context: Any, vnf: Any) -> tuple[Instance, Occurrence]:
-    occurrence = Occurrence.running(context, vnf.id)
-    return Instance(context, vnf, occurrence), occurrence

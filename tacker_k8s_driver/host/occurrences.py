@@ -11,10 +11,6 @@ from tacker_k8s_driver.host import database
 from tacker_k8s_driver.host.database import OCCURRENCES
 from tacker_k8s_driver.model.problems import Cancelled
 
-# From this error point Tacker's retry deletes again in a whole heal.
-BEFORE_CLUSTER = 3
-# From this one on, its rollback calls the driver.
-AT_CLUSTER = 4
 RUNNING = ("PROCESSING", "ROLLING_BACK")
 UNFINISHED = ("STARTING", *RUNNING, "FAILED_TEMP")
 
@@ -59,10 +55,14 @@ class Occurrence:
         return found[-1]
 
     @property
+    def body(self) -> dict[str, Any]:
+        """The request as it was sent, unknown keys included."""
+        is_text = isinstance(self.request, str)
+        return dict(json.loads(self.request) if is_text else self.request)
+
+    @property
     def additional_params(self) -> dict[str, Any]:
-        body = (
-            json.loads(self.request) if isinstance(self.request, str) else self.request
-        )
+        body = self.body
         return dict(body.get("additionalParams") or body.get("additional_params") or {})
 
     def is_cancelled(self) -> bool:

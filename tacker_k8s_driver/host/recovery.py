@@ -9,13 +9,13 @@ from oslo_config import cfg
 from tacker.common import coordination
 from tacker.db.vnfm.vnfm_db import VNF
 
-from tacker_k8s_driver.host import database, occurrences, standalone
+from tacker_k8s_driver.host import database, occurrences
 from tacker_k8s_driver.host.database import INSTANCES
 from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.store import utc_now
-from tacker_k8s_driver.lifecycle import terminate
 from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.operations.instance import ErrorPoint
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ def locked(instance: Instance) -> Iterator[None]:
 def _safe_error_point(occurrence: Occurrence) -> int:
     """Return the lowest from which both retry and rollback do all that they should."""
     # Below 4 these two have written nothing, or must do their deleting again.
-    lowest = occurrences.AT_CLUSTER
+    lowest = ErrorPoint.AT_CLUSTER
     if occurrence.operation in ("HEAL", "SCALE"):
-        lowest = occurrences.BEFORE_CLUSTER
-    return max(occurrence.error_point, lowest)
+        lowest = ErrorPoint.BEFORE_CLUSTER
+    return max(occurrence.error_point, lowest.value)
 
 
 def _free(instance: Instance, occurrence: Occurrence) -> Step:
@@ -90,20 +90,6 @@ def _raise_error_point(occurrence: Occurrence) -> Step:
     )
 
 
-def _clean_up(instance: Instance) -> Step:
-    def take() -> None:
-        with instance.operation(
-            standalone.access_info(instance), "delete_timeout"
-        ) as op:
-            terminate.terminate(op)
-
-    names = "".join(f"\n  {record.ref}" for record in instance.inventory)
-    return Step(
-        f"delete what a failed instantiate left, where it is the instance's:{names}",
-        take,
-    )
-
-
 def steps(instance: Instance) -> list[Step]:
     found = []
     unfinished = Occurrence.all_of(
@@ -115,9 +101,11 @@ def steps(instance: Instance) -> list[Step]:
             found.append(_free(instance, occurrence))
         elif unreachable and occurrence.error_point < _safe_error_point(occurrence):
             found.append(_raise_error_point(occurrence))
-    abandoned = (
-        not unfinished and instance.vnf.instantiation_state == "NOT_INSTANTIATED"
-    )
-    if abandoned and instance.inventory:
-        found.append(_clean_up(instance))
     return found
+
+
+def is_abandoned(instance: Instance) -> bool:
+    """Tacker refuses to terminate an instance whose instantiate was marked failed."""
+    context, vnf = instance.context, instance.vnf
+    unfinished = Occurrence.all_of(context, vnf.id, *occurrences.UNFINISHED)
+    return not unfinished and vnf.instantiation_state == "NOT_INSTANTIATED"

@@ -25,6 +25,7 @@ def _details(record: Record, source: str) -> str:
         "role": "" if record.role is Role.OBJECT else record.role,
         "release": record.release,
         "heal": record.healing,
+        "keep": record.keep,
         "at": source,
     }
     given = {key: value for key, value in optional.items() if value}
@@ -48,12 +49,12 @@ def to_columns(record: Record) -> dict[str, str]:
 def from_columns(row: Mapping[str, Any], built_in_namespace: str) -> Record | None:
     """Return None for a row that names no Kubernetes object."""
     api_version, _, kind = row["resource_type"].partition(",")
-    name = (row["resource_name"] or "").strip()
-    if not kind or not name:
+    name = row["resource_name"] or ""
+    if not kind:
         return None
     if not row["resource_status"].startswith("{"):
         # Tacker 5 and 6 wrote "namespace,name".
-        namespace, _, name = name.rpartition(",")
+        namespace, _, name = name.strip().rpartition(",")
         ref = Ref(api_version, kind, namespace or built_in_namespace, name)
         if not name or ref.group_kind in kinds.UNSTORED:
             return None
@@ -69,4 +70,5 @@ def from_columns(row: Mapping[str, Any], built_in_namespace: str) -> Record | No
         Role(details.get("role", Role.OBJECT)),
         details.get("release", ""),
         Healing(details.get("heal", "")),
+        details.get("keep", False),
     )

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from tacker_k8s_driver.host import database, rows
 from tacker_k8s_driver.host.database import RESOURCES
-from tacker_k8s_driver.lifecycle.releases import RELEASE
+from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.package.request import release_names
 from tacker_k8s_driver.rules import namespaces
@@ -57,7 +57,7 @@ class ResourceStore:
             # The built-in driver keeps no row for a release.
             info = self._instance.instantiated_vnf_info
             for name in release_names((info and info.additional_params) or {}):
-                ref = RELEASE.within(namespace, name)
+                ref = kinds.RELEASE.within(namespace, name)
                 records.setdefault(ref.key, Record(ref, None, role=Role.RELEASE))
         return list(records.values())
 

@@ -7,11 +7,10 @@ from typing import Any
 from tacker import objects
 
 from tacker_k8s_driver.host.store import built_in_namespace
-from tacker_k8s_driver.lifecycle.workloads import PodSnapshot
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.rules import vnfcs
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
-from tacker_k8s_driver.rules.vnfcs import Vnfc
+from tacker_k8s_driver.rules.vnfcs import PodSnapshot, Vnfc
 
 
 def _to_vnfc(entry: Any, default_namespace: str) -> Vnfc:

@@ -1,9 +1,9 @@
-"""The verbs that the lifecycle uses, on plain data."""
+"""The verbs that the engine uses."""
 
 from typing import Any, Self
 
 from tacker_k8s_driver.deadline import Deadline
-from tacker_k8s_driver.kube.access import Access
+from tacker_k8s_driver.kube.access import Access, as_kubeconfig
 from tacker_k8s_driver.kube.connection import (
     JSON,
     Connection,
@@ -13,8 +13,10 @@ from tacker_k8s_driver.kube.connection import (
 from tacker_k8s_driver.kube.discovery import Discovery
 from tacker_k8s_driver.kube.dispatch import Dispatcher
 from tacker_k8s_driver.kube.errors import ApiError
+from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.objects import KubeObject, view_of
 from tacker_k8s_driver.settings import Settings
 
 _PAGE_SIZE = 500
@@ -25,10 +27,11 @@ def accept(*, metadata_only: bool, of_list: bool) -> str:
     return f"{JSON};as={shape};g=meta.k8s.io;v=v1,{JSON}" if metadata_only else JSON
 
 
-def typed(obj: Json, kind: Ref) -> Json:
+def typed(obj: Json, kind: Ref) -> KubeObject:
     """List items do not say what they are, and managedFields are most of their size."""
-    obj["metadata"].pop("managedFields", None)
-    return obj | {"apiVersion": kind.api_version, "kind": kind.kind}
+    if kind.group_kind not in kinds.SCALABLE:  # those tell who changed a count
+        obj["metadata"].pop("managedFields", None)
+    return view_of(obj | {"apiVersion": kind.api_version, "kind": kind.kind})
 
 
 class Cluster:
@@ -39,6 +42,7 @@ class Cluster:
         self.discovery = Discovery(self.connection)
         self.redactor = self.connection.redactor
         self.each = self.connection.workers.each
+        self.gather = self.connection.workers.gather
         self._dispatcher = Dispatcher(self.connection)
 
     def __enter__(self) -> Self:
@@ -47,15 +51,15 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         self.connection.close()
 
-    def _call(self, method: str, ref: Ref, body: Any = None, **headers: str) -> Json:
-        send = self.connection.sender(
-            method, self.discovery.path(ref), None, body, **headers
-        )
-        return self.connection.call(send)
+    def kubeconfig(self) -> Json:
+        """Return a kubeconfig for helm, once the cluster takes its credentials."""
+        self.connection.call(self.connection.sender("GET", "/api"))
+        return as_kubeconfig(self.connection.access, self.connection.authorization())
 
     def _unless_absent(self, method: str, ref: Ref, body: Any = None) -> Json | None:
         try:
-            return self._call(method, ref, body)
+            send = self.connection.sender(method, self.discovery.path(ref), None, body)
+            return self.connection.call(send)
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -67,22 +71,34 @@ class Cluster:
         *,
         dry_run: bool = False,
         retry: ShouldRetry = if_transient,
-    ) -> Json:
+    ) -> KubeObject:
         send = self._dispatcher.typed_create(manifest, dry_run=dry_run)
         if not send:
             ref = Ref.of(manifest)
             path = self.discovery.path(ref.within(ref.namespace))
             query = {"fieldValidation": "Strict", "dryRun": "All" if dry_run else None}
             send = self.connection.sender("POST", path, query, manifest)
-        return self.connection.call(send, manifest, retry)
+        named = {key: manifest[key] for key in ("apiVersion", "kind")}
+        return view_of(self.connection.call(send, manifest, retry) | named)
 
-    def get(self, ref: Ref) -> Json | None:
+    def get(self, ref: Ref) -> KubeObject | None:
         """Only a 404 gives None."""
-        return self._unless_absent("GET", ref)
+        reply = self._unless_absent("GET", ref)
+        return view_of(reply) if reply else None
 
-    def patch(self, ref: Ref, changes: Json) -> Json:
+    def patch(
+        self,
+        ref: Ref,
+        changes: Json,
+        *,
+        dry_run: bool = False,
+        retry: ShouldRetry = if_transient,
+    ) -> KubeObject:
+        query = {"fieldValidation": "Strict", "dryRun": "All" if dry_run else None}
         merge = {"Content-Type": "application/merge-patch+json"}
-        return self._call("PATCH", ref, changes, **merge)
+        path = self.discovery.path(ref)
+        send = self.connection.sender("PATCH", path, query, changes, **merge)
+        return view_of(self.connection.call(send, changes | {"kind": ref.kind}, retry))
 
     def delete(
         self,
@@ -92,7 +108,7 @@ class Cluster:
         version: str | None = None,
         grace: int | None = None,
         orphan: bool = False,
-    ) -> Json | None:
+    ) -> KubeObject | None:
         """Delete that very object. Return it if it lingers, and None if it is gone."""
         options = {
             "preconditions": {"uid": uid, "resourceVersion": version},
@@ -102,7 +118,7 @@ class Cluster:
         reply = self._unless_absent("DELETE", ref, options)
         if reply is None or reply.get("kind") == "Status":
             return None
-        return reply if reply["metadata"].get("deletionTimestamp") else None
+        return obj if (obj := view_of(reply)).is_terminating else None
 
     def snapshot(
         self,
@@ -112,11 +128,11 @@ class Cluster:
         at_most: int | None = None,
         retry: ShouldRetry = if_transient,
         **selectors: str | None,
-    ) -> tuple[list[Json], str]:
+    ) -> tuple[list[KubeObject], str]:
         """Return a collection's objects, and the version from which to watch it."""
         media = accept(metadata_only=metadata_only, of_list=True)
         query: Json = {**selectors, "limit": at_most or _PAGE_SIZE}
-        found: list[Json] = []
+        found: list[KubeObject] = []
         while True:
             path = self.discovery.path(kind)
             send = self.connection.sender("GET", path, query, Accept=media)
@@ -126,7 +142,7 @@ class Cluster:
             if not query["continue"] or (at_most and found):
                 return found, page["metadata"].get("resourceVersion", "")
 
-    def find_all(self, kind: Ref, **options: Any) -> list[Json]:
+    def find_all(self, kind: Ref, **options: Any) -> list[KubeObject]:
         try:
             return self.snapshot(kind, **options)[0]
         except ApiError as error:

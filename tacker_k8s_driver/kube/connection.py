@@ -3,7 +3,6 @@
 import contextlib
 import http.client
 import json
-import random
 import ssl
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -13,19 +12,19 @@ from urllib.parse import urlencode
 import urllib3
 from kubernetes.client.exceptions import ApiException
 
-from tacker_k8s_driver.deadline import Deadline
+from tacker_k8s_driver.deadline import Deadline, pauses
 from tacker_k8s_driver.kube.access import Access, Credentials
 from tacker_k8s_driver.kube.errors import NO_ANSWER, UNUSABLE, ApiError
 from tacker_k8s_driver.kube.transport import Transport
 from tacker_k8s_driver.kube.workers import Workers
-from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.parts import Explained
 from tacker_k8s_driver.rules.redaction import Redactor
 from tacker_k8s_driver.settings import Settings
 
 JSON = "application/json"
 # Also the field manager that the server records.
 USER_AGENT = "tacker-k8s-driver"
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _SHORTEST_TIMEOUT = 2.0
 # An OIDC token is renewed, and a server that has just started may refuse a good one.
 _TRIES_WHEN_UNAUTHORIZED = 3
@@ -37,13 +36,6 @@ ShouldRetry = Callable[[ApiError], bool]
 
 def if_transient(error: ApiError) -> bool:
     return error.transient
-
-
-def pauses() -> Iterator[float]:
-    pause = _FIRST_PAUSE
-    while True:
-        yield pause * random.uniform(0.8, 1.2)
-        pause = min(2 * pause, _LONGEST_PAUSE)
 
 
 class Connection:
@@ -91,10 +83,14 @@ class Connection:
         """Send until there is a reply or a final error, or the deadline has passed."""
         return self.workers.run(lambda: self._keep_trying(send, about, retry))
 
-    def token(self) -> str | None:
+    def authorization(self) -> str | None:
+        """Return the Authorization header as it would be sent now."""
+
         def fetch() -> str | None:
             with self.translated_errors():
-                return self.credentials.token(self._request_timeout)
+                return self.credentials.header(self._request_timeout).get(
+                    "Authorization"
+                )
 
         return self.workers.run(fetch)
 
@@ -115,8 +111,7 @@ class Connection:
                 if not (renewed or retry(error)):
                     raise
                 if not self.deadline.remaining:
-                    message = f"{error.message}; tried until {self.deadline} ran out"
-                    raise ApiError(error.status, message, error.reason) from None
+                    raise error.after_trying_until(self.deadline) from None
                 pause = max(next(backoff), error.retry_after)
                 if self.closed.wait(min(pause, self.deadline.remaining)):
                     raise
@@ -144,17 +139,15 @@ class Connection:
         self, status: int, body: bytes | str, retry_after: str, about: Json | None
     ) -> ApiError:
         text = body.decode(errors="replace") if isinstance(body, bytes) else body or ""
-        details = None
+        refusal = Explained(None)
         with contextlib.suppress(ValueError):
-            details = json.loads(text)
-        message = str(
-            dig(details, "message") or text or http.client.responses.get(status)
-        )
+            refusal = Explained(json.loads(text))
         return ApiError(
             status,
-            self.redactor.clean(message, about),
-            str(dig(details, "reason") or ""),
+            refusal.message or text or str(http.client.responses.get(status)),
+            refusal.reason,
             float(retry_after) if retry_after.isdecimal() else 0,
+            lambda message: self.redactor.clean(message, about),
         )
 
     @contextlib.contextmanager
@@ -167,8 +160,10 @@ class Connection:
             http.client.HTTPException,
             OSError,
         ) as error:
-            text = self.redactor.clean(str(error.__cause__ or error), about)
-            final = "CERTIFICATE_VERIFY_FAILED" in text or isinstance(
+            said = str(error.__cause__ or error)
+            text = self.redactor.clean(said, about)
+            # The client passes a TLS fault on as text alone.
+            final = "CERTIFICATE_VERIFY_FAILED" in said or isinstance(
                 error, ssl.CertificateError | urllib3.exceptions.LocationValueError
             )
             status = UNUSABLE if final else NO_ANSWER

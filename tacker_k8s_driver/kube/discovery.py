@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from urllib.parse import quote
 
+from tacker_k8s_driver.deadline import pauses
 from tacker_k8s_driver.kube.connection import Connection, ShouldRetry, if_transient
 from tacker_k8s_driver.kube.errors import UNUSABLE, ApiError
 from tacker_k8s_driver.model.fields import Json, each
@@ -21,6 +22,8 @@ def _root(api_version: str) -> str:
 
 
 class Discovery:
+    """The kinds that one cluster serves, or is about to, and their paths."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._served: dict[str, dict[str, Resource]] = {}
@@ -68,6 +71,30 @@ class Discovery:
         """Note kinds that are about to be served."""
         self._expected |= {(r.api_version, r.kind): r for r in resources}
 
+    def wait_until_served(self, resources: Iterable[Resource]) -> None:
+        """Discovery lags a moment behind a CRD that is established."""
+        backoff, deadline = pauses(), self._connection.deadline
+        for resource in resources:
+            kind = Ref(resource.api_version, resource.kind)
+            self._served.pop(kind.api_version, None)
+            while not self.serves(kind) and deadline.remaining:
+                deadline.sleep(next(backoff))
+                del self._served[kind.api_version]
+
+    def server_version(self) -> str:
+        return str(self._get("/version").get("gitVersion"))
+
+    def kinds_in_group(self, group: str) -> list[Resource]:
+        """Return each kind of a group once, under the version that it prefers."""
+        found: dict[str, Resource] = {}
+        for version in self._versions_of(group):
+            found = self._kinds(version) | found
+        return list(found.values())
+
+    def _versions_of(self, group: str) -> list[str]:
+        listed = each(self._get(f"/apis/{quote(group)}"), "versions")
+        return [version["groupVersion"] for version in listed]
+
     def serves(self, ref: Ref) -> bool:
         return ref.kind in self._kinds(ref.api_version)
 
@@ -88,10 +115,7 @@ class Discovery:
 
     def _versions_serving(self, ref: Ref) -> list[str]:
         groups = (ref.group or "apps", *_SUCCESSORS.get(ref.group, ()))
-        listed = (
-            each(self._get(f"/apis/{quote(group)}"), "versions") for group in groups
-        )
-        versions = ["v1", *(v["groupVersion"] for found in listed for v in found)]
+        versions = ["v1", *(v for group in groups for v in self._versions_of(group))]
         return [version for version in versions if ref.kind in self._kinds(version)]
 
     def current(self, ref: Ref) -> Ref | None:
@@ -121,12 +145,10 @@ class Discovery:
         groups = each(self._get("/apis"), "groups")
         versions = ["v1", *(v["groupVersion"] for g in groups for v in g["versions"])]
         found: dict[tuple[str, str], Ref] = {}
-        for outcome in self._connection.workers.each(
+        for served in self._connection.workers.gather(
             lambda version: self._kinds(version, unless_down), versions
         ):
-            if isinstance(outcome, DriverError):
-                raise outcome
-            for resource in outcome.values():
+            for resource in served.values():
                 if resource.namespaced and {"list", "delete"} <= resource.verbs:
                     ref = Ref(resource.api_version, resource.kind)
                     found.setdefault(ref.group_kind, ref)

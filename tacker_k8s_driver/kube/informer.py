@@ -1,4 +1,4 @@
-"""Keeps a view of the cluster current from feeds, on the operation's own thread."""
+"""Keeps a cache current from reflectors, on the operation's own thread."""
 
 import contextlib
 import queue
@@ -12,16 +12,16 @@ from tacker_k8s_driver.kube.reflector import (
     Health,
     Listed,
     Reflector,
+    Reflectors,
     Subscription,
     WatchEvent,
 )
-from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
-from tacker_k8s_driver.model.manifest import uid_of
+from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
-from tacker_k8s_driver.rules.cache import ObjectCache, generation, revision
+from tacker_k8s_driver.rules.cache import ObjectCache
 
-# Looking at the view may take a quarter of the time, so that a burst of events
+# Looking at the cache may take a quarter of the time, so that a burst of events
 # is handled in a few large batches.
 _REST_FOR_EACH_SECOND_OF_WORK = 3
 _LONGEST_REST = 0.1
@@ -40,96 +40,106 @@ def _described(kind: Ref) -> str:
 
 
 class Informer:
+    """Follows collections, and says what of them it cannot see."""
+
     def __init__(self, cluster: Cluster) -> None:
-        self.view = ObjectCache()
+        self.cache = ObjectCache()
         self._cluster, self._deadline = cluster, cluster.connection.deadline
-        self._news: queue.Queue[WatchEvent] = queue.Queue()
-        self._feeds: dict[Ref, _Followed] = {}
+        self._events: queue.Queue[WatchEvent] = queue.Queue()
+        self._followed: dict[Ref, _Followed] = {}
+        self._reflectors = Reflectors(cluster.connection.closed)
+        self._offered_at: dict[str, float] = {}
         self._returned_at = time.monotonic()
 
     def follow(self, subscription: Subscription, *, required: bool = True) -> None:
-        """A feed that is not required only helps diagnosis, and may be forbidden."""
-        if followed := self._feeds.get(subscription.kind):
+        """One that is not required only helps diagnosis, and may be forbidden."""
+        if followed := self._followed.get(subscription.kind):
             followed.required |= required
         else:
-            self._feeds[subscription.kind] = _Followed(required)
-            Reflector(self._cluster, subscription, self._news).start()
+            self._followed[subscription.kind] = _Followed(required)
+            self._reflectors.start(Reflector(self._cluster, subscription, self._events))
 
-    def offer(self, obj: Json) -> None:
-        """Add the reply to a request, unless a feed already knows better."""
-        ref, known = Ref.of(obj), self.view.objects.get(uid_of(obj))
-        if uid_of(obj) in self.view.deleted or (
-            known and generation(known) >= generation(obj)
-        ):
+    def offer(self, obj: KubeObject) -> None:
+        """Add the reply to a request, unless a reflector already knows better."""
+        if obj.uid in self.cache.deleted:
             return
-        feed = self._feeds.get(ref.within(ref.namespace))
-        if not known and feed and feed.listed_at and revision(obj) <= feed.listed_at:
-            self.view.remove(obj)
+        followed = self._followed.get(obj.ref.within(obj.ref.namespace))
+        was_missed = (
+            followed and followed.listed_at and obj.revision <= followed.listed_at
+        )
+        if was_missed and obj.uid not in self.cache.objects:
+            self.cache.remove(obj)
         else:
-            self.view.put(obj, time.monotonic())
+            self._offered_at[obj.uid] = time.monotonic()
+            self.cache.put(obj, time.monotonic())
 
     def blind_spots(self) -> list[Problem]:
-        """Return why the view may be out of date."""
+        """Return why the cache may be out of date."""
         return [
             Problem(
-                f"cannot be watched: {feed.health.fault or 'no answer yet'}",
+                f"cannot be watched: {followed.health.fault or 'no answer yet'}",
                 subject=_described(kind),
             )
-            for kind, feed in self._feeds.items()
-            if feed.required and (feed.health.fault or feed.listed_at is None)
+            for kind, followed in self._followed.items()
+            if followed.required
+            and (followed.health.fault or followed.listed_at is None)
         ]
 
     def wait_for_sync(self) -> None:
-        """Wait until every feed has listed its collection or been refused."""
+        """Wait until every reflector has listed its collection or been refused."""
 
-        def is_settled(feed: _Followed) -> bool:
-            given_up = not feed.required and feed.health.fault is not None
-            return feed.listed_at is not None or given_up
+        def is_settled(followed: _Followed) -> bool:
+            given_up = not followed.required and followed.health.fault is not None
+            return followed.listed_at is not None or given_up
 
         self.update(wait=False)
-        while not all(map(is_settled, self._feeds.values())):
+        while not all(map(is_settled, self._followed.values())):
             if not self._deadline.remaining:
                 raise_if_any(self.blind_spots())
                 return
             self.update()
 
     def update(self, *, wait: bool = True) -> None:
-        """Take in what the feeds have sent, waiting a moment for it if asked to."""
+        """Take in what the reflectors have sent, waiting a moment if asked to."""
         self._deadline.stop_if_cancelled()
         with contextlib.suppress(queue.Empty):
             if wait:
                 worked = time.monotonic() - self._returned_at
                 time.sleep(min(worked * _REST_FOR_EACH_SECOND_OF_WORK, _LONGEST_REST))
-                self._apply(*self._news.get(timeout=TICK_SECONDS))
-            for _ in range(self._news.qsize()):
-                self._apply(*self._news.get_nowait())
+                self._apply(*self._events.get(timeout=TICK_SECONDS))
+            for _ in range(self._events.qsize()):
+                self._apply(*self._events.get_nowait())
         self._returned_at = time.monotonic()
-        if any(feed.required and feed.health.final for feed in self._feeds.values()):
+        if any(
+            followed.required and followed.health.final
+            for followed in self._followed.values()
+        ):
             raise DriverError(*self.blind_spots())
 
     def _apply(
-        self, subscription: Subscription, news: Listed | Changed | Health
+        self, subscription: Subscription, event: Listed | Changed | Health
     ) -> None:
         kind, now = subscription.kind, time.monotonic()
-        feed = self._feeds[kind]
-        if isinstance(news, Health):
-            feed.health = news
-            if news.fault and not isinstance(news.fault, DriverError):
-                raise news.fault
-        elif isinstance(news, Listed):
-            present = set(map(uid_of, news.objects))
-            for obj in self.view.of_kind(kind):
-                here = Ref.of(obj).namespace == kind.namespace
-                if (
-                    here
-                    and uid_of(obj) not in present
-                    and revision(obj) <= news.revision
-                ):
-                    self.view.remove(obj)
-            for obj in news.objects:
-                self.view.put(obj, now)
-            feed.listed_at, feed.health = news.revision, Health(None)
-        elif news.deleted:
-            self.view.remove(news.obj)
+        followed = self._followed[kind]
+        if isinstance(event, Health):
+            followed.health = event
+            if event.fault and not isinstance(event.fault, DriverError):
+                raise event.fault
+        elif isinstance(event, Listed):
+            self._remove_unlisted(kind, event)
+            for obj in event.objects:
+                self.cache.put(obj, now)
+            followed.listed_at, followed.health = event.revision, Health(None)
+        elif event.deleted:
+            self.cache.remove(event.obj)
         else:
-            self.view.put(news.obj, now)
+            self.cache.put(event.obj, now)
+
+    def _remove_unlisted(self, kind: Ref, listed: Listed) -> None:
+        present = {obj.uid for obj in listed.objects}
+        for obj in self.cache.of_kind(kind):
+            if obj.uid not in present and kind.namespace in ("", obj.ref.namespace):
+                # Not every API numbers its versions.
+                known_before = self._offered_at.get(obj.uid, 0) < listed.asked_at
+                if known_before and obj.revision <= listed.revision:
+                    self.cache.remove(obj)

@@ -1,26 +1,32 @@
-"""Lists one collection and then watches it, on a thread, through any fault."""
+"""Follows one collection through any fault, by a watch or by listing it again."""
 
+import contextlib
 import json
 import queue
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tacker_k8s_driver.deadline import pauses
 from tacker_k8s_driver.kube.cluster import Cluster, accept, typed
-from tacker_k8s_driver.kube.connection import pauses
-from tacker_k8s_driver.kube.errors import ApiError
+from tacker_k8s_driver.kube.errors import ApiError, Cause
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.objects import KubeObject, as_revision
 from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.rules.cache import as_number
 
 # The server sends a bookmark each minute, except for Events.
 _LONGEST_SILENCE = 150
 _LONGEST_WATCH = 3600
 # A server that has just started refuses everybody until it has read its roles.
 _REFUSALS_FORGIVEN = 6
+_POLL_SECONDS = 0.5
+# Each watch holds a thread and a connection. Further collections are polled.
+_MOST_WATCHES = 32
+_POLLERS = 4
 
 
 @dataclass(frozen=True)
@@ -33,13 +39,14 @@ class Subscription:
 
 @dataclass(frozen=True)
 class Listed:
-    objects: list[Json]
+    objects: list[KubeObject]
     revision: int
+    asked_at: float
 
 
 @dataclass(frozen=True)
 class Changed:
-    obj: Json
+    obj: KubeObject
     deleted: bool
 
 
@@ -54,15 +61,16 @@ class Health:
 WatchEvent = tuple[Subscription, Listed | Changed | Health]
 
 
-class Reflector(threading.Thread):
+class Reflector:
+    """Reports a collection's objects, and then its changes, to an informer."""
+
     def __init__(
         self,
         cluster: Cluster,
         subscription: Subscription,
-        news: "queue.Queue[WatchEvent]",
+        events: "queue.Queue[WatchEvent]",
     ) -> None:
-        super().__init__(name="kubernetes-cnf-watch", daemon=True)
-        self._cluster, self._subscription, self._news = cluster, subscription, news
+        self._cluster, self._subscription, self._events = cluster, subscription, events
         self._selectors = {
             "labelSelector": subscription.labels,
             "fieldSelector": subscription.fields,
@@ -71,30 +79,40 @@ class Reflector(threading.Thread):
         self._refusals_left = 0
         self._backoff = pauses()
 
-    def _tell(self, news: Listed | Changed | Health) -> None:
-        self._news.put((self._subscription, news))
+    def _tell(self, event: Listed | Changed | Health) -> None:
+        self._events.put((self._subscription, event))
 
-    def run(self) -> None:
+    def watch(self) -> None:
+        """Follow the collection until the operation ends."""
+        while self.step(watching=True):
+            pass
+
+    def step(self, *, watching: bool) -> bool:
+        """List, or watch until the stream ends, and say whether to go on."""
         try:
-            while self._follow():
-                pass
+            pause = self._follow(watching=watching)
         except Exception as error:  # the operation must hear of it, or wait in vain
             self._tell(Health(error, final=True))
+            return False
+        if watching:
+            pause = max(pause, next(self._backoff))
+        return not self._cluster.connection.closed.wait(pause)
 
-    def _follow(self) -> bool:
-        """Watch until the stream ends, and say whether to go on."""
-        connection, pause = self._cluster.connection, 0.0
+    def _follow(self, *, watching: bool) -> float:
+        """Return how long the server asks us to pause."""
+        pause = 0.0
         try:
-            if self._version is None:
+            if self._version is None or not watching:
                 self._list()
-            with connection.translated_errors():
-                self._watch()
+            if watching:
+                with self._cluster.connection.translated_errors():
+                    self._watch()
         except ApiError as error:
             pause = error.retry_after
             if error.status == 404:  # the kind is gone, and its objects with it
-                self._tell(Listed([], 0))
+                self._tell(Listed([], 0, time.monotonic()))
                 self._version = None
-            elif error.status == 410 or "Too large resource version" in error.message:
+            elif error.status == 410 or Cause.VERSION_AHEAD in error.causes:
                 self._version = None
             elif error.transient:
                 self._tell(Health(error))
@@ -103,9 +121,10 @@ class Reflector(threading.Thread):
                 self._tell(Health(error))
             else:
                 raise
-        return not connection.closed.wait(max(pause, next(self._backoff)))
+        return pause
 
     def _list(self) -> None:
+        asked_at = time.monotonic()
         objects, self._version = self._cluster.snapshot(
             self._subscription.kind,
             metadata_only=self._subscription.metadata_only,
@@ -114,10 +133,16 @@ class Reflector(threading.Thread):
             **self._selectors,
         )
         self._refusals_left = self._refusals_left or _REFUSALS_FORGIVEN
-        self._tell(Listed(objects, as_number(self._version)))
+        self._tell(Listed(objects, as_revision(self._version), asked_at))
 
     def _watch(self) -> None:
         connection, kind = self._cluster.connection, self._subscription.kind
+        resource = self._cluster.discovery.find(kind)
+        if resource and "watch" not in resource.verbs:
+            self._version = None
+            connection.closed.wait(_POLL_SECONDS)
+            self._backoff = pauses()
+            return
         query = {
             "watch": "true",
             "resourceVersion": self._version,
@@ -146,13 +171,41 @@ class Reflector(threading.Thread):
         if not isinstance(obj, dict):
             raise DriverError("the server's answer to a watch is no stream of events")
         if event["type"] == "ERROR":
-            message = self._cluster.redactor.clean(str(obj.get("message")))
-            raise ApiError(obj.get("code") or 500, message)
-        self._version = dig(obj, "metadata", "resourceVersion")
+            status, message = obj.get("code") or 500, str(obj.get("message"))
+            raise ApiError(status, message, clean=self._cluster.redactor.clean)
+        self._version = KubeObject(obj).resource_version
         self._backoff = pauses()
         if event["type"] != "BOOKMARK":
             deleted = event["type"] == "DELETED"
             self._tell(Changed(typed(obj, self._subscription.kind), deleted))
+
+
+class Reflectors:
+    """Runs any number of reflectors on a bounded number of threads."""
+
+    def __init__(self, closed: threading.Event) -> None:
+        self._closed, self._count = closed, 0
+        self._to_poll: queue.Queue[tuple[float, Reflector]] = queue.Queue()
+
+    def start(self, reflector: Reflector) -> None:
+        self._count += 1
+        run = reflector.watch
+        if self._count > _MOST_WATCHES:
+            self._to_poll.put((0, reflector))
+            run = self._poll
+        if self._count <= _MOST_WATCHES + _POLLERS:
+            threading.Thread(
+                target=run, name="kubernetes-cnf-watch", daemon=True
+            ).start()
+
+    def _poll(self) -> None:
+        while not self._closed.is_set():
+            with contextlib.suppress(queue.Empty):
+                due, reflector = self._to_poll.get(timeout=_POLL_SECONDS)
+                if self._closed.wait(max(due - time.monotonic(), 0)):
+                    return
+                if reflector.step(watching=False):
+                    self._to_poll.put((time.monotonic() + _POLL_SECONDS, reflector))
 
 
 def _lines(stream: Any) -> Iterator[bytes]:

@@ -43,13 +43,21 @@ class Workers:
                 future.cancel()
         return [future.result() for future in started]
 
+    def gather(
+        self, task: Callable[[Item], Result], items: Iterable[Item]
+    ) -> list[Result]:
+        """Return each item's result, or raise the first error."""
+        results = []
+        for outcome in self.each(task, items):
+            if isinstance(outcome, DriverError):
+                raise outcome
+            results.append(outcome)
+        return results
+
     def run(self, task: Callable[[], Result]) -> Result:
         if threading.current_thread() is not self._own_thread:
             return task()
-        [outcome] = self.each(lambda _: task(), [None])
-        if isinstance(outcome, DriverError):
-            raise outcome
-        return outcome
+        return self.gather(lambda _: task(), [None])[0]
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

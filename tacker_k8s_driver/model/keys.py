@@ -43,6 +43,11 @@ class Ref:
         """Return a reference to the same kind somewhere else."""
         return replace(self, namespace=namespace, name=name)
 
+    def as_stub(self) -> Json:
+        """Return an object that has this name and nothing else."""
+        metadata = {"namespace": self.namespace, "name": self.name}
+        return {"apiVersion": self.api_version, "kind": self.kind, "metadata": metadata}
+
     def __str__(self) -> str:
         path = "/".join(filter(None, (self.namespace, self.name)))
         return f"{self.kind} {path}".strip()

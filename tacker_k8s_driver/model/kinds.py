@@ -1,11 +1,8 @@
 """What is known of kinds without asking a cluster."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tacker_k8s_driver.model.fields import Json, dig, each
 from tacker_k8s_driver.model.keys import Ref
-from tacker_k8s_driver.model.manifest import Manifest
 
 GroupKind = tuple[str, str]
 
@@ -13,6 +10,8 @@ POD = Ref("v1", "Pod")
 CLAIM = Ref("v1", "PersistentVolumeClaim")
 EVENT = Ref("v1", "Event")
 NAMESPACE = Ref("v1", "Namespace")
+CONFIG_MAP = Ref("v1", "ConfigMap")
+SERVICE = Ref("v1", "Service")
 SECRET = Ref("v1", "Secret")
 SERVICE_ACCOUNT = Ref("v1", "ServiceAccount")
 DAEMON_SET = Ref("apps/v1", "DaemonSet")
@@ -58,6 +57,10 @@ RUN_PODS = WORKLOADS | table(batch="Job CronJob")
 WEBHOOKS = table(
     admissionregistration="MutatingWebhookConfiguration ValidatingWebhookConfiguration"
 )
+ROLE_BINDINGS = table(rbac="RoleBinding ClusterRoleBinding")
+STORAGE = table(core="PersistentVolume PersistentVolumeClaim")
+# No cluster serves this kind. In an inventory it stands for a Helm release.
+RELEASE = Ref("helm.sh/v3", "Release")
 # The server answers these and stores nothing.
 UNSTORED = table(
     core="Binding",
@@ -118,34 +121,10 @@ def is_shared(ref: Ref) -> bool:
     )
 
 
+def holds_data(ref: Ref) -> bool:
+    """Say whether deleting the object may destroy what no package can bring back."""
+    return ref.group_kind in STORAGE or is_shared(ref)
+
+
 def is_usually_namespaced(ref: Ref) -> bool:
     return ref.group_kind not in _CLUSTER_SCOPED
-
-
-def kind_defined_by(crd: Json) -> GroupKind:
-    return str(dig(crd, "spec", "group")), str(dig(crd, "spec", "names", "kind"))
-
-
-def resources_defined_by(crd: Json) -> Iterator[Resource]:
-    group, kind = kind_defined_by(crd)
-    spec = crd.get("spec")
-    served = [v.get("name") for v in each(spec, "versions") if v.get("served")]
-    for version in filter(None, served or [dig(spec, "version")]):
-        plural = str(dig(spec, "names", "plural"))
-        namespaced = dig(spec, "scope") != "Cluster"
-        yield Resource(f"{group}/{version}", kind, plural, namespaced)
-
-
-def resources_defined_in(manifests: Iterable[Manifest]) -> list[Resource]:
-    crds = (manifest.body for manifest in manifests if is_a(manifest.ref, CRD))
-    return [resource for crd in crds for resource in resources_defined_by(crd)]
-
-
-def pod_spec(obj: Json) -> Json:
-    """Return the spec of the Pods that an object runs, or an empty one."""
-    ref = Ref.of(obj)
-    if ref.group_kind not in RUN_PODS:
-        return {}
-    spec = dig(obj, "spec", "jobTemplate", "spec") or obj.get("spec")
-    found = spec if is_a(ref, POD) else dig(spec, "template", "spec")
-    return found if isinstance(found, dict) else {}

@@ -15,6 +15,8 @@ class Problem:
     reason: str
     source: str = ""
     subject: str = ""
+    # The ``file:line`` of another definition, with which this one clashes.
+    related: str = ""
 
     def __str__(self) -> str:
         reason = " ".join(self.reason.split())

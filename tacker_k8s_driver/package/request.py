@@ -110,7 +110,7 @@ class Request:
     @classmethod
     def parse(cls, params: Mapping[str, Any]) -> Self:
         releases = _releases(params) if _flag(params.get("use_helm")) else ()
-        files = () if releases else _texts(params.get(FILES), FILES, "paths")
+        files = _texts(params.get(FILES), FILES, "paths")
         if not files and not releases:
             raise _invalid(
                 FILES, "is missing; list the package's Kubernetes files in it"

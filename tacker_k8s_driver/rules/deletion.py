@@ -1,14 +1,24 @@
-"""What goes with an object, what a heal keeps, and why something will not go."""
+"""What goes with an object, what must outlive it, and why something will not go."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.fields import Json, dig, each
-from tacker_k8s_driver.model.keys import Ref
-from tacker_k8s_driver.rules.cache import condition_is_true
-from tacker_k8s_driver.rules.ownership import Record, Role, is_terminating
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.objects import (
+    Crd,
+    Ingress,
+    Job,
+    KubeObject,
+    Pod,
+    RbacRole,
+    RoleBinding,
+    RunsPods,
+    Service,
+    StatefulSet,
+)
+from tacker_k8s_driver.rules import ownership, references
+from tacker_k8s_driver.rules.ownership import Record, Role
 
-_HOLD_DATA = kinds.table(core="PersistentVolume PersistentVolumeClaim")
 _OPERATORS_MAKE = (
     *(kinds.POD, kinds.REPLICA_SET, kinds.DEPLOYMENT),
     *(kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB),
@@ -31,40 +41,102 @@ def dependent_kinds(ref: Ref) -> Iterator[tuple[Ref, bool]]:
         yield kinds.REVISION, False
 
 
-def own_grace(pod: Json) -> int:
-    return dig(pod, "spec", "terminationGracePeriodSeconds") or 0
-
-
-def is_terminating_within(obj: Json, grace: int | None) -> bool:
+def is_terminating_within(obj: KubeObject, grace: int | None) -> bool:
     """Say whether another delete would change nothing."""
-    given = dig(obj, "metadata", "deletionGracePeriodSeconds") or 0
-    return is_terminating(obj) and (grace is None or given <= grace)
+    return obj.is_terminating and (grace is None or obj.deletion_grace <= grace)
 
 
-def may_outlast_heal(record: Record) -> bool:
-    ref = record.ref
-    if record.role is Role.DEPENDENT:
-        return False
-    lasting = (
-        kinds.is_shared(ref) or kinds.is_custom(ref) or ref.group_kind in _HOLD_DATA
+def outlasts_heal(record: Record, obj: KubeObject | None) -> bool:
+    if isinstance(obj, Job) and record.role is Role.OBJECT:
+        return obj.condition_is_true("Complete")
+    return record.role is Role.HOOK or kinds.is_custom(record.ref)
+
+
+def is_claim_of(ref: Ref, workloads: Iterable[RunsPods]) -> bool:
+    return kinds.is_a(ref, kinds.CLAIM) and any(
+        ref.key in references.used_by_pods(workload)
+        or (isinstance(workload, StatefulSet) and ownership.template_of(ref, workload))
+        for workload in workloads
     )
-    return lasting or record.role is not Role.OBJECT or kinds.is_a(ref, kinds.JOB)
 
 
-def outlasts_heal(record: Record, obj: Json) -> bool:
-    unfinished_job = kinds.is_a(record.ref, kinds.JOB) and not condition_is_true(
-        obj, "Complete"
-    )
-    return may_outlast_heal(record) and not unfinished_job
+def _exclusive(obj: KubeObject) -> set[object]:
+    """Return the ports, addresses and routes that no second object can have."""
+    if isinstance(obj, Service):
+        taken = {*obj.node_ports, obj.cluster_ip}
+        return {("Service", one) for one in taken - {0, "", "None"}}
+    if isinstance(obj, Ingress):
+        return {("Ingress", rule.host) for rule in obj.rules}
+    return set()
 
 
-def why_it_stays(obj: Json) -> str:
+def is_in_the_way(old: KubeObject, successor: KubeObject) -> bool:
+    return bool(_exclusive(old) & _exclusive(successor))
+
+
+def _may_manage(
+    account: Ref, groups: set[str], package: Mapping[Key, KubeObject]
+) -> bool:
+    if account.name != "default" and account.key not in package:
+        return True  # its rights were given elsewhere
+    for binding in (obj for obj in package.values() if isinstance(obj, RoleBinding)):
+        bound = any(
+            subject.name == account.name
+            and (subject.namespace or binding.ref.namespace) == account.namespace
+            for subject in binding.subjects
+        )
+        role = package.get(binding.role.key)
+        if bound and (
+            not isinstance(role, RbacRole)
+            or any({"*", *groups}.intersection(r.api_groups) for r in role.rules)
+        ):
+            return True
+    return False
+
+
+def possible_operators(
+    resources: Collection[Ref], package: Mapping[Key, KubeObject]
+) -> set[Key]:
+    """Return the workloads that may be needed to see these custom resources go.
+
+    ``package`` has the instance's workloads, accounts, roles, bindings and CRDs.
+    """
+    groups = {ref.group for ref in resources}
+    with_token = [
+        obj
+        for obj in package.values()
+        if isinstance(obj, RunsPods) and obj.pod_spec.mounts_token
+    ]
+    entitled = {
+        obj.ref.key
+        for obj in with_token
+        if _may_manage(
+            kinds.SERVICE_ACCOUNT.within(
+                obj.ref.namespace, obj.pod_spec.service_account
+            ),
+            groups,
+            package,
+        )
+    }
+    defined = {o.defined_kind[0] for o in package.values() if isinstance(o, Crd)}
+    if entitled or not groups & defined:
+        return entitled
+    # A package that brings the CRD brings its operator, and nothing says which it
+    # is. A Pod that names a resource in an annotation is one of its users.
+    names = {ref.name for ref in resources}
+    return {
+        obj.ref.key
+        for obj in with_token
+        if not names.intersection(map(str, obj.pod_annotations.values()))
+    }
+
+
+def why_it_stays(obj: KubeObject) -> str:
     reasons = []
-    if finalizers := dig(obj, "metadata", "finalizers"):
-        reasons.append(f"held by finalizer {', '.join(finalizers)}")
-    if obj["kind"] == "Namespace":
-        conditions = each(obj, "status", "conditions")
-        reasons += [c.get("message", "") for c in conditions if c["status"] == "True"]
-    if not reasons and (node := dig(obj, "spec", "nodeName")):
+    if obj.finalizers:
+        reasons.append(f"held by finalizer {', '.join(obj.finalizers)}")
+    if kinds.is_a(obj.ref, kinds.NAMESPACE):
+        reasons += [c.message for c in obj.conditions if c.is_true]
+    if not reasons and isinstance(obj, Pod) and (node := obj.pod_spec.node_name):
         reasons.append(f"node {node} has not reported its containers stopped")
     return "; ".join(reasons) or "it is still terminating"

@@ -1,19 +1,14 @@
 """Why a Pod or a claim is not ready, and whether waiting may help."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
+from typing import Self
 
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.fields import Json, dig, each
-from tacker_k8s_driver.model.manifest import uid_of
-from tacker_k8s_driver.rules.cache import (
-    ObjectCache,
-    condition,
-    condition_is_true,
-    container_statuses,
-    explained,
-    restarts,
-)
+from tacker_k8s_driver.model.objects import Claim, Event, KubeObject, Pod
+from tacker_k8s_driver.model.parts import ContainerStatus, Termination
+from tacker_k8s_driver.rules import deletion
+from tacker_k8s_driver.rules.cache import ObjectCache
 
 # A crashing container with no readiness probe looks ready between its crashes.
 STEADY_SECONDS = 10
@@ -22,8 +17,13 @@ _PULL_REASONS = {
     *("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "ImageInspectError"),
     *("RegistryUnavailable", "SignatureValidationFailed"),
 }
-_ROUTINE_REASONS = {None, "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}
+_ROUTINE_REASONS = {"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}
 _POD_BLOCKERS = {"FailedMount", "FailedCreatePodSandBox", "FailedAttachVolume"}
+# What a cluster autoscaler says of a Pod, and whether a node is then on its way.
+_NODE_IS_COMING = {"TriggeredScaleUp": True, "Nominated": True}
+_NODE_IS_COMING |= {"NotTriggerScaleUp": False, "FailedScaleUp": False}
+# A kubelet that is alive reports a Pod stopped this soon after it has killed it.
+_SECONDS_TO_REPORT = 10
 # The runtime writes these messages. Any other comes from the container itself,
 # and may hold anything that it knows.
 _RUNTIME_FAILURES = {"StartError", "ContainerCannotRun"}
@@ -61,108 +61,153 @@ class Finding:
     attempts: int | None = None
 
 
-def _exit(ended: Json) -> str:
-    text = f"exit code {ended.get('exitCode')} ({ended.get('reason', 'Error')})"
-    if ended.get("reason") in _RUNTIME_FAILURES:
-        text += f": {ended.get('message')}"
-    return text
+@dataclass(frozen=True)
+class Status:
+    """Whether an object is ready, with what was found of it and of its Pods."""
+
+    ready: bool
+    summary: str = ""
+    findings: list[Finding] = field(default_factory=list)
+    # What is amiss and holds nothing up, for the log.
+    remarks: list[str] = field(default_factory=list)
+
+    @classmethod
+    def failure(cls, obj: KubeObject, reason: str) -> Self:
+        return cls(False, "", [Finding(obj.uid, State.FAILED, reason)])
+
+    @property
+    def failed(self) -> bool:
+        return any(finding.state is State.FAILED for finding in self.findings)
+
+    def reason(self, finding: Finding | None = None) -> str:
+        """Explain with the given finding, or else with the worst."""
+        troubles = (f for f in self.findings if f.state is not State.UP)
+        worst = finding or max(troubles, key=lambda f: f.state, default=None)
+        return ": ".join(filter(None, (self.summary, worst.reason if worst else "")))
 
 
-def _container(pod: Json, status: Json) -> Finding | None:
-    is_init = status in each(pod, "status", "initContainerStatuses")
-    name = f"{'init ' * is_init}container {status['name']}"
-    waiting = dig(status, "state", "waiting") or {}
-    ended = dig(status, "state", "terminated")
-    reason = waiting.get("reason")
-    if reason not in _ROUTINE_REASONS:
-        state = State.UNPULLABLE if reason in _PULL_REASONS else State.STUCK
-        state = State.FAILED if reason in _FINAL_REASONS else state
-        text = f"{name}: {explained(waiting)}"
-        if state > State.STUCK and status.get("image", "") not in text:
-            text += f" (image {status['image']})"
-        return Finding(uid_of(pod), state, text, state.name)
-    may_finish = is_init or dig(pod, "spec", "restartPolicy") != "Always"
-    if ended and may_finish and not ended.get("exitCode"):
+def on_evidence(state: State, *, is_news: bool) -> State:
+    """A controller that backs off leaves its last failure standing, cured or not."""
+    return State.WAITING if state is State.STUCK and not is_news else state
+
+
+def _exit(ended: Termination) -> str:
+    words = f"exit code {ended.exit_code} ({ended.reason or 'Error'})"
+    return f"{words}: {ended.message}" if ended.reason in _RUNTIME_FAILURES else words
+
+
+def _container(pod: Pod, status: ContainerStatus) -> Finding | None:
+    is_init = status in pod.init_statuses
+    name = f"init container {status.name}" if is_init else f"container {status.name}"
+    waiting, ended = status.waiting, status.terminated
+    if waiting.reason not in _ROUTINE_REASONS:
+        state = State.UNPULLABLE if waiting.reason in _PULL_REASONS else State.STUCK
+        state = State.FAILED if waiting.reason in _FINAL_REASONS else state
+        reason = f"{name}: {waiting.explanation}"
+        if state > State.STUCK and status.image not in reason:
+            reason += f" (image {status.image})"
+        return Finding(pod.uid, state, reason, state.name)
+    may_finish = is_init or pod.pod_spec.restart_policy != "Always"
+    if ended and may_finish and not ended.exit_code:
         return None
-    crash = ended or dig(status, "lastState", "terminated")
-    if not crash or (status.get("ready") and not ended):
+    crash = ended or status.last_terminated
+    if not crash or (status.ready and not ended):
         return None
     state = State.STUCK if ended or waiting else State.RESTARTED
-    count = status.get("restartCount", 0)
+    count = status.restarts
     loop = f"CrashLoopBackOff after {count} restarts: " if count else ""
-    text = f"{name}: {loop}{_exit(crash)}"
-    return Finding(uid_of(pod), state, text, "crash", restarts(pod))
+    reason = f"{name}: {loop}{_exit(crash)}"
+    return Finding(pod.uid, state, reason, "crash", pod.restarts)
 
 
-def claim_finding(claim: Json, view: ObjectCache) -> Finding:
-    phase = dig(claim, "status", "phase")
-    if phase == "Bound":
-        return Finding(uid_of(claim), State.UP)
-    if phase == "Lost":
-        return Finding(uid_of(claim), State.FAILED, "its volume is lost")
-    events = view.events(claim)
+def claim_finding(claim: Claim, cache: ObjectCache) -> Finding:
+    if claim.phase == "Bound":
+        return Finding(claim.uid, State.UP)
+    if claim.phase == "Lost":
+        return Finding(claim.uid, State.FAILED, "its volume is lost")
+    events = cache.events(claim)
     # That one is repeated for as long as the claim is pending, and hides the rest.
-    telling = [e for e in events if e.get("reason") != "ExternalProvisioning"] or events
-    latest = telling[0] if telling else {}
-    state = _CLAIM_STATES.get(latest.get("reason", ""), State.WAITING)
-    return Finding(uid_of(claim), state, f"not bound: {explained(latest) or phase}")
-
-
-def _unscheduled(pod: Json, view: ObjectCache) -> Finding:
-    for volume in each(pod, "spec", "volumes"):
-        name = dig(volume, "persistentVolumeClaim", "claimName")
-        claim = view.named(kinds.CLAIM.within(pod["metadata"]["namespace"], name or ""))
-        if not claim or (found := claim_finding(claim, view)).state is State.UP:
-            continue
-        if found.state is not State.WAITING:
-            reason = f"PersistentVolumeClaim {name}: {found.reason}"
-            return Finding(uid_of(pod), found.state, reason, "claim")
-    scheduled = condition(pod, "PodScheduled")
-    state = (
-        State.STUCK if scheduled.get("reason") == "Unschedulable" else State.STARTING
-    )
-    return Finding(uid_of(pod), state, explained(scheduled) or "not scheduled", "node")
-
-
-def _failure(pod: Json) -> str:
-    for status in container_statuses(pod):
-        if dig(status, "state", "terminated", "exitCode") and (
-            found := _container(pod, status)
-        ):
-            return found.reason
-    return explained(pod["status"]) or "it failed"
-
-
-def pod_finding(pod: Json, view: ObjectCache, *, must_finish: bool = False) -> Finding:
-    uid, phase = uid_of(pod), dig(pod, "status", "phase")
-    if phase == "Succeeded":
-        return Finding(uid, State.UP)
-    if phase == "Failed":
-        return Finding(uid, State.FAILED, _failure(pod))
-    if not dig(pod, "spec", "nodeName"):
-        return _unscheduled(pod, view)
-    if troubles := [f for s in container_statuses(pod) if (f := _container(pod, s))]:
-        return max(troubles, key=lambda finding: finding.state)
-    if condition_is_true(pod, "Ready") and not must_finish:
-        if restarts(pod) and view.seconds_ready(pod) < STEADY_SECONDS:
-            reason = f"restarted, and has not yet been ready for {STEADY_SECONDS} s"
-            return Finding(uid, State.RESTARTED, reason, "crash", restarts(pod))
-        return Finding(uid, State.UP)
-    began = any("waiting" not in s.get("state", {}) for s in container_statuses(pod))
-    latest = next(iter(view.events(pod)), {})
-    if not began and latest.get("reason") in _POD_BLOCKERS:
-        tries = sum(event.get("count", 1) for event in view.events(pod))
-        return Finding(uid, State.STUCK, explained(latest), "start", tries)
-    probe = latest if latest.get("reason") == "Unhealthy" else condition(pod, "Ready")
-    doing = "running" if condition_is_true(pod, "Ready") else f"{phase}, not ready"
+    telling = [e for e in events if e.reason != "ExternalProvisioning"] or events
+    latest = telling[0] if telling else Event(None)
+    state = _CLAIM_STATES.get(latest.reason, State.WAITING)
     return Finding(
-        uid, State.STARTING, ": ".join(filter(None, (doing, explained(probe))))
+        claim.uid,
+        on_evidence(state, is_news=cache.is_news(latest)),
+        f"not bound: {latest.explanation or claim.phase}",
     )
 
 
-def of_named_pod(pod: Json, finding: Finding) -> Finding:
+def _unscheduled(pod: Pod, cache: ObjectCache) -> Finding:
+    for name in pod.pod_spec.claim_names:
+        claim = cache.named(kinds.CLAIM.within(pod.ref.namespace, name))
+        if isinstance(claim, Claim):
+            found = claim_finding(claim, cache)
+            if found.state not in (State.UP, State.WAITING):
+                reason = f"PersistentVolumeClaim {name}: {found.reason}"
+                return Finding(pod.uid, found.state, reason, "claim")
+    verdicts = [e for e in cache.events(pod) if e.reason in _NODE_IS_COMING]
+    if verdicts and _NODE_IS_COMING[verdicts[0].reason]:
+        return Finding(pod.uid, State.STARTING, verdicts[0].explanation, "node")
+    scheduled = pod.condition("PodScheduled")
+    state = State.STUCK if scheduled.reason == "Unschedulable" else State.STARTING
+    return Finding(pod.uid, state, scheduled.explanation or "not scheduled", "node")
+
+
+def _failure(pod: Pod) -> str:
+    for status in pod.container_statuses:
+        if status.terminated.exit_code and (found := _container(pod, status)):
+            return found.reason
+    return pod.status.explanation or "it failed"
+
+
+def pod_finding(pod: Pod, cache: ObjectCache, *, must_finish: bool = False) -> Finding:
+    if pod.phase == "Succeeded":
+        return Finding(pod.uid, State.UP)
+    if pod.phase == "Failed":
+        return Finding(pod.uid, State.FAILED, _failure(pod))
+    if not pod.pod_spec.node_name:
+        return _unscheduled(pod, cache)
+    if troubles := [f for s in pod.container_statuses if (f := _container(pod, s))]:
+        return max(troubles, key=lambda finding: finding.state)
+    ready = pod.condition("Ready")
+    if ready.is_true and not must_finish:
+        if pod.restarts and cache.seconds_ready(pod) < STEADY_SECONDS:
+            reason = f"restarted, and has not yet been ready for {STEADY_SECONDS} s"
+            return Finding(pod.uid, State.RESTARTED, reason, "crash", pod.restarts)
+        return Finding(pod.uid, State.UP)
+    began = any("waiting" not in status.state for status in pod.container_statuses)
+    events = cache.events(pod)
+    latest = events[0] if events else Event(None)
+    if not began and latest.reason in _POD_BLOCKERS:
+        state = on_evidence(State.STUCK, is_news=cache.is_news(latest))
+        tries = sum(event.count or 1 for event in events)
+        return Finding(pod.uid, state, latest.explanation, "start", tries)
+    probe = latest if latest.reason == "Unhealthy" else ready
+    doing = "running" if ready.is_true else f"{pod.phase}, not ready"
+    reason = ": ".join(filter(None, (doing, probe.explanation)))
+    return Finding(pod.uid, State.STARTING, reason)
+
+
+def is_on_lost_node(pod: Pod) -> bool:
+    """The node controller turns Ready off, and cannot speak for the containers."""
+    ready = pod.condition("Ready")
+    overruled = ready.status == "False" and pod.condition_is_true("ContainersReady")
+    return overruled and ready.reason != "ReadinessGatesNotReady"
+
+
+def why_stranded(pod: Pod, cache: ObjectCache) -> str | None:
+    """Explain why a terminating Pod will not go by itself, if it will not."""
+    node = pod.pod_spec.node_name
+    if not pod.is_terminating:
+        return None
+    if is_on_lost_node(pod):
+        return f"it stays Terminating, as its node {node} does not answer"
+    if cache.seconds_overdue(pod) < _SECONDS_TO_REPORT:
+        return None
+    return f"it stays Terminating past its grace period: {deletion.why_it_stays(pod)}"
+
+
+def of_named_pod(pod: Pod, finding: Finding) -> Finding:
     """Put the Pod's name before the reason, for the report of its workload."""
     joint = ", " if finding.reason.startswith(("container ", "init ")) else ": "
-    return replace(
-        finding, reason=f"Pod {pod['metadata']['name']}{joint}{finding.reason}"
-    )
+    return replace(finding, reason=f"Pod {pod.ref.name}{joint}{finding.reason}")

@@ -4,9 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.fields import dig, each
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.objects import (
+    ApiService,
+    Crd,
+    RoleBinding,
+    WebhookConfiguration,
+)
 from tacker_k8s_driver.model.problems import Problem
 
 DEFAULT = "default"
@@ -31,19 +36,17 @@ def principal(manifests: Sequence[Manifest], requested: str | None) -> str:
     return requested or max(named, key=named.__getitem__, default=DEFAULT)
 
 
-def _pointed_at(manifest: Manifest) -> Iterator[object]:
+def _pointed_at(manifest: Manifest) -> Iterator[str]:
     """Yield the namespaces that the object refers to, which a move would not follow."""
-    body = manifest.body
-    if manifest.ref.group == "rbac.authorization.k8s.io":
-        yield from (subject.get("namespace") for subject in each(body, "subjects"))
-    elif manifest.ref.group_kind in kinds.WEBHOOKS:
-        for webhook in each(body, "webhooks"):
-            yield dig(webhook, "clientConfig", "service", "namespace")
-    elif kinds.is_a(manifest.ref, kinds.API_SERVICE):
-        yield dig(body, "spec", "service", "namespace")
-    elif kinds.is_a(manifest.ref, kinds.CRD):
-        webhook = dig(body, "spec", "conversion", "webhook")
-        yield dig(webhook, "clientConfig", "service", "namespace")
+    view = manifest.view
+    if isinstance(view, RoleBinding):
+        yield from (subject.namespace for subject in view.subjects)
+    elif isinstance(view, WebhookConfiguration):
+        yield from (webhook.service_namespace for webhook in view.webhooks)
+    elif isinstance(view, ApiService):
+        yield view.service_namespace
+    elif isinstance(view, Crd):
+        yield view.conversion.service_namespace
 
 
 def conflicts(

@@ -1,13 +1,14 @@
 """The order of creation: waves, each of which can be sent concurrently."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import IntEnum, auto
 
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.fields import dig
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.objects import Crd, RunsPods, Secret
+from tacker_k8s_driver.rules import references
 
 
 class Tier(IntEnum):
@@ -17,6 +18,8 @@ class Tier(IntEnum):
     # class, as they stand at that moment.
     BINDINGS_AND_CLAIMS = auto()
     SERVICES = auto()
+    # A webhook may refuse a Pod while a resource that it names is absent.
+    CUSTOM_RESOURCES_BEFORE_WORKLOADS = auto()
     WORKLOADS = auto()
     CUSTOM_RESOURCES = auto()
     REVIEWS = auto()
@@ -25,9 +28,7 @@ class Tier(IntEnum):
 
 _TIERS = {
     Tier.DEFINITIONS: {kinds.NAMESPACE.group_kind, kinds.CRD.group_kind},
-    Tier.BINDINGS_AND_CLAIMS: kinds.table(
-        rbac="RoleBinding ClusterRoleBinding", core="PersistentVolumeClaim"
-    ),
+    Tier.BINDINGS_AND_CLAIMS: kinds.ROLE_BINDINGS | {kinds.CLAIM.group_kind},
     Tier.SERVICES: kinds.table(core="Service"),
     Tier.WORKLOADS: kinds.RUN_PODS
     | kinds.table(
@@ -41,6 +42,7 @@ _TIERS = {
         "MutatingAdmissionPolicyBinding"
     ),
 }
+_TOKEN_SECRET = "kubernetes.io/service-account-token"
 _TIER_OF = {kind: tier for tier, members in _TIERS.items() for kind in members}
 
 
@@ -49,44 +51,42 @@ def tier(ref: Ref) -> Tier:
     return _TIER_OF.get(ref.group_kind, other)
 
 
-def _tier_of(manifest: Manifest) -> Tier:
-    # A ServiceAccount's token Secret is deleted if it comes before the account.
-    if dig(manifest.body, "type") == "kubernetes.io/service-account-token":
-        return Tier.BINDINGS_AND_CLAIMS
-    return tier(manifest.ref)
+def _tiers(manifests: Sequence[Manifest]) -> dict[Manifest, Tier]:
+    """Return the tiers of one file's objects, which are given as written."""
+    tiers, workload_follows = {}, False
+    for manifest in reversed(manifests):
+        view, found = manifest.view, tier(manifest.ref)
+        workload_follows |= isinstance(view, RunsPods)
+        if found is Tier.CUSTOM_RESOURCES and workload_follows:
+            found = Tier.CUSTOM_RESOURCES_BEFORE_WORKLOADS
+        # A ServiceAccount's token Secret is deleted if it comes before the account.
+        if isinstance(view, Secret) and view.type == _TOKEN_SECRET:
+            found = Tier.BINDINGS_AND_CLAIMS
+        tiers[manifest] = found
+    return tiers
 
 
 def _provides(manifest: Manifest) -> Key:
-    if kinds.is_a(manifest.ref, kinds.CRD):
-        return Key(*kinds.kind_defined_by(manifest.body), "", "")
+    if isinstance(manifest.view, Crd):
+        return Key(*manifest.view.defined_kind, "", "")
     return manifest.ref.key
 
 
-def _needs(manifest: Manifest) -> Iterator[Key]:
-    """Yield what the server insists on before it creates the object."""
-    ref = manifest.ref
-    if ref.namespace:
-        yield kinds.NAMESPACE.within("", ref.namespace).key
-    if kinds.is_custom(ref):
-        yield ref.within("").key
-    if kinds.is_a(ref, kinds.POD):
-        spec = kinds.pod_spec(manifest.body)
-        account = spec.get("serviceAccountName") or spec.get("serviceAccount")
-        yield kinds.SERVICE_ACCOUNT.within(ref.namespace, str(account or "default")).key
-        yield kinds.PRIORITY_CLASS.within("", str(spec.get("priorityClassName"))).key
-        yield Key("node.k8s.io", "RuntimeClass", "", str(spec.get("runtimeClassName")))
-
-
-def waves(manifests: Sequence[Manifest]) -> list[list[Manifest]]:
+def waves(
+    manifests: Sequence[Manifest], *, as_one_file: bool = False
+) -> list[list[Manifest]]:
     """Order by file, then by tier. A needed object joins the first file to need it."""
-    files = {f: rank for rank, f in enumerate(dict.fromkeys(m.file for m in manifests))}
-    rank = {manifest: files[manifest.file] for manifest in manifests}
+    files = defaultdict(list)
+    for manifest in manifests:
+        files["" if as_one_file else manifest.file].append(manifest)
+    rank = {m: number for number, file in enumerate(files.values()) for m in file}
+    tiers = {m: t for file in files.values() for m, t in _tiers(file).items()}
     providers = {_provides(manifest): manifest for manifest in manifests}
     # What is needed is of an earlier tier, so one pass carries a move all the way.
-    for manifest in sorted(manifests, key=_tier_of, reverse=True):
-        for needed in filter(None, map(providers.get, _needs(manifest))):
+    for manifest in sorted(manifests, key=tiers.__getitem__, reverse=True):
+        for needed in filter(None, map(providers.get, references.needs(manifest))):
             rank[needed] = min(rank[needed], rank[manifest])
     grouped = defaultdict(list)
     for manifest in manifests:
-        grouped[rank[manifest], _tier_of(manifest)].append(manifest)
+        grouped[rank[manifest], tiers[manifest]].append(manifest)
     return [grouped[position] for position in sorted(grouped)]

@@ -4,16 +4,24 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
-from tacker_k8s_driver.model.manifest import Manifest, uid_of
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.objects import KubeObject, StatefulSet
+from tacker_k8s_driver.model.parts import ClaimTemplate
 
 LABEL = "tacker-k8s-driver/vnf-instance-id"
 # Followed by an instance's id, on a shared object that another instance created.
 USER_LABEL = "tacker-k8s-driver/used-by."
+# An annotation, in place of the label, on what a terminated instance left on purpose.
+KEPT_BY = "tacker-k8s-driver/kept-by"
 HELM_RELEASE = "meta.helm.sh/release-name"
 HELM_NAMESPACE = "meta.helm.sh/release-namespace"
 HELM_HOOK = "helm.sh/hook"
+_RESOURCE_POLICY = "helm.sh/resource-policy"
+# The order of a hook that helm itself was to make, and so without our label.
+UNLABELLED_HOOK = 0
 
 
 class Role(StrEnum):
@@ -46,9 +54,16 @@ class Record:
     uid: str = ""
     source: str = ""
     role: Role = Role.OBJECT
-    # ``namespace/name`` of the Helm release that makes it.
+    # ``namespace/name`` of the Helm release that it is a part of.
     release: str = ""
     healing: Healing = Healing.NO
+    # Its author wants it to outlive the instance.
+    keep: bool = False
+
+    @property
+    def is_note(self) -> bool:
+        """Say whether it stands for something other than an object of the instance."""
+        return self.role in (Role.PREEXISTING, Role.RELEASE)
 
 
 @dataclass(frozen=True)
@@ -57,92 +72,107 @@ class Owner:
 
     id: str
     created: str = ""
+    # The Helm releases that are known to be the instance's. What helm makes for
+    # one, as it does when run by hand, bears only the release's name.
+    releases: frozenset[str] = frozenset()
 
-    def has_labelled(self, obj: Json) -> bool:
-        return labels(obj).get(LABEL) == self.id
+    def has_labelled(self, obj: KubeObject) -> bool:
+        return obj.labels.get(LABEL) == self.id
 
-    def owns(self, obj: Json, record: Record | None = None) -> bool:
-        if self.has_labelled(obj) or (record and record.uid == uid_of(obj)):
+    def owns(self, obj: KubeObject, record: Record | None = None) -> bool:
+        if self.has_labelled(obj) or (record and record.uid == obj.uid):
             return True
-        if not record or record.uid or LABEL in labels(obj):
+        if LABEL in obj.labels:
             return False
-        if record.order is None:
-            return created(obj) >= self.created
-        if record.role is Role.HOOK:
-            return HELM_HOOK in annotations(obj) and created(obj) >= self.created
-        return bool(record.release) and release_of(obj) == record.release
+        if release := release_of(obj):
+            return release in self.releases
+        if not record or record.uid:
+            return False
+        if record.role is Role.HOOK and record.order == UNLABELLED_HOOK:
+            by_helm = record.release in self.releases and HELM_HOOK in obj.annotations
+            return by_helm and obj.created >= self.created
+        return record.order is None and obj.created >= self.created
 
-    def made_claim(self, claim: Json, stateful_set: Json) -> bool:
+    def made_claim(self, claim: KubeObject, stateful_set: StatefulSet) -> bool:
         """Say whether the set's controller created a claim, as far as marks tell."""
-        if not claim_is_for(claim, stateful_set):
+        if not template_of(claim.ref, stateful_set):
             return False
-        if LABEL in labels(claim):
+        if LABEL in claim.labels:
             return self.has_labelled(claim)
-        selector = dig(stateful_set, "spec", "selector", "matchLabels") or {}
-        stamped = selector.items() <= labels(claim).items()
-        return stamped and created(claim) >= created(stateful_set)
+        stamped = stateful_set.selector.items() <= claim.labels.items()
+        return stamped and claim.created >= stateful_set.created
 
 
-def labels(obj: Json) -> dict[str, str]:
-    return dig(obj, "metadata", "labels") or {}
+def release_name(release: Ref) -> str:
+    return f"{release.namespace}/{release.name}"
 
 
-def annotations(obj: Json) -> dict[str, str]:
-    return dig(obj, "metadata", "annotations") or {}
+def release_of(obj: KubeObject) -> str:
+    name = obj.annotations.get(HELM_RELEASE)
+    return f"{obj.annotations.get(HELM_NAMESPACE)}/{name}" if name else ""
 
 
-def created(obj: Json) -> str:
-    return dig(obj, "metadata", "creationTimestamp") or ""
+def release_annotations(release: str) -> Json:
+    namespace, _, name = release.partition("/")
+    return {HELM_RELEASE: name, HELM_NAMESPACE: namespace}
 
 
-def is_terminating(obj: Json) -> bool:
-    return bool(dig(obj, "metadata", "deletionTimestamp"))
+def is_kept(obj: KubeObject | ClaimTemplate) -> bool:
+    """Say whether its author asks that it never be deleted."""
+    return str(obj.annotations.get(_RESOURCE_POLICY)).strip().lower() == "keep"
 
 
-def release_of(obj: Json) -> str:
-    notes = annotations(obj)
-    name = notes.get(HELM_RELEASE)
-    return f"{notes.get(HELM_NAMESPACE)}/{name}" if name else ""
+def was_left_for(live: KubeObject, desired: KubeObject) -> bool:
+    """Say whether an earlier installation kept an object for this one to take over."""
+    if LABEL in live.labels or not is_kept(live) or not is_kept(desired):
+        return False
+    if release := release_of(live):
+        return release == release_of(desired)
+    return KEPT_BY in live.annotations
 
 
-def users(obj: Json) -> set[str]:
+def users(obj: KubeObject) -> set[str]:
     """Return the instances that have marked a shared object."""
     return {
         value if key == LABEL else key.removeprefix(USER_LABEL)
-        for key, value in labels(obj).items()
+        for key, value in obj.labels.items()
         if key == LABEL or key.startswith(USER_LABEL)
     }
 
 
 def labelled(manifest: Manifest, owner: Owner) -> Manifest:
+    if manifest.ref.group_kind in kinds.UNSTORED:
+        return manifest
     # An export may carry the marks of the instance that it came from.
-    own = labels(manifest.body).items()
+    own = manifest.view.labels.items()
     kept = {key: value for key, value in own if not key.startswith(USER_LABEL)}
     return manifest.with_fields("metadata", labels=kept | {LABEL: owner.id})
 
 
-def taken_by(obj: Json) -> str:
+def taken_by(obj: KubeObject) -> str:
     """Explain that an object's name is in use."""
-    if instance := labels(obj).get(LABEL):
+    if instance := obj.labels.get(LABEL):
         return f"already exists and belongs to VNF instance {instance}"
     if release := release_of(obj):
         return f"already exists and belongs to Helm release {release}"
-    for parent in each(obj, "metadata", "ownerReferences"):
-        return f"already exists and belongs to {parent['kind']} {parent['name']}"
-    managers = [
-        entry.get("manager") for entry in each(obj, "metadata", "managedFields")
-    ]
-    by = f" by {managers[0]}" if managers and managers[0] else ""
-    return f"already exists and is not this instance's (created {created(obj)}{by})"
+    for parent in obj.owners:
+        return f"already exists and belongs to {parent.kind} {parent.name}"
+    manager = next((entry.manager for entry in obj.managed_fields), "")
+    by = f" by {manager}" if manager else ""
+    return f"already exists and is not this instance's (created {obj.created}{by})"
 
 
-def claim_is_for(claim: Json, stateful_set: Json) -> bool:
-    """Say whether the set would use a claim, which it finds by name alone."""
-    ours, theirs = stateful_set["metadata"], claim["metadata"]
-    if ours["namespace"] != theirs["namespace"]:
-        return False
-    prefix, _, ordinal = theirs["name"].rpartition("-")
-    return bool(re.fullmatch("0|[1-9][0-9]*", ordinal)) and any(
-        prefix == f"{dig(template, 'metadata', 'name')}-{ours['name']}"
-        for template in each(stateful_set, "spec", "volumeClaimTemplates")
-    )
+def ordinal(ref: Ref) -> int:
+    """Return the number of a StatefulSet's Pod or claim."""
+    return int(ref.name.rpartition("-")[2])
+
+
+def template_of(claim: Ref, stateful_set: StatefulSet) -> ClaimTemplate | None:
+    """Return the template by which a set would use a claim, found by name alone."""
+    prefix, _, number = claim.name.rpartition("-")
+    here = claim.namespace == stateful_set.ref.namespace
+    if here and re.fullmatch("0|[1-9][0-9]*", number):
+        for template in stateful_set.claim_templates:
+            if prefix == f"{template.name}-{stateful_set.ref.name}":
+                return template
+    return None

@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.fields import dig
 from tacker_k8s_driver.model.keys import Key, Ref
-from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.manifest import Manifest, resources_defined_in
 from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.package.request import NAMESPACE
 from tacker_k8s_driver.rules import namespaces, order, ownership
@@ -17,6 +17,7 @@ from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 _SUFFIX_LENGTH = 5
 _PREFIX_LENGTH = 58
+AnyManifest = TypeVar("AnyManifest", bound=Manifest)
 
 
 @dataclass
@@ -29,32 +30,26 @@ class Plan:
     def manifests(self) -> list[Manifest]:
         return [manifest for wave in self.waves for manifest in wave]
 
-    @property
-    def stored(self) -> list[Manifest]:
-        return [m for m in self.manifests if m.ref.group_kind not in kinds.UNSTORED]
-
 
 def offline_scope(manifests: Sequence[Manifest]) -> namespaces.IsNamespaced:
     """Tell scopes from the package's CRDs and from what is known of built-in kinds."""
     defined = {
         Ref(resource.api_version, resource.kind).group_kind: resource.namespaced
-        for resource in kinds.resources_defined_in(manifests)
+        for resource in resources_defined_in(manifests)
     }
     return lambda ref: defined.get(ref.group_kind, kinds.is_usually_namespaced(ref))
 
 
-def _named(manifests: Sequence[Manifest], owner: ownership.Owner) -> list[Manifest]:
+def with_names(manifests: Sequence[AnyManifest], seed: str) -> list[AnyManifest]:
     """Turn each generateName into a name that is the same on every try."""
     counts: dict[str, int] = {}
 
-    def named(manifest: Manifest) -> Manifest:
-        prefix = dig(manifest.body, "metadata", "generateName")
+    def named(manifest: AnyManifest) -> AnyManifest:
+        prefix = manifest.view.generate_name
         if manifest.ref.name or not prefix or manifest.ref.group_kind in kinds.UNSTORED:
             return manifest
         counts[prefix] = counts.get(prefix, 0) + 1
-        digest = hashlib.sha256(
-            f"{owner.id} {prefix} {counts[prefix]}".encode()
-        ).digest()
+        digest = hashlib.sha256(f"{seed} {prefix} {counts[prefix]}".encode()).digest()
         letters = [_SUFFIX_LETTERS[byte % len(_SUFFIX_LETTERS)] for byte in digest]
         name = prefix[:_PREFIX_LENGTH] + "".join(letters[:_SUFFIX_LENGTH])
         return manifest.with_fields("metadata", name=name)
@@ -73,6 +68,26 @@ def _refusal(manifest: Manifest) -> str | None:
     return None
 
 
+def distinct(
+    manifests: Sequence[AnyManifest],
+) -> tuple[list[AnyManifest], list[Problem]]:
+    """Return the objects that can be sent, each once, and why the others cannot."""
+    seen: dict[Key, AnyManifest] = {}
+    chosen, problems = [], []
+    for manifest in manifests:
+        if reason := _refusal(manifest):
+            problems.append(manifest.problem(reason))
+        elif (
+            manifest.ref.group_kind in kinds.UNSTORED
+            or (first := seen.setdefault(manifest.ref.key, manifest)) is manifest
+        ):
+            chosen.append(manifest)
+        elif first.body != manifest.body:
+            clash = manifest.problem(f"is defined differently at {first.source}")
+            problems.append(replace(clash, related=first.source))
+    return chosen, problems
+
+
 def make_plan(
     manifests: Sequence[Manifest],
     is_namespaced: namespaces.IsNamespaced,
@@ -81,21 +96,12 @@ def make_plan(
     replica_policy: ReplicaPolicy,
     fallback_namespace: str = namespaces.DEFAULT,
 ) -> Plan:
-    problems = namespaces.conflicts(manifests, is_namespaced, namespace)
     placed = namespaces.assign(manifests, is_namespaced, namespace, fallback_namespace)
-    seen: dict[Key, Manifest] = {}
-    chosen = []
-    for manifest in _named(placed, owner):
-        if reason := _refusal(manifest):
-            problems.append(manifest.problem(reason))
-        elif manifest.ref.group_kind in kinds.UNSTORED:
-            chosen.append(manifest)
-        elif (first := seen.setdefault(manifest.ref.key, manifest)) is manifest:
-            chosen.append(ownership.labelled(replica_policy.applied(manifest), owner))
-        elif first.body != manifest.body:
-            problems.append(
-                manifest.problem(f"is defined differently at {first.source}")
-            )
-    problems += replica_policy.mapping_problems([manifest.ref for manifest in chosen])
-    replaced = namespaces.replaced(manifests, is_namespaced, namespace)
-    return Plan(order.waves(chosen), problems, replaced)
+    chosen, problems = distinct(with_names(placed, owner.id))
+    return Plan(
+        order.waves(
+            [ownership.labelled(replica_policy.applied(m), owner) for m in chosen]
+        ),
+        namespaces.conflicts(manifests, is_namespaced, namespace) + problems,
+        namespaces.replaced(manifests, is_namespaced, namespace),
+    )

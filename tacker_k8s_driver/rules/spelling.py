@@ -8,6 +8,7 @@ from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json, dig, each
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.objects import Crd
 from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.package.request import FILES
 
@@ -90,8 +91,8 @@ class _KnownKinds:
     """Those of Kubernetes, and those of the package's own CRDs."""
 
     def __init__(self, manifests: Sequence[Manifest]) -> None:
-        crds = (m.body for m in manifests if kinds.is_a(m.ref, kinds.CRD))
-        self._all = BUILT_IN_KINDS | set(map(kinds.kind_defined_by, crds))
+        crds = (m.view for m in manifests if isinstance(m.view, Crd))
+        self._all = BUILT_IN_KINDS | {crd.defined_kind for crd in crds}
         self._spelt = {(group, kind.lower()): kind for group, kind in self._all}
 
     def __contains__(self, ref: Ref) -> bool:

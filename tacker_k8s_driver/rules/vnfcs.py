@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
-from tacker_k8s_driver.rules import ownership, readiness
+from tacker_k8s_driver.model.objects import KubeObject, Pod
 from tacker_k8s_driver.rules.cache import ObjectCache
 
 # The built-in driver's word for a VNFC whose Pod is gone.
@@ -27,22 +27,33 @@ class Vnfc:
     metadata: Json = field(default_factory=dict, compare=False)
 
 
-def _kept_metadata(workload: Json) -> Json:
-    notes = ownership.annotations(workload) if workload["kind"] == "Pod" else {}
+@dataclass(frozen=True)
+class PodSnapshot:
+    """The Pods of some workloads, as an operation left them."""
+
+    workloads: Collection[Key]
+    members: list[Vnfc]
+
+
+def _kept_metadata(workload: KubeObject) -> Json:
+    notes = workload.annotations if isinstance(workload, Pod) else {}
     notes = {key: value for key, value in notes.items() if key != _LAST_APPLIED}
-    return {"labels": ownership.labels(workload), "annotations": notes or None}
+    return {"labels": workload.labels, "annotations": notes or None}
 
 
-def members(workloads: Iterable[Json], view: ObjectCache) -> list[Vnfc]:
+def members(workloads: Iterable[KubeObject], cache: ObjectCache) -> list[Vnfc]:
     """Return a VNFC, as yet with no id, for each live Pod of the workloads."""
+
+    def is_member(pod: Pod, workload: KubeObject) -> bool:
+        has_done_its_work = pod is workload and pod.phase == "Succeeded"
+        return not pod.is_terminating and (has_done_its_work or not pod.has_ended)
+
     return [
-        Vnfc(ref, name, metadata=_kept_metadata(workload))
+        Vnfc(workload.ref, name, metadata=_kept_metadata(workload))
         for workload in workloads
-        if (ref := Ref.of(workload)).group_kind in kinds.WORKLOADS
+        if workload.ref.group_kind in kinds.WORKLOADS
         for name in sorted(
-            pod["metadata"]["name"]
-            for pod in view.pods(workload)
-            if readiness.is_live(pod)
+            pod.ref.name for pod in cache.pods(workload) if is_member(pod, workload)
         )
     ]
 

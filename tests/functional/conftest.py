@@ -32,7 +32,7 @@ def sandbox_only(request):
 
 
 @contextlib.contextmanager
-def _running_tacker(cluster, *, driver_options=None, options=None, **choices):
+def _running_tacker(cluster, *, helm, driver_options=None, options=None, **choices):
     # Tacker synchronizes a minute after it starts, whatever the interval, and
     # those requests would show in the tests that count or break them.
     ours = {"ready_timeout": 120, "delete_timeout": 120, "sync_timeout": 0}
@@ -44,7 +44,7 @@ def _running_tacker(cluster, *, driver_options=None, options=None, **choices):
     for section, values in (options or {}).items():
         settings[section] = settings.get(section, {}) | values
     with Processes() as processes:
-        host = TackerHost(processes, options=settings, **choices).start()
+        host = TackerHost(processes, options=settings, **choices).use_helm(helm).start()
         credentials = {"bearer_token": cluster.token, "ssl_ca_cert": cluster.api.ca}
         host.vnfm.register_vim(cluster.url, default=True, **credentials)
         yield host
@@ -53,13 +53,16 @@ def _running_tacker(cluster, *, driver_options=None, options=None, **choices):
 @pytest.fixture(scope="session")
 def running_tacker(request):
     """For modules that need a Tacker with options of their own."""
-    return functools.partial(_running_tacker, mysql=request.config.getoption("--mysql"))
+    return functools.partial(
+        _running_tacker,
+        mysql=request.config.getoption("--mysql"),
+        helm=request.config.getoption("--helm"),
+    )
 
 
 @pytest.fixture(scope="session")
 def host(cluster, running_tacker):
-    helm = {"helm_binary": programs.helm()}
-    with running_tacker(cluster, driver_options=helm) as running:
+    with running_tacker(cluster) as running:
         yield running
 
 
@@ -70,6 +73,13 @@ def lab(cluster, host):
     # In the sandbox that would only cost time.
     if isinstance(cluster, UsersCluster):
         cluster.api.delete(objects.namespace(made.namespace))
+
+
+@pytest.fixture(params=[programs.OLDEST_HELM, programs.NEWEST_HELM])
+def either_helm(request, host):
+    host.use_helm(request.param)
+    yield
+    host.use_helm(request.config.getoption("--helm"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -58,6 +58,10 @@ def uid(obj):
     return obj["metadata"]["uid"]
 
 
+def uids(objs):
+    return set(map(uid, objs))
+
+
 def names(objs):
     return sorted(obj["metadata"]["name"] for obj in objs)
 
@@ -71,7 +75,10 @@ def sql(host, statement, **values):
 
 def run(program, *arguments, **options):
     command = [SCRIPTS / program, *map(str, arguments)]
-    options["env"] = os.environ | {"PYTHONPATH": str(TOOLS)}  # for the key manager
+    path = filter(None, [str(TOOLS), os.environ.get("PYTHONPATH")])  # the key manager's
+    options["env"] = (
+        os.environ | {"PYTHONPATH": os.pathsep.join(path)} | options.get("env", {})
+    )
     return subprocess.run(
         command, capture_output=True, text=True, timeout=240, **options
     )
@@ -106,6 +113,11 @@ class Lab(contextlib.ExitStack):
 
     def until_gone(self, obj):
         wait_for(lambda: not self.find(obj), f"{obj['metadata']['name']} to go")
+
+    def replace(self, obj):
+        """Delete an object, and make one of its name as somebody else."""
+        self.delete(obj)
+        return self.create(obj)
 
     def create_crd(self, crd):
         self.create(crd)

@@ -59,3 +59,12 @@ def events_of(lab, api_version, kind, *, everywhere=False):
         finally:
             ended.set()
             collecting.result()
+
+
+@contextlib.contextmanager
+def jobs_run(lab):
+    """Yield a list that ends up with the names of the Jobs made, in order."""
+    ran = []
+    with events_of(lab, "batch/v1", "Job") as seen:
+        yield ran
+    ran += [job["metadata"]["name"] for event, job in seen if event == "ADDED"]

@@ -10,7 +10,9 @@ import pytest
 
 from sandbox.proxy import Fault
 from tests import objects as o
-from tests.functional.lab import Cnf, Lab, uid
+from tests.functional import charts
+from tests.functional.charts import hook
+from tests.functional.lab import Cnf, Lab, names, uid
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 UNNAMED = o.secret(None) | {"metadata": {"generateName": "once-"}}
@@ -18,6 +20,13 @@ PACKAGE = (
     [o.config_map("a"), o.secret("b"), o.account("c"), o.claim("d")],
     [UNNAMED, o.service("e", type="NodePort")],
     [o.deployment("web"), o.stateful_set("db"), o.pod("bare"), o.job("seed")],
+)
+CHART = charts.chart(
+    charts.web("web"),
+    charts.for_each_replica(o.service("peer-{{ $i }}")),
+    o.secret("b", password="{{ randAlphaNum 20 }}"),
+    hook(o.config_map("a"), "pre-install,pre-upgrade"),
+    hook(o.job("seed"), "post-install,pre-delete", policy="hook-succeeded"),
 )
 STRANGERS = [o.config_map("a-too"), o.claim("data-db-5"), o.pod("web-0")]
 WHILE_STANDING = ("scale", "heal", "whole heal")
@@ -34,6 +43,13 @@ def host(cluster, running_tacker):
 class Life:
     """One instance among strangers. Each of its operations meets at most one fault."""
 
+    # The Job's Pod and the stranger's.
+    pods_that_outlast_a_heal = 2
+
+    @staticmethod
+    def template(lab):
+        return lab.cnf(*PACKAGE, vdus={"web": 1})
+
     def __init__(self, lab, template):
         self.lab, self.proxy = lab, lab.proxy()
         self.strangers = [lab.create(obj) for obj in STRANGERS]
@@ -47,8 +63,10 @@ class Life:
         """Return a name for the request that is the same in every run."""
         path = request.path.replace(self.lab.namespace, "NS")
         path = re.sub(r"(web|once|seed|db)-[-a-z0-9]{5,}$", r"\1-*", path)
+        path = re.sub(r"\.v\d+$", ".v*", path)  # a revision of a Helm release
         flags = [flag for flag in ("watch", "dryRun") if flag in request.query]
         named = re.findall(r'"(?:generateName|name)": "(\w+)', request.body.decode())
+        flags += ["helm"] if "tacker" not in request.headers["User-Agent"] else []
         return " ".join([request.method, path, *flags, *named[:1]])
 
     def inject(self, target, fault):
@@ -93,8 +111,9 @@ class Life:
                 outcome = "retried"
             self.level = level
         self.check()
-        if "heal" in phase:  # only the Job's Pod and the stranger's are the same
-            assert len(old_pods & set(map(uid, self.lab.pods()))) == 2
+        if "heal" in phase:
+            same = old_pods & set(map(uid, self.lab.pods()))
+            assert len(same) == self.pods_that_outlast_a_heal
         return outcome if not target or target in seen else "not reached", seen
 
     def check(self):
@@ -105,7 +124,11 @@ class Life:
             assert not now.keys() & {"labels", "deletionTimestamp", "ownerReferences"}
         if self.level is None:
             cnf.assert_gone([f"{s['kind']}/{s['metadata']['name']}" for s in STRANGERS])
-            return
+        else:
+            self.check_standing()
+
+    def check_standing(self):
+        cnf, lab = self.cnf, self.lab
         cnf.assert_all_there()
         # The set has made one claim, and the stranger's is noted as not to delete.
         noted = [row["resource_type"].endswith("/adopted") for row in cnf.rows()]
@@ -116,6 +139,42 @@ class Life:
             {"web": self.level},
         )
         assert sorted(cnf.vnfcs()) == sorted([*web, "bare", "db-0"])
+
+
+class ChartLife(Life):
+    pods_that_outlast_a_heal = 1
+    password = None
+
+    @staticmethod
+    def template(lab):
+        return charts.helm_cnf(lab, CHART, vdus=["web"])
+
+    def start(self, phase):
+        if phase == "instantiate":
+            self.password = None
+        if phase == "terminate":  # so that a hook that is lost fails it
+            return self.cnf.instance.terminate(terminationType="GRACEFUL"), None
+        return super().start(phase)
+
+    def check_standing(self):
+        cnf, lab, count = self.cnf, self.lab, self.level + 1
+        peers = [o.service(f"peer-{number}") for number in range(count)]
+        ours = [o.deployment("web"), o.secret("b"), o.config_map("a"), *peers]
+        rows = {
+            row["resource_name"]: row["resource_identifier"]
+            for row in cnf.rows()
+            if "helm" not in row["resource_type"]
+        }
+        assert rows == {obj["metadata"]["name"]: uid(lab.find(obj)) for obj in ours}
+        assert len(lab.all("Service")) == count
+        assert lab.all("Job", "batch/v1") == []
+        records = lab.all("Secret", labelSelector="owner=helm,status=deployed")
+        assert len(records) == 1
+        self.password = self.password or lab.find(o.secret("b"))["data"]
+        assert lab.find(o.secret("b"))["data"] == self.password
+        assert cnf.instance.scale_levels() == {"web": self.level}
+        assert sorted(cnf.vnfcs()) == names(lab.pods("web"))
+        assert len(cnf.vnfcs()) == count
 
 
 def faults_for(requests, chance, *, every):
@@ -139,9 +198,10 @@ def next_phase(life, to_do):
 
 
 @pytest.mark.timeout(7200)
-def test_a_fault_at_any_request_does_no_harm(request, lab):
-    template = lab.cnf(*PACKAGE, vdus={"web": 1})
-    plain, chance = Life(lab, template), random.Random(0)
+@pytest.mark.parametrize("kind", [Life, ChartLife], ids=["files", "chart"])
+def test_a_fault_at_any_request_does_no_harm(request, lab, kind):
+    template = kind.template(lab)
+    plain, chance = kind(lab, template), random.Random(0)
     every = request.config.getoption("--full-sweep").split(",")
     to_do = {
         phase: faults_for(plain.run(phase, *NO_FAULT)[1], chance, every=phase in every)
@@ -152,7 +212,7 @@ def test_a_fault_at_any_request_does_no_harm(request, lab):
 
     def live(_):
         with Lab(lab.cluster, lab.host) as own:
-            life = Life(own, template)
+            life = kind(own, template)
             while True:
                 with lock:
                     if not (phase := next_phase(life, to_do)):

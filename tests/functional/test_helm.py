@@ -1,55 +1,21 @@
 """Helm packages get real releases, under the same rules, on Helm 3 and 4."""
 
 import json
-import subprocess
 
 import pytest
 
-from sandbox import programs
 from sandbox.processes import wait_for
 from sandbox.proxy import Fault
 from tests import objects as o
 from tests import shared
 from tests.functional import charts, scenarios
-from tests.functional.charts import chart, helm_cnf, hook, local, web
+from tests.functional.charts import chart, helm, helm_cnf, hook, local, releases, web
 from tests.functional.lab import Cnf, assert_says, names, uid
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 
 
-@pytest.fixture(
-    scope="module", params=[pytest.param("3.15", marks=pytest.mark.slow), "4.2"]
-)
-def host(request, cluster, tmp_path_factory, running_tacker):
-    """Runs helm through a script that notes its command line."""
-    binary = programs.helm(request.param)
-    script = tmp_path_factory.mktemp("helm") / "helm"
-    script.write_text(
-        f'#!/bin/sh\necho "$@" >> "{script}.calls"\nexec "{binary}" "$@"\n'
-    )
-    script.chmod(0o755)
-    with running_tacker(cluster, driver_options={"helm_binary": script}) as running:
-        running.helm, running.helm_script = binary, script
-        yield running
-
-
-def helm(lab, *arguments):
-    command = [
-        lab.host.helm,
-        f"--kubeconfig={lab.cluster.kubeconfig}",
-        "-n",
-        lab.namespace,
-    ]
-    environment = {"HOME": str(lab.host.directory)}
-    return subprocess.run(
-        [*command, *arguments], check=True, capture_output=True, env=environment
-    ).stdout
-
-
-def releases(lab):
-    return {r["name"]: r["status"] for r in json.loads(helm(lab, "list", "-ojson"))}
-
-
+@pytest.mark.usefixtures("either_helm")
 def test_two_releases_through_their_whole_life(lab):
     url = charts.repository(lab, "far", chart(name="far"))
     cnf = helm_cnf(
@@ -75,12 +41,12 @@ def test_hooks_run_and_leave_nothing(lab):
         hook(o.job(event), event)
         for event in ("pre-install", "post-install", "pre-delete")
     ]
-    with scenarios.events_of(lab, "batch/v1", "Job") as seen:
+    with scenarios.jobs_run(lab) as ran:
         helm_cnf(lab, chart(web(), *hooks)).up().down()
-    ran = [job["metadata"]["name"] for event, job in seen if event == "ADDED"]
     assert ran == ["pre-install", "post-install", "pre-delete"]
 
 
+@pytest.mark.usefixtures("either_helm")
 def test_values_arrive_as_data_and_stay_off_the_command_line(lab):
     dump = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: dump}\n"
     dump += "data: {v: {{ toJson .Values.x | quote }}}"
@@ -89,6 +55,8 @@ def test_values_arrive_as_data_and_stay_off_the_command_line(lab):
         r"x.a\.b=one\,two,x.list={3,four}",
         "x.big=10000000,x.on=true,x.zeros=007,x.empty=",
         "x.password=correct-horse",
+        "x.again={p,q}",
+        "x.again={z},x.huge=1234567890123456789",
     ]
     cnf = helm_cnf(lab, chart(dump), local("a", *values)).up()
     by_helm = helm(
@@ -97,6 +65,8 @@ def test_values_arrive_as_data_and_stay_off_the_command_line(lab):
     got = lab.find(o.config_map("dump"))["data"]["v"]
     assert json.dumps(got, ensure_ascii=False) in by_helm.decode()
     assert json.loads(got)["list"] == [3, "four"]
+    assert json.loads(got)["again"] == ["z"]
+    assert json.loads(got)["huge"] == 1234567890123456789
     calls = lab.host.helm_script.with_suffix(".calls").read_text()
     assert [
         text for text in ("correct-horse", "touch", lab.cluster.token) if text in calls
@@ -198,7 +168,7 @@ def test_a_whole_heal_keeps_data_and_generated_passwords(lab):
     assert not lab.find(o.crd(lab.group))
 
 
-def test_a_cancel_stops_helm_and_rollback_cleans_up(lab):
+def test_a_cancel_stops_an_install_and_rollback_cleans_up(lab):
     proxy = lab.proxy()
     proxy.rule = lambda r: (
         Fault.NEVER_ANSWERED if r.is_write and "deployments" in r.path else None
@@ -207,7 +177,7 @@ def test_a_cancel_stops_helm_and_rollback_cleans_up(lab):
     operation = cnf.instantiate()
     wait_for(
         lambda: any(r.is_write and "deployments" in r.path for r in proxy.requests),
-        "helm",
+        "the Deployment",
     )
     operation.cancel()
     wait_for(

@@ -10,7 +10,7 @@ from benchmark import packages
 from sandbox.processes import wait_for
 from sandbox.proxy import Fault
 from tests import objects as o
-from tests.functional import scenarios
+from tests.functional import charts, scenarios
 from tests.functional.lab import Lab, assert_says, run, sql, uid
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
@@ -185,6 +185,21 @@ def test_a_conductor_killed_in_a_terminate(lab, matches, after):
     until_killed()
     lab.host.start_conductor(lab.host.conductor)
     operation.cancel().retry().completes()
+    cnf.assert_gone()
+
+
+def test_a_conductor_killed_during_a_hook_leaves_no_helm_and_no_token(lab):
+    slow_hook = charts.hook(o.job("prepare", "slow-3"), "pre-install")
+    cnf = charts.helm_cnf(lab, charts.chart(charts.web(), slow_hook))
+    operation = cnf.instantiate()
+    wait_for(lab.pods, "the hook")
+    parent = psutil.Process(lab.host.processes.running[lab.host.conductor].pid)
+    assert [p for p in parent.children(recursive=True) if p.name() == "helm"] == []
+    lab.host.kill_conductor(lab.host.conductor)
+    files = (path for path in (lab.host.directory / "tmp").rglob("*") if path.is_file())
+    assert [f for f in files if lab.cluster.token.encode() in f.read_bytes()] == []
+    lab.host.start_conductor(lab.host.conductor)
+    operation.cancel().rollback().expect("ROLLED_BACK")
     cnf.assert_gone()
 
 

@@ -26,8 +26,7 @@ VDUS = {"a": 1, "db": 1, "bare": None}
 @pytest.fixture(scope="module")
 def host(cluster, running_tacker):
     options = {"kubernetes_vim": {"stack_retry_wait": 1}}
-    helm = {"helm_binary": programs.helm()}
-    with running_tacker(cluster, options=options, driver_options=helm) as running:
+    with running_tacker(cluster, options=options) as running:
         yield running
 
 

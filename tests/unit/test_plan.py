@@ -45,6 +45,7 @@ def test_the_tiers_of_one_file():
         o.silent_webhook("w"),
         o.custom("g.io", "c"),
         o.deployment("d"),
+        o.custom("g.io", "later"),
         o.service("s"),
         o.claim("p"),
         o.secret("a"),
@@ -56,8 +57,9 @@ def test_the_tiers_of_one_file():
         ["a", "b"],
         ["p"],
         ["s"],
-        ["d"],
         ["c"],
+        ["d"],
+        ["later"],
         ["w"],
     ]
 
@@ -240,9 +242,9 @@ def test_a_mapping_must_name_a_vdu_and_a_workload():
         "X": MappedWorkload("a", "", ""),
         "V": MappedWorkload("a", "StatefulSet", ""),
     }
-    found = planned(
-        [o.deployment("a")], replica_policy=ReplicaPolicy(FLAVOUR, mapping)
-    ).problems
+    found = ReplicaPolicy(FLAVOUR, mapping).mapping_problems(
+        [Ref.of(o.deployment("a"))]
+    )
     assert [p.reason for p in found] == [
         "the flavour has no such VDU",
         "the package has no StatefulSet a",

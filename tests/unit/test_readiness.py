@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tacker_k8s_driver.model.objects import view_of
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.diagnosis import (
     STEADY_SECONDS,
@@ -22,12 +23,8 @@ CRASHED = {"terminated": {"exitCode": 2, "reason": "Error", "message": "password
 def live(obj, owner=None, **status):
     name = obj["metadata"]["name"]
     owners = {"ownerReferences": [{"uid": owner}]} if owner else {}
-    return obj | {
-        "metadata": obj["metadata"]
-        | {"uid": name, "namespace": "n", "generation": 1}
-        | owners,
-        "status": status,
-    }
+    metadata = obj["metadata"] | {"uid": name, "namespace": "n", "generation": 1}
+    return view_of(obj | {"metadata": metadata | owners, "status": status})
 
 
 def pod(name="p", owner=None, conditions=(), **container):
@@ -44,16 +41,17 @@ def pod(name="p", owner=None, conditions=(), **container):
 
 def event(number, reason, about="p"):
     metadata = {"uid": f"e{number}", "resourceVersion": str(number)}
-    return o.obj(
-        "v1", "Event", "e", metadata, reason=reason, involvedObject={"uid": about}
+    said = {"reason": reason, "message": "m"} if reason else {}
+    return view_of(
+        o.obj("v1", "Event", "e", metadata, involvedObject={"uid": about}, **said)
     )
 
 
-def view_of(*objs, seconds_ago=0):
-    view = ObjectCache()
+def cache_of(*objs, seconds_ago=0):
+    cache = ObjectCache()
     for obj in objs:
-        view.put(obj, time.monotonic() - seconds_ago)
-    return view
+        cache.put(obj, time.monotonic() - seconds_ago)
+    return cache
 
 
 @pytest.mark.parametrize(
@@ -80,22 +78,22 @@ def test_a_container_is_judged_by_its_states(container, state):
 def test_a_restarted_container_must_stay_ready(seconds, state):
     restarted = pod(conditions=READY, ready=True, restartCount=1, lastState=CRASHED)
     assert (
-        pod_finding(restarted, view_of(restarted, seconds_ago=seconds)).state is state
+        pod_finding(restarted, cache_of(restarted, seconds_ago=seconds)).state is state
     )
 
 
 def test_a_restart_long_ago_does_not_count():
     since = [READY[0] | {"lastTransitionTime": "2020-01-01T00:00:00Z"}]
     restarted = pod(conditions=since, ready=True, restartCount=1)
-    assert pod_finding(restarted, view_of(restarted)).state is State.UP
+    assert pod_finding(restarted, cache_of(restarted)).state is State.UP
 
 
 def test_a_failed_mount_is_forgotten_once_the_pull_begins():
     creating = pod(state={"waiting": {"reason": "ContainerCreating"}})
-    assert pod_finding(creating, view_of(event(9, "FailedMount"))).state is State.STUCK
+    assert pod_finding(creating, cache_of(event(9, "FailedMount"))).state is State.STUCK
     assert (
         pod_finding(
-            creating, view_of(event(9, "FailedMount"), event(10, "Pulling"))
+            creating, cache_of(event(9, "FailedMount"), event(10, "Pulling"))
         ).state
         is State.STARTING
     )
@@ -111,11 +109,11 @@ def test_a_pod_whose_volume_is_being_provisioned_is_not_stuck():
     )
     claim = live(o.claim("c"), phase="Pending")
     at_work = [
-        event(1, "Provisioning", "c") | {"message": "m"},
-        event(2, "ExternalProvisioning", "c") | {"message": "m"},
+        event(1, "Provisioning", "c"),
+        event(2, "ExternalProvisioning", "c"),
     ]
-    assert pod_finding(waiting, view_of(claim, *at_work)).state is State.STARTING
-    assert pod_finding(waiting, view_of(claim, at_work[1])).state is State.STUCK
+    assert pod_finding(waiting, cache_of(claim, *at_work)).state is State.STARTING
+    assert pod_finding(waiting, cache_of(claim, at_work[1])).state is State.STUCK
 
 
 @pytest.mark.parametrize(
@@ -129,8 +127,8 @@ def test_a_pod_whose_volume_is_being_provisioned_is_not_stuck():
 )
 def test_a_workload_needs_its_controllers_word_and_its_pods(status, ready):
     workload = live(o.workload("StatefulSet", "w"), **status)
-    assert assess(workload, view_of(pod("p", "w", READY))).ready is ready
-    assert not assess(workload, view_of(pod("w-0", "somebody else", READY))).ready
+    assert assess(workload, cache_of(pod("p", "w", READY))).ready is ready
+    assert not assess(workload, cache_of(pod("w-0", "somebody else", READY))).ready
 
 
 @pytest.mark.parametrize(
@@ -152,13 +150,13 @@ def test_a_custom_resource_goes_by_its_standard_conditions(status, ready, failed
 
 def test_a_set_with_no_status_is_stuck_if_it_cannot_create_pods():
     workload = live(o.workload("StatefulSet", "w"))
-    [finding] = assess(workload, view_of(event(1, "FailedCreate", "w"))).findings
+    [finding] = assess(workload, cache_of(event(1, "FailedCreate", "w"))).findings
     assert finding.state is State.STUCK
 
 
 def test_a_job_may_try_again_after_a_failed_pod():
     failed = live(o.pod("p"), "j", phase="Failed")
-    status = assess(live(o.job("j")), view_of(failed))
+    status = assess(live(o.job("j")), cache_of(failed))
     assert (status.ready, status.failed) == (False, False)
 
 

@@ -1,6 +1,5 @@
 import pytest
 
-from tacker_k8s_driver.helm import values
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.request import FILES, Request, with_overrides
 from tacker_k8s_driver.settings import Settings
@@ -61,29 +60,3 @@ def test_a_request_overrides_three_options_and_no_other():
 def test_a_bad_timeout_is_refused(seconds):
     with pytest.raises(DriverError, match="delete_timeout: must be a number"):
         with_overrides(Settings(), {"delete_timeout": seconds})
-
-
-def test_helm_parameters_are_taken_apart():
-    entries = [r"a\.b=x\,y,c={1,two}", "d=p=q", "e=", "d=last"]
-    assert values.parse(entries) == {
-        r"a\.b": "x,y",
-        "c[0]": "1",
-        "c[1]": "two",
-        "d": "last",
-        "e": "",
-    }
-
-
-@pytest.mark.parametrize(
-    ("key", "value", "typed"),
-    [
-        ("n", "3", True),
-        ("n", "True", True),
-        ("n", "03", False),
-        ("n", "1.5", False),
-        ("db.password", "1234", False),
-        ("useSecret", "true", True),
-    ],
-)
-def test_only_numbers_booleans_and_null_go_on_the_command_line(key, value, typed):
-    assert values.is_typed(key, value) is typed

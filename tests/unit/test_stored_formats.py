@@ -6,12 +6,17 @@ from hypothesis import strategies as st
 
 from tacker_k8s_driver.host import rows
 from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.objects import view_of
 from tacker_k8s_driver.rules import ownership
 from tacker_k8s_driver.rules.ownership import Healing, Owner, Record, Role
 from tests import objects as o
 
 COLUMNS = ("resource_type", "resource_name", "resource_identifier", "resource_status")
 OURS = [
+    (
+        ("v1,Secret", "s", "u", '{"order":1,"ns":"n","release":"n/r","keep":true}'),
+        Record(Ref("v1", "Secret", "n", "s"), 1, "u", release="n/r", keep=True),
+    ),
     (
         (
             "apps/v1,Deployment",
@@ -121,7 +126,7 @@ def test_marks_on_objects():
         "tacker-k8s-driver/vnf-instance-id": "i",
         "tacker-k8s-driver/used-by.j": "true",
     }
-    assert ownership.users({"metadata": {"labels": labels}}) == {"i", "j"}
+    assert ownership.users(view_of(o.config_map("a", {"labels": labels}))) == {"i", "j"}
 
 
 @pytest.mark.parametrize(
@@ -141,4 +146,4 @@ def test_whose_object_a_row_names(metadata, order, recorded_uid, ours):
         "a", {"uid": "u", "creationTimestamp": "2025-01-01T00:00:00Z"} | metadata
     )
     record = Record(Ref.of(obj), order, recorded_uid)
-    assert Owner("i", "2025-01-01T00:00:00Z").owns(obj, record) is ours
+    assert Owner("i", "2025-01-01T00:00:00Z").owns(view_of(obj), record) is ours

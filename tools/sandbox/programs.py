@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 NEWEST_KUBERNETES = "1.34.3"
+NEWEST_HELM, OLDEST_HELM = "4.2", "3.15"
 
 
 def cache_directory():
@@ -51,7 +52,7 @@ def kubectl():
     return conda(f"kubernetes-client={NEWEST_KUBERNETES}") / "bin/kubectl"
 
 
-def helm(version="4.2"):
+def helm(version=NEWEST_HELM):
     return conda(f"kubernetes-helm={version}") / "bin/helm"
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from sandbox import services
+from sandbox import programs, services
 from sandbox.processes import free_port, listens, python_module, wait_for
 from sandbox.vnfm import Vnfm
 
@@ -42,6 +42,7 @@ class TackerHost:
             (self.directory / folder).mkdir(parents=True)
         self._write_paste_file()
         self._declare(entry_points)
+        self.helm_script, self.helm = self.directory / "helm", None
         if mysql:
             self._rabbit = services.RabbitMQ(processes)
             self.database = services.MySQL(processes).create_database("tacker")
@@ -61,6 +62,15 @@ class TackerHost:
 
     def log(self):
         return self.processes.log(self.conductor).read_text(errors="replace")
+
+    def use_helm(self, version=programs.NEWEST_HELM):
+        """The driver runs it through a script that notes each command line."""
+        self.helm, script = programs.helm(version), self.helm_script
+        script.write_text(
+            f'#!/bin/sh\necho "$@" >> "{script}.calls"\nexec "{self.helm}" "$@"\n'
+        )
+        script.chmod(0o755)
+        return self
 
     def _launch(self, name, command):
         command = [*command, "--config-file", self.config_file]
@@ -139,6 +149,7 @@ class TackerHost:
                 "vnf_package": {"vnf_package_csar_path": here / "packages"},
                 "glance_store": {"filesystem_store_datadir": here / "store"},
                 "vnf_lcm": {"endpoint_url": self.vnfm.url},
+                "kubernetes_cnf": {"helm_binary": self.helm_script},
                 "tacker": {
                     "infra_driver": f"noop,openstack,{driver}",
                     "vnflcm_infra_driver": f"openstack,{driver}",

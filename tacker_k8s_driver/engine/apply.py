@@ -1,0 +1,232 @@
+"""Writes a change set's objects wave by wave, each recorded before it is sent."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from tacker_k8s_driver.engine import claims, delete, sharing
+from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.engine.wait import ReadinessWaiter
+from tacker_k8s_driver.kube.errors import ApiError, Cause
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.objects import Binding, Job, KubeObject
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.rules import comparison, ownership
+from tacker_k8s_driver.rules.changes import (
+    Action,
+    Change,
+    Desired,
+    Differ,
+    Observed,
+    Policy,
+)
+from tacker_k8s_driver.rules.merge import Scope
+from tacker_k8s_driver.rules.ownership import KEPT_BY, LABEL, Record, Role
+
+_TRIES_WHEN_TOO_SOON = 8
+
+
+class MustRecreate(DriverError):
+    """An earlier object of that name must go before the new one can be made."""
+
+    def __init__(self, obj: KubeObject) -> None:
+        super().__init__("an earlier object of this name is still in the way")
+        self.obj = obj
+
+
+class Applier:
+    """Applies changes once, and decides one anew if its object has changed since."""
+
+    def __init__(self, op: Operation, waiter: ReadinessWaiter, policy: Policy) -> None:
+        self._op, self._waiter, self._policy = op, waiter, policy
+        # Workers add to these, and the operation's own thread stores them.
+        self._made: list[Record] = []
+        self._foreign: list[Record] = []
+        self._never_made: set[Key] = set()
+        self._refusals: list[Problem] = []
+
+    def apply(
+        self, changes: Sequence[Change], applied: Callable[[Change, KubeObject], object]
+    ) -> None:
+        """``applied`` hears of each object that is the instance's, wave by wave."""
+        inventory = self._op.inventory
+        due = [c for c in changes if c.desired and c.action is not Action.KEEP]
+        due = [c for c in due if c.live or c.action is not Action.UNCHANGED]
+        new = [
+            self._record(change)
+            for change in due
+            if not inventory.get(change.ref) and self._is_recorded(change)
+        ]
+        inventory.write(new)
+        waves = [
+            list(w) for _, w in itertools.groupby(due, lambda c: _desired(c).order)
+        ]
+        try:
+            while waves:
+                self._apply_wave(waves.pop(0), applied)
+        except DriverError:
+            # Workers may still be under way, but none starts on a later wave.
+            later = {c.ref.key for wave in waves for c in wave if not c.live}
+            unmade = later | self._never_made
+            self._foreign += [record for record in new if record.ref.key in unmade]
+            raise
+        finally:
+            inventory.write(list(self._made))
+            inventory.forget(list(self._foreign))
+
+    def _is_recorded(self, change: Change) -> bool:
+        if change.action is Action.SHARE and change.live:
+            return bool(ownership.users(change.live))
+        return change.ref.group_kind not in kinds.UNSTORED
+
+    def _record(self, change: Change, uid: str = "") -> Record:
+        desired, policy = _desired(change), self._policy
+        is_local = (
+            policy.scope in (Scope.NOTHING, Scope.CHANGES) and not policy.is_fresh
+        )
+        if change.record and is_local and desired.role is not Role.HOOK:
+            return replace(change.record, uid=uid)
+        return Record(
+            change.ref,
+            desired.order,
+            uid,
+            change.source,
+            Role.SHARED if change.action is Action.SHARE else desired.role,
+            desired.release,
+            keep=ownership.is_kept(desired.manifest.view),
+        )
+
+    def _on_tick(self) -> None:
+        """Don't sit out a silent webhook when the operation has already failed."""
+        raise_if_any(list(self._refusals))
+        self._waiter.check()
+
+    def _apply_wave(
+        self, wave: list[Change], applied: Callable[[Change, KubeObject], object]
+    ) -> None:
+        op, waiter = self._op, self._waiter
+        if any(not op.cluster.discovery.serves(change.ref) for change in wave):
+            waiter.until_crds_are_established()
+        waiter.informer.update(wait=False)
+        created = (_desired(c).manifest.view for c in wave if c.action is Action.CREATE)
+        claims.note_preexisting(op, waiter.cache, created)
+        while wave:
+            outcomes = op.cluster.each(self._ensure, wave, self._on_tick)
+            raise_if_any(self._refusals)
+            blocked = []
+            for change, outcome in zip(wave, outcomes, strict=True):
+                if isinstance(outcome, MustRecreate):
+                    blocked.append((change, outcome.obj))
+                elif isinstance(outcome, KubeObject):
+                    applied(change, outcome)
+            delete.make_way(op, [(self._record(c, obj.uid), obj) for c, obj in blocked])
+            wave = [replace(c, action=Action.CREATE, live=None) for c, _ in blocked]
+
+    def _ensure(self, change: Change) -> KubeObject | None:
+        """Return the object if it is ours to wait for."""
+        try:
+            if change.ref.group_kind in kinds.UNSTORED:
+                self._ask(_desired(change).manifest)
+                return None
+            while True:
+                try:
+                    return self._write(change)
+                except ApiError as error:
+                    change = self._after(change, error)
+        except MustRecreate:
+            raise
+        except DriverError as error:
+            self._refusals.append(self._op.problem(change, error))
+            raise
+
+    def _write(self, change: Change) -> KubeObject | None:
+        op, obj = self._op, change.live
+        if not obj:
+            obj = self._post(_desired(change).manifest)
+        elif change.action is Action.REPLACE:
+            raise MustRecreate(obj)
+        elif change.action is Action.CONFLICT:
+            if not op.owns(obj):
+                self._foreign.append(self._record(change))
+            raise DriverError(change.reason)
+        elif change.action is Action.SHARE:
+            outcomes = self._made if sharing.join(op, obj) else self._foreign
+            outcomes.append(self._record(change, obj.uid))
+            op.progress(change.ref, "exists, and is shared")
+            return None
+        elif change.action is Action.UPDATE:
+            obj = op.cluster.patch(change.ref, _guarded(change.patch, obj))
+        elif not op.owns(obj):  # an earlier instance kept it for this one
+            obj = label(op, obj)
+        self._made.append(self._record(change, obj.uid))
+        return obj
+
+    def _after(self, change: Change, error: ApiError) -> Change:
+        """Return what to do next if the object has changed meanwhile, or else raise."""
+        op, ref = self._op, change.ref
+        if error.lacks_right and not change.live:
+            self._never_made.add(ref.key)
+        # After a lost reply, a quota or a port refuses our own object.
+        races = (404, 409, 422) if change.live else (403, 409, 422)
+        if error.status not in races or error.lacks_right:
+            raise error
+        live = op.cluster.get(ref)
+        uids = [obj.uid if obj else None for obj in (change.live, live)]
+        if uids[0] == uids[1] and (error.status != 409 or not op.deadline.remaining):
+            raise error
+        if live and not change.live and op.owner.has_labelled(live):
+            is_finishing = isinstance(live, Job)  # under its time to live
+            if is_finishing or not live.is_terminating:
+                return replace(change, action=Action.UNCHANGED, live=live)
+        observed = Observed({ref.key: live})
+        differ = Differ(op.owner, op.inventory.by_key, observed, self._policy)
+        return differ.change(_desired(change))
+
+    def _post(self, manifest: Manifest) -> KubeObject:
+        tries = iter(range(_TRIES_WHEN_TOO_SOON))
+
+        def retry(error: ApiError) -> bool:
+            too_soon = Cause.TOO_SOON in error.causes and next(tries, None) is not None
+            return error.transient or too_soon
+
+        return self._op.cluster.create(manifest.body, retry=retry)
+
+    def _ask(self, manifest: Manifest) -> None:
+        """Send a review or a Binding, of which the server keeps nothing."""
+        try:
+            self._post(manifest)
+        except ApiError as error:
+            view, bound_to = manifest.view, error.causes.get(Cause.ALREADY_BOUND)
+            if not isinstance(view, Binding) or bound_to != (view.node_name,):
+                raise
+        self._op.progress(manifest.ref, "answered")
+
+
+def _desired(change: Change) -> Desired:
+    assert change.desired  # only a prune has none
+    return change.desired
+
+
+def _guarded(patch: Json, obj: KubeObject) -> Json:
+    """Make the server refuse a patch to any other object of the name.
+
+    A list is sent whole, so it must also be made from the object's latest version.
+    """
+    guards = {"uid": obj.uid}
+    if comparison.has_list(patch):
+        guards["resourceVersion"] = obj.resource_version
+    return patch | {"metadata": patch.get("metadata", {}) | guards}
+
+
+def label(op: Operation, obj: KubeObject) -> KubeObject:
+    marks = {"labels": {LABEL: op.owner.id}, "annotations": {KEPT_BY: None}}
+    return op.cluster.patch(obj.ref, _guarded({"metadata": marks}, obj))
+
+
+def disown(op: Operation, obj: KubeObject) -> KubeObject:
+    """Leave a kept object to nobody, or to the next instance that defines it."""
+    marks = {"labels": {LABEL: None}, "annotations": {KEPT_BY: op.owner.id}}
+    return op.cluster.patch(obj.ref, _guarded({"metadata": marks}, obj))

@@ -1,0 +1,268 @@
+"""Deletes objects, and follows them and their dependents until they are gone."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from tacker_k8s_driver.engine import claims
+from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.kube.errors import ApiError
+from tacker_k8s_driver.kube.reflector import Subscription
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.objects import Claim, KubeObject, Pod, StatefulSet
+from tacker_k8s_driver.model.problems import DriverError, Problem
+from tacker_k8s_driver.rules import deletion, order
+from tacker_k8s_driver.rules.ownership import Record, Role
+
+Found = Sequence[tuple[Record, KubeObject | None]]
+
+
+class Deleter:
+    """``grace`` is for Pods; None leaves each its own.
+
+    A grace period on a workload's delete never reaches its Pods, so each
+    dependent is deleted here as soon as its owner is gone.
+    """
+
+    def __init__(
+        self, op: Operation, grace: int | None = None, *, keep_claims: bool = False
+    ) -> None:
+        self._op, self._grace, self._keep_claims = op, grace, keep_claims
+        self._informer = op.deletion_informer
+        self._cache = self._informer.cache
+        self._followed: set[Ref] = set()
+        self._marked: dict[str, Record] = {}
+        # Those that go when their owners, listed here, have gone.
+        self._waiting_on: dict[str, list[str]] = {}
+        self._stateful_sets: list[StatefulSet] = []
+        self._asked: set[str] = set()
+        self._gone: set[str] = set()
+        self._refused: dict[str, Problem] = {}
+
+    def prepare(self, refs: Iterable[Ref]) -> None:
+        """Start to follow what may depend on these objects."""
+        for ref in refs:
+            for kind, required in deletion.dependent_kinds(ref):
+                self.follow(kind.within(ref.namespace), required=required)
+                self._followed.add(kind.within(ref.namespace))
+
+    def follow(self, kind: Ref, *, required: bool = True) -> None:
+        whole = kinds.is_a(kind, kinds.POD, kinds.NAMESPACE)
+        self._informer.follow(
+            Subscription(kind, metadata_only=not whole), required=required
+        )
+
+    def mark_for_deletion(self, found: Found) -> list[Record]:
+        """Take on records, with their objects where known, and record dependents."""
+        records = [replace(r, uid=obj.uid) if obj else r for r, obj in found]
+        self.prepare(record.ref for record in records)
+        self._informer.wait_for_sync()
+        self._marked |= {record.uid: record for record in records}
+        self._stateful_sets += [obj for _, obj in found if isinstance(obj, StatefulSet)]
+        self._find_dependents()
+        pods = [
+            pod
+            for pod in self._cache.of_kind(kinds.POD)
+            if isinstance(pod, Pod) and pod.uid in self._marked
+        ]
+        own_graces = (pod.pod_spec.grace for pod in pods)
+        self._op.deadline.extend(self._grace or max(own_graces, default=0))
+        self._hold_back_the_collector(pods)
+        return records
+
+    def _hold_back_the_collector(self, pods: list[Pod]) -> None:
+        """Orphan where the garbage collector would get there first and do harm.
+
+        It gives a Pod its own grace, which cannot then be lengthened. And under a
+        retention policy it takes all of a StatefulSet's claims, whoever made them.
+        """
+        short = (pod for pod in pods if (self._grace or 0) > pod.pod_spec.grace)
+        owners = {uid for pod in short for uid in pod.owner_uids if uid in self._marked}
+        owners |= {s.uid for s in self._stateful_sets if s.when_deleted == "Delete"}
+        self._cache.orphaning |= owners
+
+        def ask_to_orphan(record: Record) -> None:
+            obj = self._cache.objects.get(record.uid)
+            finalizers = sorted({*(obj.finalizers if obj else ()), "orphan"})
+            change = {"uid": record.uid, "finalizers": finalizers}
+            self._op.cluster.patch(record.ref, {"metadata": change})
+
+        # These are deleted by the collector, which obeys that finalizer. If the
+        # patch fails, their Pods only get their own grace.
+        dependents = [self._marked[uid] for uid in owners & self._waiting_on.keys()]
+        self._op.attempt(ask_to_orphan, dependents)
+
+    def _find_dependents(self) -> None:
+        found = []
+        owners = list(self._marked)
+        for owner in owners:
+            for child in self._cache.children(owner):
+                only_ours = all(uid in self._marked for uid in child.owner_uids)
+                if (
+                    child.uid in self._marked
+                    or not only_ours
+                    or isinstance(child, Claim)
+                ):
+                    continue
+                source = self._marked[owner].source
+                record = Record(child.ref, 0, child.uid, source, Role.DEPENDENT)
+                self._marked[child.uid] = record
+                self._waiting_on[child.uid] = child.owner_uids
+                found.append(record)
+                owners.append(child.uid)
+        for stateful_set in self._stateful_sets:
+            for claim in claims.newly_made(self._op, self._cache, [stateful_set]):
+                found.append(claim)
+                if not self._keep_claims and not claim.keep:
+                    self._marked[claim.uid] = claim
+                    self._waiting_on[claim.uid] = [stateful_set.uid]
+        # Once an owner is gone, only this record leads a retry to them.
+        self._op.inventory.write(found)
+
+    def _delete_one(self, record: Record) -> KubeObject | None:
+        cluster, uid = self._op.cluster, record.uid
+        grace = self._grace if kinds.is_a(record.ref, kinds.POD) else None
+        try:
+            orphan = uid in self._cache.orphaning
+            return cluster.delete(record.ref, uid, grace=grace, orphan=orphan)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            other = cluster.get(record.ref)
+            if other and other.uid == uid:
+                raise
+        if other and self._op.owner.has_labelled(other):
+            return cluster.delete(record.ref, other.uid, grace=grace)
+        if other and record.role is not Role.DEPENDENT:
+            self._op.log.warning(
+                "%s was replaced by another and is left alone", record.ref
+            )
+        return None
+
+    def delete(self, records: Sequence[Record]) -> None:
+        due = [
+            r for r in records if r.uid not in self._asked and not self._is_gone(r.uid)
+        ]
+        self._asked |= {record.uid for record in due}
+        outcomes = self._op.cluster.each(self._delete_one, due)
+        for record, outcome in zip(due, outcomes, strict=True):
+            if isinstance(outcome, DriverError):
+                self._refused[record.uid] = self._op.problem(
+                    record, f"not deleted: {outcome}"
+                )
+            else:
+                self.expect_to_go(record, outcome)
+        if due:
+            self._keep_up()
+
+    def delete_backwards(self, records: Sequence[Record]) -> None:
+        def position(record: Record) -> tuple[bool, int]:
+            rank = order.tier(record.ref) if record.order is None else record.order
+            return record.role is Role.DEPENDENT, -rank
+
+        for _, wave in itertools.groupby(sorted(records, key=position), position):
+            self.delete(list(wave))
+
+    def expect_to_go(self, record: Record, lingering: KubeObject | None) -> None:
+        if not lingering or lingering.uid != record.uid:
+            self._marked[record.uid] = record
+            self._gone.add(record.uid)
+        if lingering:
+            self._marked[lingering.uid] = replace(record, uid=lingering.uid)
+            self._asked.add(lingering.uid)
+            self._informer.offer(lingering)
+            self.follow(record.ref.within(record.ref.namespace))
+
+    def _is_gone(self, uid: str) -> bool:
+        return uid in self._gone or uid in self._cache.deleted
+
+    def _keep_up(self, *, wait: bool = False) -> None:
+        """Delete the dependents whose owners have gone."""
+        self._informer.update(wait=wait)
+        self._find_dependents()
+        due = []
+        for uid, owners in list(self._waiting_on.items()):
+            obj = self._cache.objects.get(uid)
+            if obj and not obj.owner_uids and not isinstance(obj, Claim):
+                # Its owner let go of it on purpose, so it is no longer ours.
+                del self._waiting_on[uid]
+                self._gone.add(uid)
+            elif all(map(self._is_gone, owners)):
+                del self._waiting_on[uid]
+                if obj and deletion.is_terminating_within(obj, self._grace):
+                    self._asked.add(uid)
+                due.append(self._marked[uid])
+        self.delete(due)
+
+    def _lingering(self) -> list[str]:
+        return [u for u in self._asked - self._refused.keys() if not self._is_gone(u)]
+
+    def _look_once_more(self) -> None:
+        """A Pod made at the last moment may still be on its way through a watch."""
+        owned = [kind for kind in self._followed if kinds.is_a(kind, kinds.POD)]
+        owned += {kinds.CLAIM.within(s.ref.namespace) for s in self._stateful_sets}
+        for outcome in self._op.cluster.each(self._op.cluster.find_all, owned):
+            if isinstance(outcome, ApiError) and outcome.status == 403:
+                continue  # it was optional, or its reflector has said so already
+            if isinstance(outcome, DriverError):
+                raise outcome
+            for obj in outcome:
+                self._informer.offer(obj)
+        self._keep_up()
+
+    def wait(self) -> None:
+        """Return when all that was deleted is gone; raise naming whatever stays."""
+        op = self._op
+        self._keep_up()
+        while True:
+            if not self._lingering():
+                self._look_once_more()
+            if not self._lingering() or not op.deadline.remaining:
+                break
+            self._keep_up(wait=True)
+        late = f"not gone within {op.deadline}"
+        staying = [
+            op.problem(
+                self._marked[u],
+                f"{late}: {deletion.why_it_stays(self._cache.objects[u])}",
+            )
+            for u in self._lingering()
+        ]
+        if staying or self._refused:
+            problems = [*self._refused.values(), *sorted(staying, key=str)]
+            raise DriverError(*problems, *self._informer.blind_spots())
+
+    def forget_the_gone(self, *, dependents_only: bool = False) -> None:
+        staying = {r.ref.key for u, r in self._marked.items() if not self._is_gone(u)}
+        gone = [r for r in self._marked.values() if r.ref.key not in staying]
+        for record in gone:
+            if record.role is not Role.DEPENDENT and self._op.inventory.get(record.ref):
+                self._op.progress(record.ref, "deleted")
+        self._op.inventory.forget(
+            r for r in gone if r.role is Role.DEPENDENT or not dependents_only
+        )
+
+
+def _delete_now(op: Operation, found: Found, *, keep_records: bool) -> None:
+    if not found:
+        return
+    deleter = Deleter(op, keep_claims=True)
+    try:
+        records = deleter.mark_for_deletion(found)
+        for record, (_, obj) in zip(records, found, strict=True):
+            if obj and obj.is_terminating:  # it may be somebody else's Namespace
+                deleter.expect_to_go(record, obj)
+        deleter.delete(records)
+        deleter.wait()
+    finally:
+        deleter.forget_the_gone(dependents_only=keep_records)
+
+
+def make_way(op: Operation, found: Found) -> None:
+    """Delete objects that are about to be made again, and keep their records."""
+    _delete_now(op, found, keep_records=True)
+
+
+def discard(op: Operation, found: Found) -> None:
+    _delete_now(op, found, keep_records=False)

@@ -1,0 +1,122 @@
+"""What the engine works with while it runs one operation."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Protocol, TypeVar
+
+from tacker_k8s_driver.deadline import Deadline
+from tacker_k8s_driver.engine.inventory import Inventory
+from tacker_k8s_driver.helm.records import Revision
+from tacker_k8s_driver.kube.cluster import Cluster
+from tacker_k8s_driver.kube.informer import Informer
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.objects import KubeObject
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.rules.ownership import Owner, Record
+from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.sources.context import Context, Log
+
+# Hears each change in an object's state, as a few words.
+Progress = Callable[[Ref, str], None]
+
+
+class Located(Protocol):
+    """An object's name with the file and line that define it."""
+
+    @property
+    def ref(self) -> Ref: ...
+
+    @property
+    def source(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=Located)
+Result = TypeVar("Result")
+
+
+@dataclass
+class Operation:
+    """One instance's inventory and cluster, for as long as one deadline lasts."""
+
+    owner: Owner
+    inventory: Inventory
+    cluster: Cluster
+    settings: Settings
+    log: Log
+    progress: Progress = lambda _ref, _state: None
+    _histories: dict[Ref, list[Revision]] = field(default_factory=dict)
+
+    @property
+    def deadline(self) -> Deadline:
+        return self.cluster.connection.deadline
+
+    @property
+    def context(self) -> Context:
+        """What a source may see of this operation."""
+        return Context(
+            self.settings,
+            self.owner,
+            self.cluster,
+            self.inventory.by_key,
+            self.log,
+            self._histories,
+        )
+
+    @cached_property
+    def deletion_informer(self) -> Informer:
+        """Shared by all that the operation deletes, to bound its watches."""
+        return Informer(self.cluster)
+
+    def owns(self, obj: KubeObject) -> bool:
+        return self.owner.owns(obj, self.inventory.get(obj.ref))
+
+    def problem(self, item: Located, reason: object) -> Problem:
+        cleaned = self.cluster.redactor.clean(str(reason))
+        return Problem(cleaned, item.source, str(item.ref))
+
+    def attempt(
+        self, task: Callable[[Item], Result], items: Sequence[Item]
+    ) -> tuple[list[tuple[Item, Result]], list[Problem]]:
+        """Run a task on the items concurrently; return the results and the problems."""
+        results, problems = [], []
+        for item, outcome in zip(items, self.cluster.each(task, items), strict=True):
+            if isinstance(outcome, DriverError):
+                problems.append(self.problem(item, outcome))
+            else:
+                results.append((item, outcome))
+        return results, problems
+
+    def require(
+        self, task: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[tuple[Item, Result]]:
+        results, problems = self.attempt(task, items)
+        raise_if_any(problems)
+        return results
+
+    def read(self, items: Sequence[Located]) -> dict[Key, KubeObject | None]:
+        found = self.require(lambda item: self.cluster.get(item.ref), items)
+        return {item.ref.key: obj for item, obj in found}
+
+    def locate(self, records: Sequence[Record]) -> list[tuple[Record, KubeObject]]:
+        """Pair records with their objects, leaving out the gone and the foreign."""
+        live = self.read(records)
+        pairs = ((record, live[record.ref.key]) for record in records)
+        return [(r, obj) for r, obj in pairs if obj and self.owner.owns(obj, r)]
+
+    def still_served(self, records: Iterable[Record]) -> list[Record]:
+        """Follow kinds to the version served today, and leave out those not served."""
+        discovery = self.cluster.discovery
+        objects = [record for record in records if not record.is_note]
+        discovery.load(record.ref for record in objects)
+        now = {k: discovery.current(k) for k in {r.ref.within("") for r in objects}}
+        served = []
+        for record in objects:
+            kind = now[record.ref.within("")]
+            resource = kind and discovery.find(kind)
+            if kind and resource and "delete" in resource.verbs:
+                namespace = record.ref.namespace if resource.namespaced else ""
+                served.append(
+                    replace(record, ref=kind.within(namespace, record.ref.name))
+                )
+        return served

@@ -1,0 +1,189 @@
+"""Waits for objects to be ready, and gives up early when they cannot be."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tacker_k8s_driver.engine.operation import Located, Operation
+from tacker_k8s_driver.kube.errors import ApiError
+from tacker_k8s_driver.kube.informer import Informer
+from tacker_k8s_driver.kube.reflector import Subscription
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.objects import (
+    Claim,
+    Crd,
+    Deployment,
+    KubeObject,
+    Pod,
+    RunsPods,
+    StatefulSet,
+)
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.rules import readiness, rollout, vnfcs
+from tacker_k8s_driver.rules.diagnosis import Status
+from tacker_k8s_driver.rules.grace import FailureGrace
+from tacker_k8s_driver.rules.ownership import LABEL
+from tacker_k8s_driver.rules.readiness import JUST_READY
+from tacker_k8s_driver.rules.rollout import Expectation
+from tacker_k8s_driver.rules.vnfcs import PodSnapshot
+
+# Most of a healthy start's events, which explain nothing.
+_ROUTINE_EVENTS = ",".join(
+    f"reason!={reason}"
+    for reason in (
+        *("Scheduled", "Created", "Started", "Killing", "Completed"),
+        *("ScalingReplicaSet", "SuccessfulCreate", "SuccessfulDelete"),
+    )
+)
+
+
+@dataclass
+class _Target:
+    item: Located
+    uid: str
+    expected: Expectation
+    said: str = ""
+
+
+class ReadinessWaiter:
+    """Follows objects from before they are written until all are ready."""
+
+    def __init__(self, op: Operation) -> None:
+        self._op = op
+        self.informer = Informer(op.cluster)
+        self.cache = self.informer.cache
+        self._grace = FailureGrace(op.settings.failure_grace)
+        self._targets: dict[Key, _Target] = {}
+        self._remarked: set[str] = set()
+        self._unstuck: set[str] = set()
+
+    def prepare(self, obj: KubeObject) -> None:
+        """Start to follow what judging an object needs.
+
+        Done before it is created, this shows a missing right before any write,
+        and catches a Job that is deleted the moment it ends.
+        """
+        if not readiness.is_awaited(obj):
+            return
+        follow, here = self.informer.follow, obj.ref.namespace
+        # A cluster's CRDs run to megabytes, so only ours are followed.
+        ours = f"{LABEL}={self._op.owner.id}" if isinstance(obj, Crd) else None
+        follow(Subscription(obj.ref.within(here), labels=ours))
+        if isinstance(obj, RunsPods):
+            follow(Subscription(kinds.POD.within(here)))
+        if isinstance(obj, Deployment):
+            follow(Subscription(kinds.REPLICA_SET.within(here)))
+        if isinstance(obj, StatefulSet) and obj.claim_templates:
+            follow(Subscription(kinds.CLAIM.within(here)))
+        if isinstance(obj, RunsPods) and obj.pod_spec.claim_names:
+            follow(Subscription(kinds.CLAIM.within(here)), required=False)
+        if isinstance(obj, Claim):
+            follow(Subscription(kinds.STORAGE_CLASS), required=False)
+        if isinstance(obj, Claim | RunsPods):
+            events = Subscription(kinds.EVENT.within(here), fields=_ROUTINE_EVENTS)
+            follow(events, required=False)
+
+    def add(
+        self, item: Located, obj: KubeObject, expected: Expectation = JUST_READY
+    ) -> None:
+        if readiness.is_awaited(obj):
+            self.informer.offer(obj)
+            self.prepare(obj)
+            self._targets[item.ref.key] = _Target(item, obj.uid, expected)
+        else:
+            self._op.progress(item.ref, "ready")
+
+    def drop(self, ref: Ref) -> None:
+        self._targets.pop(ref.key, None)
+
+    def _assess(self, target: _Target) -> Status:
+        obj = self.cache.objects.get(target.uid) or self.cache.deleted[target.uid]
+        if target.expected.rolled and isinstance(obj, StatefulSet):
+            self._unstick(obj)
+        status = readiness.assess(obj, self.cache, target.expected)
+        state = "ready" if status.ready else status.reason()
+        if state != target.said:
+            target.said = state
+            self._op.progress(obj.ref, self._op.cluster.redactor.clean(state))
+        for remark in status.remarks if status.ready else ():
+            if remark not in self._remarked:
+                self._remarked.add(remark)
+                self._op.log.warning("%s: %s", obj.ref, remark)
+        return status
+
+    def _unstick(self, stateful_set: StatefulSet) -> None:
+        for pod in rollout.stuck_on_old_template(stateful_set, self.cache):
+            if pod.uid not in self._unstuck:
+                self._unstuck.add(pod.uid)
+                self._op.log.info(
+                    "%s holds up its StatefulSet, and is deleted", pod.ref
+                )
+                self.delete_pods([pod])
+
+    def delete_pods(self, pods: Sequence[Pod]) -> None:
+        """Delete Pods for their controllers to replace, and count them out at once."""
+
+        def delete(pod: Pod) -> KubeObject | None:
+            try:
+                return self._op.cluster.delete(pod.ref, pod.uid)
+            except ApiError as error:
+                if error.status != 409:  # otherwise its replacement is there already
+                    raise DriverError(
+                        Problem(str(error), subject=str(pod.ref))
+                    ) from None
+                return None
+
+        for pod, lingering in zip(
+            pods, self._op.cluster.gather(delete, pods), strict=True
+        ):
+            if lingering:
+                self.informer.offer(lingering)
+            else:
+                self.cache.remove(pod)
+        self._op.deadline.extend(max((pod.pod_spec.grace for pod in pods), default=0))
+
+    def check(self, *, wait: bool = False) -> list[tuple[_Target, Status]]:
+        """Raise if waiting is hopeless; otherwise return what is not ready."""
+        self.informer.update(wait=wait)
+        statuses = [(target, self._assess(target)) for target in self._targets.values()]
+        if self.informer.blind_spots():
+            self._grace.pause()
+        findings = [finding for _, status in statuses for finding in status.findings]
+        hopeless = set(self._grace.exhausted(findings, time.monotonic()))
+        raise_if_any(
+            self._op.problem(target.item, status.reason(cause))
+            for target, status in statuses
+            if (cause := next((f for f in status.findings if f in hopeless), None))
+        )
+        return [(target, status) for target, status in statuses if not status.ready]
+
+    def until_ready(self, only: Callable[[Ref], bool] = lambda _: True) -> None:
+        def pending(*, wait: bool) -> list[tuple[_Target, Status]]:
+            return [entry for entry in self.check(wait=wait) if only(entry[0].item.ref)]
+
+        self.informer.wait_for_sync()
+        waiting = pending(wait=False)
+        while waiting and self._op.deadline.remaining:
+            waiting = pending(wait=True)
+        if waiting:
+            late = f"not ready within {self._op.deadline}"
+            raise DriverError(
+                *self.informer.blind_spots(),
+                *(
+                    self._op.problem(t.item, f"{late}: {s.reason()}")
+                    for t, s in waiting
+                ),
+            )
+
+    def until_crds_are_established(self) -> None:
+        self.until_ready(lambda ref: kinds.is_a(ref, kinds.CRD))
+
+    def awaited(self) -> list[KubeObject]:
+        present = (self.cache.objects.get(t.uid) for t in self._targets.values())
+        return [obj for obj in present if obj]
+
+    def snapshot(self) -> PodSnapshot:
+        """Return the Pods of the awaited workloads."""
+        keys = {k for k in self._targets if (k.group, k.kind) in kinds.WORKLOADS}
+        return PodSnapshot(keys, vnfcs.members(self.awaited(), self.cache))

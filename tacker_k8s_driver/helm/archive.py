@@ -1,0 +1,83 @@
+"""Looks into a packaged chart, for what helm has no command to tell."""
+
+import gzip
+import io
+import re
+import tarfile
+import zlib
+from collections.abc import Mapping
+
+from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.settings import MIB
+
+# Helm's own limit on a chart, unpacked.
+_LARGEST = 100 * MIB
+_CRD_FILE = re.compile(r"[^/]+/(charts/[^/]+/)*crds/.*")
+_TEMPLATE = re.compile(r"[^/]+/(charts/[^/]+/)*templates/.*")
+_SUBCHART = re.compile(r"[^/]+/(charts/[^/]+/)*charts/[^/]+\.tgz")
+_DEEPEST = 10
+
+
+def packed(files: Mapping[str, bytes]) -> bytes:
+    """The same files give the same bytes."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for path, data in files.items():
+            entry = tarfile.TarInfo(path)
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+    return gzip.compress(buffer.getvalue(), compresslevel=1, mtime=0)
+
+
+class Chart:
+    """A chart's .tgz, with the files of its subcharts among its own."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self._files: dict[str, bytes] = {}
+        self._room = _LARGEST
+        try:
+            self._unpack(data, "", 0)
+        except (tarfile.TarError, OSError, EOFError, zlib.error):
+            raise DriverError(
+                "the chart is no .tgz, as `helm package` writes"
+            ) from None
+
+    def _unpack(self, data: bytes, folder: str, depth: int) -> None:
+        with tarfile.open(fileobj=io.BytesIO(data), mode="r:gz") as archive:
+            for entry in archive:
+                self._room -= entry.size + tarfile.BLOCKSIZE
+                if self._room < 0 or depth > _DEEPEST:
+                    raise DriverError(f"the chart unpacks to over {_LARGEST} bytes")
+                if not entry.isfile() or not (stream := archive.extractfile(entry)):
+                    continue
+                top, _, rest = entry.name.replace("\\", "/").partition("/")
+                path = f"{folder or top}/{rest}"
+                if _SUBCHART.fullmatch(path):
+                    self._unpack(stream.read(), path.removesuffix(".tgz"), depth + 1)
+                else:
+                    self._files[path] = stream.read()
+
+    def _mentions(self, word: bytes) -> bool:
+        # A value may be a template too.
+        return any(word in data for data in self._files.values() if b"{{" in data)
+
+    @property
+    def uses_lookup(self) -> bool:
+        return self._mentions(b"lookup ")
+
+    @property
+    def asks_cluster(self) -> bool:
+        return self.uses_lookup or self._mentions(b".Capabilities")
+
+    def only_crds(self) -> "Chart | None":
+        """Return the chart without its templates, if it has a crds/ folder.
+
+        Rendering that gives the CRDs of just the subcharts that are switched on.
+        """
+        if not any(map(_CRD_FILE.fullmatch, self._files)):
+            return None
+        kept = {
+            p: data for p, data in self._files.items() if not _TEMPLATE.fullmatch(p)
+        }
+        return Chart(packed(kept))

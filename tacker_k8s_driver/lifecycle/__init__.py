@@ -1,1 +1,0 @@
-"""The operations, over a cluster and an inventory. Any step may run twice."""

@@ -1,0 +1,1 @@
+"""Each operation of the VNF LCM API, as a policy over the engine."""

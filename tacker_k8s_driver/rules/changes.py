@@ -1,0 +1,290 @@
+"""The change set: what it takes to get from the live objects to the desired ones."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, StrEnum, auto
+
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.objects import Claim, Job, KubeObject, Pod, RunsPods
+from tacker_k8s_driver.model.problems import Problem
+from tacker_k8s_driver.rules import comparison, deletion, merge, ownership, readiness
+from tacker_k8s_driver.rules.merge import Scope
+from tacker_k8s_driver.rules.ownership import Owner, Record, Role
+
+GONE = "is gone, or is not this instance's; heal the whole VNF to restore it"
+
+
+class Action(StrEnum):
+    CREATE = "create"
+    UPDATE = "update"
+    # Delete it, or wait for it to go, and create it again.
+    REPLACE = "replace"
+    UNCHANGED = "unchanged"
+    # Use somebody else's Namespace or CRD as it is.
+    SHARE = "share"
+    # No longer desired, and not to be deleted.
+    KEEP = "keep"
+    PRUNE = "prune"
+    CONFLICT = "conflict"
+
+
+class Prune(Enum):
+    """Which recorded objects go when they are not desired."""
+
+    NOTHING = auto()
+    # All but claims, volumes and shared objects.
+    DROPPED = auto()
+    # What a whole heal can make again without loss.
+    RENEWABLE = auto()
+    EVERYTHING = auto()
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The changes that an operation may make."""
+
+    scope: Scope = Scope.NOTHING
+    prune: Prune = Prune.NOTHING
+    # Nothing is in service yet: what failed runs again, reviews are asked, and
+    # what is no longer desired goes first.
+    is_fresh: bool = False
+    replace_immutable: bool = False
+    # Objects to replace, whatever their state.
+    renew: Collection[Key] = ()
+    # Where only a part of the instance is desired: the objects of that part.
+    within: Collection[Key] | None = None
+
+
+@dataclass(frozen=True)
+class Desired:
+    manifest: Manifest
+    # Objects of one order are written together, after those of lower orders.
+    order: int = 0
+    release: str = ""
+    role: Role = Role.OBJECT
+    # The manifests that may have been applied before; none if they are not known.
+    previous: Sequence[Json] = ()
+
+    @property
+    def ref(self) -> Ref:
+        return self.manifest.ref
+
+    @property
+    def source(self) -> str:
+        return self.manifest.source
+
+    @property
+    def is_as_before(self) -> bool:
+        body = self.manifest.body
+        return bool(self.previous) and all(old == body for old in self.previous)
+
+
+@dataclass
+class Observed:
+    """What the cluster has said. A key that ``live`` lacks was not asked for."""
+
+    live: dict[Key, KubeObject | None] = field(default_factory=dict)
+    # From dry runs: what an update would leave, or why only a new object will do.
+    predicted: dict[Key, KubeObject] = field(default_factory=dict)
+    immutable: dict[Key, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Action
+    ref: Ref
+    source: str
+    desired: Desired | None = None
+    record: Record | None = None
+    live: KubeObject | None = None
+    # The paths of the fields that differ, and the merge patch that sets them.
+    fields: Sequence[str] = ()
+    patch: Json = field(default_factory=dict)
+    reason: str = ""
+
+
+@dataclass
+class ChangeSet:
+    """Changes in the order of writing, and what forbids any write."""
+
+    changes: list[Change]
+    refusals: list[Problem] = field(default_factory=list)
+
+    def of(self, *actions: Action) -> list[Change]:
+        return [change for change in self.changes if change.action in actions]
+
+    def changes_for(self, desired: Iterable[Desired]) -> list[Change]:
+        by_object = {c.desired.manifest: c for c in self.changes if c.desired}
+        return [by_object[one.manifest] for one in desired]
+
+    def in_the_way(self) -> list[Change]:
+        """Return the prunes that cannot wait, as they hold what a successor needs."""
+        written = self.of(Action.CREATE, Action.UPDATE, Action.REPLACE)
+        successors = [c.desired.manifest.view for c in written if c.desired]
+        return [
+            change
+            for change in self.of(Action.PRUNE)
+            if change.live
+            and any(deletion.is_in_the_way(change.live, s) for s in successors)
+        ]
+
+    @property
+    def problems(self) -> list[Problem]:
+        conflicts = self.of(Action.CONFLICT)
+        return self.refusals + [
+            Problem(c.reason, c.source, str(c.ref)) for c in conflicts
+        ]
+
+
+@dataclass(frozen=True)
+class Differ:
+    """Decides each object's change, from plain data alone."""
+
+    owner: Owner
+    inventory: Mapping[Key, Record]
+    observed: Observed
+    policy: Policy
+
+    def change_set(self, desired: Sequence[Desired]) -> ChangeSet:
+        return ChangeSet([*map(self.change, desired), *self.prunes(desired)])
+
+    def change(self, desired: Desired) -> Change:
+        key = desired.ref.key
+        record, live = self.inventory.get(key), self.observed.live.get(key)
+        source = (
+            record.source if record and not desired.manifest.file else desired.source
+        )
+        change = Change(Action.UNCHANGED, desired.ref, source, desired, record)
+        is_passed_over = self.policy.scope is Scope.CHANGES and desired.is_as_before
+        if not live:
+            absent_by_design = self._is_absent_by_design(desired, record)
+            if is_passed_over or absent_by_design:
+                return change
+            return replace(change, action=Action.CREATE)
+        change = replace(change, live=live)
+        is_ours = self._is_ours(desired, live, record)
+        if not is_ours and not kinds.is_shared(desired.ref):
+            action = Action.KEEP if is_passed_over else Action.CONFLICT
+            return replace(change, action=action, reason=ownership.taken_by(live))
+        if is_passed_over:
+            return change
+        if reason := self._why_renewed(desired, live):
+            return replace(change, action=Action.REPLACE, reason=reason)
+        if not is_ours:
+            return replace(change, action=Action.SHARE)
+        return self._update(change, desired, live)
+
+    def _is_absent_by_design(self, desired: Desired, record: Record | None) -> bool:
+        view = desired.manifest.view
+        if self.policy.is_fresh or desired.role is Role.HOOK:
+            return False
+        if desired.ref.group_kind in kinds.UNSTORED:
+            return True
+        expires = isinstance(view, Job) and view.seconds_to_live is not None
+        return expires and bool(record and record.uid) and desired.is_as_before
+
+    def _is_ours(
+        self, desired: Desired, live: KubeObject, record: Record | None
+    ) -> bool:
+        if record and record.role is Role.SHARED and record.uid in ("", live.uid):
+            return False
+        return self.owner.owns(live, record) or ownership.was_left_for(
+            live, desired.manifest.view
+        )
+
+    def _why_renewed(self, desired: Desired, live: KubeObject) -> str:
+        if live.is_terminating:
+            return "it is being deleted"
+        if desired.role is Role.HOOK:
+            lasting = kinds.holds_data(live.ref) or ownership.is_kept(live)
+            runs = isinstance(live, Job | Pod)
+            return "a hook is made anew" if runs or not lasting else ""
+        if self.policy.is_fresh and readiness.has_failed(live):
+            return "it has failed"
+        return "it is to be healed" if live.ref.key in self.policy.renew else ""
+
+    def _update(self, change: Change, desired: Desired, live: KubeObject) -> Change:
+        key, body = desired.ref.key, desired.manifest.body
+        scope = Scope.NOTHING if desired.role is Role.HOOK else self.policy.scope
+        merged = merge.merge(body, live, desired.previous, scope)
+        fields = merged.fields
+        if predicted := self.observed.predicted.get(key):
+            fields = comparison.differing_fields(live.raw, predicted.raw)
+        if not merged.patch or (predicted and not fields):
+            return change
+        change = replace(
+            change, action=Action.UPDATE, fields=fields, patch=merged.patch
+        )
+        if not (refusal := self.observed.immutable.get(key)):
+            return change
+        if obstacle := self._why_irreplaceable(live):
+            reason = f"{refusal}; {obstacle}"
+            return replace(change, action=Action.CONFLICT, reason=reason)
+        return replace(change, action=Action.REPLACE, reason=refusal)
+
+    def _why_irreplaceable(self, live: KubeObject) -> str:
+        is_empty = isinstance(live, Claim) and live.phase == "Pending"
+        if kinds.holds_data(live.ref) and not (is_empty and self.policy.is_fresh):
+            return "it is never replaced, as that could destroy data"
+        if self.policy.replace_immutable or isinstance(live, Job):
+            return ""
+        return "the change needs the object to be deleted and made anew"
+
+    def prunes(self, desired: Sequence[Desired]) -> list[Change]:
+        """Decide on the recorded objects that are not desired."""
+        changes = [self._prune(record) for record in self.undesired(desired)]
+        kept = [c.live for c in changes if c.action is Action.KEEP]
+        users = [obj for obj in kept if isinstance(obj, RunsPods)]
+        return [
+            replace(change, action=Action.KEEP, reason="a kept workload uses it")
+            if change.action is Action.PRUNE and deletion.is_claim_of(change.ref, users)
+            else change
+            for change in changes
+        ]
+
+    def undesired(self, desired: Sequence[Desired]) -> list[Record]:
+        if self.policy.prune is Prune.NOTHING:
+            return []
+        keys, within = {one.ref.key for one in desired}, self.policy.within
+        # What its hooks leave behind stays for as long as a release does.
+        releases = {one.release for one in desired}
+        return [
+            record
+            for key, record in self.inventory.items()
+            if key not in keys and (within is None or key in within)
+            if not record.is_note
+            if not (record.role is Role.HOOK and record.release in releases)
+        ]
+
+    def _prune(self, record: Record) -> Change:
+        key = record.ref.key
+        live = self.observed.live.get(key)
+        change = Change(Action.PRUNE, record.ref, record.source, None, record, live)
+        is_foreign = live and not self.owner.owns(live, record)
+        if is_foreign and not kinds.is_shared(record.ref):
+            return replace(
+                change, action=Action.UNCHANGED, reason="it is not this instance's"
+            )
+        if key in self.observed.live and not live:
+            return replace(change, action=Action.UNCHANGED, reason="it is gone")
+        if reason := self._why_kept(record, live):
+            return replace(change, action=Action.KEEP, reason=reason)
+        return change
+
+    def _why_kept(self, record: Record, live: KubeObject | None) -> str:
+        if record.role is Role.DEPENDENT:
+            return ""
+        if record.keep or (live and ownership.is_kept(live)):
+            return "its resource policy is keep"
+        if self.policy.prune is Prune.EVERYTHING:
+            return ""
+        if kinds.holds_data(record.ref):
+            return "it may hold data"
+        if self.policy.prune is Prune.RENEWABLE and deletion.outlasts_heal(
+            record, live
+        ):
+            return "a heal does not make it anew"
+        return ""

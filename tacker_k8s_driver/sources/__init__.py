@@ -1,0 +1,1 @@
+"""Files and charts in, desired objects out. Nothing here writes to a cluster."""

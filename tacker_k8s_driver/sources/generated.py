@@ -1,0 +1,123 @@
+"""Keeps what a chart generates, such as passwords, through a new rendering."""
+
+import base64
+import contextlib
+from dataclasses import replace
+from typing import Any
+
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.objects import Controller, Secret
+from tacker_k8s_driver.rules import redaction
+from tacker_k8s_driver.rules.comparison import ABSENT
+from tacker_k8s_driver.rules.renderings import with_difference, with_generated_values
+from tacker_k8s_driver.sources.context import Context
+from tacker_k8s_driver.sources.rendering import Rendered, Rendering
+
+
+def _body(manifest: Rendered | None) -> Any:
+    return manifest.body if manifest else ABSENT
+
+
+def _with_live_secret(context: Context, rendered: Rendered, deployed: Any) -> Any:
+    """Return a deployed Secret with its keys as they are now, rotated or not."""
+    if not context.cluster or not isinstance(rendered.view, Secret):
+        return deployed
+    live = context.cluster.get(rendered.ref)
+    record = context.inventory.get(rendered.ref.key)
+    if not isinstance(live, Secret) or not context.owner.owns(live, record):
+        return deployed
+    context.cluster.redactor.add(redaction.secret_values(live.raw))
+    plain = {}
+    for key, value in live.data.items():
+        with contextlib.suppress(ValueError):
+            plain[key] = base64.b64decode(value).decode()
+    body = rendered.body if deployed is ABSENT else deployed
+    return body | {
+        section: (body.get(section) or {}) | {k: now[k] for k in written if k in now}
+        for section, now in (("data", live.data), ("stringData", plain))
+        if isinstance(written := rendered.body.get(section), dict)
+    }
+
+
+def is_same(one: Rendering, other: Rendering) -> bool:
+    def contents(rendering: Rendering) -> list[Json]:
+        return [
+            m.body for m in (*rendering.objects.values(), *rendering.hooks.values())
+        ]
+
+    return contents(one) == contents(other)
+
+
+def kept_in(
+    context: Context, deployed: Rendering, new: Rendering, again: Rendering
+) -> Rendering:
+    """Return a new rendering, with the old value wherever a second one differs."""
+
+    def steady(m: Rendered, second: Rendered | None, old: Rendered | None) -> Rendered:
+        if not second or second.body == m.body:
+            return m
+        was = _with_live_secret(context, m, _body(old))
+        return m.with_body(with_generated_values(m.body, second.body, was))
+
+    return new.rewritten(
+        {
+            key: steady(manifest, again.objects.get(key), deployed.objects.get(key))
+            for key, manifest in new.objects.items()
+        },
+        {
+            index: steady(hook, again.hook_like(hook), deployed.hook_like(hook))
+            for index, hook in new.hooks.items()
+        },
+    )
+
+
+def differ_only_in_replicas(one: Rendering, other: Rendering) -> bool:
+    def uncounted(rendering: Rendering) -> Rendering:
+        objects = {
+            key: m.with_fields("spec", replicas=None)
+            if isinstance(m.view, Controller)
+            else m
+            for key, m in rendering.objects.items()
+        }
+        return replace(rendering, objects=objects)
+
+    return is_same(uncounted(one), uncounted(other))
+
+
+def rescaled(
+    context: Context,
+    deployed: Rendering,
+    before: Rendering,
+    after: Rendering,
+    before_again: Rendering,
+) -> Rendering:
+    """Return what is deployed, with just the step from one count to another.
+
+    Whatever else a new rendering would change, as for being an upgrade, stays.
+    """
+    named_at_random = {
+        manifest.file
+        for key, manifest in before.objects.items()
+        if key not in before_again.objects
+    }
+    objects = {}
+    for key, manifest in (after.objects | deployed.objects).items():
+        versions = [_body(r.objects.get(key)) for r in (before, after, before_again)]
+        old = _body(deployed.objects.get(key))
+        is_foreign_to_count = old is ABSENT and (
+            key in before.objects or manifest.file in named_at_random
+        )
+        body = ABSENT if is_foreign_to_count else with_difference(old, *versions)
+        if body is not ABSENT:
+            new = after.objects.get(key)
+            objects[key] = new if new and new.body == body else manifest.with_body(body)
+    hooks = {}
+    for index, hook in after.hooks.items():
+        first, second = before.hook_like(hook), before_again.hook_like(hook)
+        was = _with_live_secret(context, hook, _body(deployed.hook_like(hook)))
+        body = hook.body
+        if first and second and first.body != second.body:
+            steady = with_generated_values(first.body, second.body, was)
+            body = with_difference(steady, first.body, hook.body, second.body)
+        hooks[index] = hook.with_body(body)
+    return after.rewritten(objects, hooks)

@@ -1,0 +1,193 @@
+"""Instances that release 0.1.0 itself made, in every state, go on working."""
+
+import io
+import os
+import subprocess
+import tarfile
+
+import pytest
+
+from sandbox.proxy import Fault
+from sandbox.tacker_host import OUR_DRIVER
+from tests import objects as o
+from tests import shared
+from tests.functional import charts
+from tests.functional.charts import chart, helm_cnf, hook, kept, local, web
+from tests.functional.lab import Lab, uid, uids
+
+pytestmark = pytest.mark.usefixtures("sandbox_only")
+RELEASED = "fa7c11a"
+LATE = {"envFrom": [{"configMapRef": {"name": "late"}}]}
+PASSWORD = o.secret("db", password="{{ randAlphaNum 20 }}")
+
+
+def files_that_run(lab):
+    files = [o.config_map("a"), o.deployment("b"), o.stateful_set("db"), o.pod("bare")]
+    cnf = lab.cnf(files, vdus={"b": 1}).up()
+    cnf.instance.scale("OUT", "b").completes()
+    claim = lab.find(o.claim("data-db-0"))
+    yield
+    cnf.instance.scale("OUT", "b").completes()
+    cnf.instance.heal(*cnf.vnfcs().values()).completes()
+    cnf.instance.heal().completes()
+    cnf.assert_vnfcs_are_the_pods(5)
+    assert uid(lab.find(claim)) == uid(claim)
+    cnf.down()
+
+
+def a_release_that_runs(lab):
+    by_revision = hook(o.job("r{{ .Release.Revision }}"), "pre-install,pre-upgrade")
+    peers = charts.for_each_replica(o.service("peer-{{ $i }}"))
+    data = chart(
+        web(),
+        PASSWORD,
+        by_revision,
+        peers,
+        kept(o.claim("kept")),
+        hook(o.job("drain"), "pre-delete"),
+    )
+    cnf = helm_cnf(
+        lab,
+        data,
+        local("a", "imsi=999700000000001"),
+        vdus="a",
+        files=[o.secret("ignored")],
+    ).up()
+    cnf.instance.scale("OUT", "a", 2).completes()
+    secret = lab.find(PASSWORD)
+    assert secret["metadata"]["managedFields"][0]["manager"] == "helm"
+    yield
+    pods = uids(lab.pods("a"))
+    cnf.instance.scale("IN", "a").completes()
+    assert uids(lab.pods("a")) < pods
+    assert not lab.find(o.service("peer-2"))
+    cnf.instance.heal().completes()
+    assert lab.find(secret)["data"] == secret["data"]
+    assert not lab.find(o.secret("ignored"))
+    cnf.assert_vnfcs_are_the_pods(2)
+    cnf.down(leaving=["PersistentVolumeClaim/kept"], terminationType="GRACEFUL")
+
+
+def failed_instantiate(lab, make, then):
+    cnf = make(lab)
+    operation = cnf.instantiate()
+    operation.fails()
+    secret = lab.find(PASSWORD)
+    yield
+    if then == "rollback":
+        operation.rollback().expect("ROLLED_BACK")
+        cnf.assert_gone()
+        return
+    lab.create(o.config_map("late"))
+    operation.retry().completes()
+    assert lab.find(secret)["data"] == secret["data"]
+    cnf.assert_vnfcs_are_the_pods(1)
+    cnf.down(leaving=["ConfigMap/late"])
+
+
+def needy_files(lab):
+    return lab.cnf([o.secret("db"), o.deployment("a", container=LATE)], failure_grace=2)
+
+
+def needy_chart(lab):
+    return helm_cnf(
+        lab, chart(PASSWORD, o.deployment("a", container=LATE)), failure_grace=2
+    )
+
+
+def needy_hook(lab):
+    needy = hook(o.job("seed", container=LATE), "post-install")
+    return helm_cnf(lab, chart(PASSWORD, web(), needy), failure_grace=2)
+
+
+def failed_scale(lab):
+    lab.set_quota(pods="1")
+    cnf = helm_cnf(lab, chart(), vdus="a", failure_grace=1).up()
+    operation = cnf.instance.scale("OUT", "a")
+    operation.fails()
+    yield
+    operation.rollback().expect("ROLLED_BACK")
+    assert lab.find(o.deployment("a"))["spec"]["replicas"] == 1
+    cnf.down()
+
+
+def half_healed(lab, source, failing):
+    proxy, objs = lab.proxy(), [o.config_map("a"), o.stateful_set("db")]
+    cnf = (
+        lab.cnf(objs, vim=proxy.vim)
+        if source == "files"
+        else helm_cnf(lab, chart(*objs), vim=proxy.vim)
+    )
+    cnf.up()
+    claim, pods = lab.find(o.claim("data-db-0")), uids(lab.pods())
+    proxy.rule = lambda r: (
+        Fault.TOKEN_EXPIRED
+        if r.is_write
+        and (r.method == "DELETE") == (failing == "deleting")
+        and "configmaps" in r.path
+        else None
+    )
+    operation = cnf.instance.heal()
+    operation.fails()
+    proxy.lift()
+    yield
+    operation.retry().completes()
+    assert uid(lab.find(claim)) == uid(claim)
+    assert not pods & uids(lab.pods())
+    cnf.assert_vnfcs_are_the_pods(1)
+    cnf.down()
+
+
+def story(function, *arguments):
+    words = [function.__name__, *(getattr(a, "__name__", a) for a in arguments)]
+    return " ".join(words), lambda lab: function(lab, *arguments)
+
+
+# Each runs under 0.1.0 up to its ``yield``, and under today's driver from there.
+STORIES = dict(
+    [
+        *map(story, (files_that_run, a_release_that_runs, failed_scale)),
+        *(
+            story(failed_instantiate, make, then)
+            for make in (needy_files, needy_chart, needy_hook)
+            for then in ("retry", "rollback")
+        ),
+        *(
+            story(half_healed, source, failing)
+            for source in ("files", "chart")
+            for failing in ("deleting", "creating")
+        ),
+    ]
+)
+
+
+@pytest.fixture(scope="module")
+def begun(cluster, running_tacker, tmp_path_factory):
+    exported = subprocess.run(
+        ["git", "archive", RELEASED, "tacker_k8s_driver"],
+        cwd=shared.ROOT,
+        capture_output=True,
+    )
+    if exported.returncode:
+        pytest.skip(f"this checkout lacks the history with commit {RELEASED}")
+    old = tmp_path_factory.mktemp("released")
+    with tarfile.open(fileobj=io.BytesIO(exported.stdout)) as archive:
+        archive.extractall(old, filter="data")
+    with running_tacker(cluster) as host:
+        path = host.environment["PYTHONPATH"]
+        host.environment["PYTHONPATH"] = f"{old}{os.pathsep}{path}"
+        host.switch_driver(OUR_DRIVER)
+        labs = {name: Lab(cluster, host) for name in STORIES}
+        stories = {name: STORIES[name](lab) for name, lab in labs.items()}
+        for running in stories.values():
+            next(running)
+        host.environment["PYTHONPATH"] = path
+        host.switch_driver(OUR_DRIVER)
+        yield stories
+        for lab in labs.values():
+            lab.close()
+
+
+@pytest.mark.parametrize("name", STORIES)
+def test_it_goes_on_under_the_present_driver(begun, name):
+    assert list(begun[name]) == []

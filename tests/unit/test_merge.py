@@ -1,0 +1,202 @@
+"""Which fields of a live object are written, and which are left to others."""
+
+import pytest
+
+from tacker_k8s_driver.rules.merge import Scope, merge
+from tacker_k8s_driver.rules.renderings import with_difference, with_generated_values
+from tests import objects as o
+from tests.unit.live import US, live, patched
+
+
+def limits(**values):
+    return o.pod("a", container={"resources": {"limits": values}})
+
+
+@pytest.mark.parametrize(
+    ("written", "present", "expected"),
+    [
+        (o.deployment("a"), o.deployment("a", dnsPolicy="ClusterFirst"), []),
+        (o.deployment("a"), o.deployment("a", replicas=7), ["spec.replicas"]),
+        (
+            o.deployment("a"),
+            o.deployment("a", "new"),
+            ["spec.template.spec.containers[main].image"],
+        ),
+        (limits(cpu=0.5, memory="1024Mi"), limits(cpu="500m", memory="1Gi"), []),
+        (
+            limits(cpu=1),
+            limits(cpu="100m"),
+            ["spec.containers[main].resources.limits.cpu"],
+        ),
+        (
+            o.pod("a", hostNetwork=False, volumes=[]),
+            o.pod("a", volumes=[{"name": "token"}]),
+            [],
+        ),
+        (
+            o.pod("a", hostNetwork=False),
+            o.pod("a", hostNetwork=True),
+            ["spec.hostNetwork"],
+        ),
+        (
+            o.config_map("a", k="1", e=""),
+            o.config_map("a", k="1.0", e="x", more="y"),
+            ["data.k", "data.e", "data.more"],
+        ),
+        (o.secret("a", k="hi"), o.obj("v1", "Secret", "a", data={"k": "aGk="}), []),
+        (
+            o.secret("a", k="hi"),
+            o.obj("v1", "Secret", "a", data={"k": "bm8="}),
+            ["data.k"],
+        ),
+        (
+            o.service("a"),
+            o.service("a", ports=[{"port": 80}, {"port": 81}]),
+            ["spec.ports"],
+        ),
+        (o.service("a", clusterIP=""), o.service("a", clusterIP="10.0.0.1"), []),
+    ],
+)
+def test_drift_of_an_object_with_no_managed_fields(written, present, expected):
+    assert merge(written, live(present, {}), [written], Scope.DRIFT).fields == expected
+
+
+def thing(**spec):
+    return o.custom("g.io", "a", spec=spec)
+
+
+def env(*pairs):
+    return [{"name": pair[0], "value": pair[1]} for pair in pairs]
+
+
+CONTROLLER, PERSON = "some-operator", "kubectl-edit"
+# The manifest before, the live fields by manager, the manifest now, and the result.
+CASES = {
+    "a dropped field goes": (
+        {"a": 1, "b": 2},
+        {US: {"a": 1, "b": 2}},
+        {"a": 1},
+        {"a": 1},
+    ),
+    "it goes with no earlier manifest": (
+        None,
+        {US: {"a": 1, "b": 2}},
+        {"a": 1},
+        {"a": 1},
+    ),
+    "a default stays": ({"a": 1}, {US: {"a": 1, "b": 2}}, {"a": 1}, {"a": 1, "b": 2}),
+    "a controller's addition stays": (
+        {"a": 1},
+        {US: {"a": 1}, CONTROLLER: {"b": 2}},
+        {"a": 3},
+        {"a": 3, "b": 2},
+    ),
+    "a person's addition goes": (
+        {"a": 1},
+        {US: {"a": 1}, PERSON: {"b": 2}},
+        {"a": 1},
+        {"a": 1},
+    ),
+    "a rollout restart stays": (
+        {"a": 1},
+        {US: {"a": 1}, "kubectl-rollout": {"b": 2}},
+        {"a": 1},
+        {"a": 1, "b": 2},
+    ),
+    "a person's edit is undone": ({"a": 1}, {PERSON: {"a": 2}}, {"a": 1}, {"a": 1}),
+    "a controller's edit stays": ({"a": 1}, {CONTROLLER: {"a": 2}}, {"a": 1}, {"a": 2}),
+    "unless the package changes it": (
+        {"a": 1},
+        {CONTROLLER: {"a": 2}},
+        {"a": 3},
+        {"a": 3},
+    ),
+    "an autoscaler's count stays": (
+        {"replicas": 1},
+        {CONTROLLER: {"replicas": 5}},
+        {"replicas": 2},
+        {"replicas": 5},
+    ),
+    "a count that is dropped stays": (
+        {"a": 1, "replicas": 3},
+        {US: {"a": 1, "replicas": 3}},
+        {"a": 1},
+        {"a": 1, "replicas": 3},
+    ),
+    "a grown claim stays": (
+        {"resources": {"requests": {"storage": "1Gi"}}},
+        {PERSON: {"resources": {"requests": {"storage": "2Gi"}}}},
+        {"resources": {"requests": {"storage": "1Gi"}}},
+        {"resources": {"requests": {"storage": "2Gi"}}},
+    ),
+    "a repeated name is kept": (
+        {"env": env("a1", "a2")},
+        {US: {"env": env("a1", "a2")}},
+        {"env": env("a1", "a3")},
+        {"env": env("a1", "a3")},
+    ),
+    "items take the manifest's order": (
+        {"env": env("a1", "b2")},
+        {US: {"env": env("a1", "b2")}},
+        {"env": env("b2", "a1")},
+        {"env": env("b2", "a1")},
+    ),
+}
+
+
+def merged(before, owned, now, scope=Scope.DRIFT):
+    present = thing(
+        **{key: value for part in owned.values() for key, value in part.items()}
+    )
+    obj = live(present, {name: {"spec": part} for name, part in owned.items()})
+    previous = [] if before is None else [thing(**before)]
+    return patched(present, merge(thing(**now), obj, previous, scope).patch)["spec"]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_who_keeps_a_field(name):
+    *given, expected = CASES[name]
+    assert merged(*given) == expected
+
+
+def test_an_injected_item_keeps_its_place():
+    managers = {
+        US: {"spec": {"env": env("a1")}},
+        CONTROLLER: {"spec": {"env": env("z9")}},
+    }
+    obj = live(thing(env=env("z9", "a1")), managers)
+    patch = merge(thing(env=env("a2")), obj, [thing(env=env("a1"))], Scope.DRIFT).patch
+    assert patch == {"spec": {"env": env("z9", "a2")}}
+
+
+@pytest.mark.parametrize(
+    ("scope", "expected"),
+    [
+        (Scope.NOTHING, {"edited": 9, "changed": 1, "ours": 9}),
+        (Scope.CHANGES, {"edited": 9, "changed": 2, "ours": 9}),
+        (Scope.OUR_FIELDS, {"edited": 9, "changed": 2, "ours": 1}),
+        (Scope.DRIFT, {"edited": 1, "changed": 2, "ours": 1}),
+    ],
+)
+def test_what_each_scope_writes(scope, expected):
+    before = {"edited": 1, "changed": 1, "ours": 1}
+    owned = {PERSON: {"edited": 9}, US: {"changed": 1, "ours": 9}}
+    assert merged(before, owned, before | {"changed": 2}, scope) == expected
+
+
+def test_a_value_that_differs_between_two_renderings_stays_as_deployed():
+    rendered, again = ({"image": "new", "env": env(f"p{n}", "q1")} for n in "12")
+    deployed = {"image": "old", "env": env("p0")}
+    assert with_generated_values(rendered, again, deployed) == {
+        "image": "new",
+        "env": env("p0", "q1"),
+    }
+
+
+def test_a_scale_takes_only_the_difference_that_the_count_makes():
+    deployed = {"count": 1, "revision": 1, "password": "first"}
+    before, after, again = (
+        {"count": count, "revision": 2, "password": password}
+        for count, password in ((1, "x"), (3, "y"), (1, "z"))
+    )
+    assert with_difference(deployed, before, after, again) == deployed | {"count": 3}
