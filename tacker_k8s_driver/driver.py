@@ -22,6 +22,7 @@ from tacker_k8s_driver.operations import (
     scale,
     sync,
     terminate,
+    update,
     whole_heal,
 )
 from tacker_k8s_driver.sources.cnf import Cnf
@@ -34,7 +35,7 @@ class Prepared(dict[str, list[Any]]):
     """Empty, so that Tacker inserts no rows. It hands this very object back as
     ``grant_response``, so the files are read once and the driver keeps no state."""
 
-    def __init__(self, cnf: Cnf) -> None:
+    def __init__(self, cnf: Cnf | None) -> None:
         super().__init__()
         self.cnf = cnf
 
@@ -78,7 +79,7 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
     ) -> dict[str, list[Any]]:
         instance = Instance.under_operation(context, vnf_instance)
         instance.accept(instantiate_vnf_req)
-        return Prepared(instantiate.prepare(instance))
+        return Prepared(None if instance.update else instantiate.prepare(instance))
 
     def instantiate_vnf(self, **call: Any) -> str:
         return self.create(**call)
@@ -96,11 +97,12 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         instance = Instance.under_operation(
             context, vnf_instance, access_info, vnfd_dict
         )
+        if instance.update:
+            return instance_id_of(update.run_as_whole_heal(instance, instance.update))
+        cnf = grant_response.cnf or instance.cnf()
         if instance.is_healing:
-            return instance_id_of(whole_heal.restore(instance, grant_response.cnf))
-        return instance_id_of(
-            instantiate.run(instance, grant_response.cnf, instance.attempt)
-        )
+            return instance_id_of(whole_heal.restore(instance, cnf))
+        return instance_id_of(instantiate.run(instance, cnf, instance.attempt))
 
     def post_vnf_instantiation(
         self, context: Any, vnf_instance: Any, vim_connection_info: Any, **_: Any
@@ -118,7 +120,9 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         **_: Any,
     ) -> None:
         instance = Instance.under_operation(context, vnf_instance, auth_attr)
-        if instance.is_healing:
+        if instance.update:
+            update.begin_as_whole_heal(instance)
+        elif instance.is_healing:
             whole_heal.clear(instance)
         else:
             terminate.run(instance, _manner(terminate_vnf_req))
@@ -133,7 +137,10 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
     ) -> None:
         access_info = vim_connection_info.access_info
         instance = Instance.under_operation(context, vnf_instance, access_info)
-        heal.run(instance, heal_vnf_request.vnfc_instance_id)
+        if instance.update:
+            update.run_as_vnfc_heal(instance, instance.update)
+        else:
+            heal.run(instance, heal_vnf_request.vnfc_instance_id)
 
     def scale(self, context: Any, auth_attr: Any, policy: Any, **_: Any) -> None:
         instance_id, aspect = policy["vnf_instance_id"], policy["name"]

@@ -10,7 +10,8 @@ from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.prune import DeleteHooks, Pruner
 from tacker_k8s_driver.engine.releases import Rollout
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
-from tacker_k8s_driver.model.keys import Key
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import resources_defined_in
 from tacker_k8s_driver.model.objects import Crd, KubeObject
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
@@ -22,6 +23,7 @@ from tacker_k8s_driver.rules.rollout import Expectation
 from tacker_k8s_driver.sources.stage import (
     NewRevision,
     Stage,
+    manifests_of,
     problems_of,
     without_repeats,
 )
@@ -45,9 +47,15 @@ class Convergence:
         policy: Policy,
         waiter: ReadinessWaiter | None = None,
     ) -> None:
-        self._op, self.stages, self._policy = op, list(stages), policy
+        self._op, self.stages, self.policy = op, list(stages), policy
         self.waiter = waiter or ReadinessWaiter(op)
         self._rollouts: list[Rollout] = []
+
+    @property
+    def refs(self) -> list[Ref]:
+        """The objects that the server stores, in the order of their creation."""
+        refs = (manifest.ref for manifest in manifests_of(self.stages))
+        return [ref for ref in refs if ref.group_kind not in kinds.UNSTORED]
 
     def diff(self, live: Mapping[Key, KubeObject] | None = None) -> ChangeSet:
         """Return the change set, with all that forbids it. ``live`` saves reads."""
@@ -59,7 +67,7 @@ class Convergence:
             for stage in self.stages
             if stage.release and (stage.render_again or stage.doubts)
         }
-        changes = diff.prunes(self._op, _in_use(self.stages), self._policy)
+        changes = diff.prunes(self._op, _in_use(self.stages), self.policy)
         return [c for c in changes if c.record and c.record.release not in unforeseen]
 
     def _diff(
@@ -73,7 +81,7 @@ class Convergence:
         steps = [step for stage in stages for step in stage.steps()]
         steps += [stage.later_hooks() for stage in stages]
         is_partial = bool(problems) or any(stage.doubts for stage in stages)
-        result = Preflight(op, self._policy, live).run(
+        result = Preflight(op, self.policy, live).run(
             steps, pruned, is_partial=is_partial
         )
         result.refusals[:0] = problems
@@ -82,9 +90,7 @@ class Convergence:
     def _follow(self, stages: Sequence[Stage]) -> None:
         for desired in _in_use(stages):
             view = desired.manifest.view
-            is_passed_over = (
-                self._policy.scope is Scope.CHANGES and desired.is_as_before
-            )
+            is_passed_over = self.policy.scope is Scope.CHANGES and desired.is_as_before
             if is_passed_over or desired.role is Role.HOOK:
                 continue
             # A namespaced account may not watch CRDs, and need not if they stand.
@@ -112,10 +118,10 @@ class Convergence:
         """Apply what ``check`` returned, and wait until all of it is ready."""
         op = self._op
         pruned = [change for change in change_set.changes if not change.desired]
-        if self._policy.is_fresh:
+        if self.policy.is_fresh:
             self._prune(pruned)
         elif in_the_way := change_set.in_the_way():
-            Pruner(op, self._policy).run(in_the_way)
+            Pruner(op, self.policy).run(in_the_way)
         try:
             for position in range(len(self.stages)):
                 self._apply_stage(position, change_set, expect, hooks_may_fail)
@@ -129,7 +135,7 @@ class Convergence:
             rollout.succeed()
 
     def _prune(self, changes: list[Change]) -> None:
-        op, policy = self._op, self._policy
+        op, policy = self._op, self.policy
         dropped = []
         if policy.prune is not Prune.NOTHING and policy.within is None:
             desired = {stage.release for stage in self.stages}
@@ -179,7 +185,7 @@ class Convergence:
             rollout.begin(position)
             self._rollouts.append(rollout)
             run_hooks(rollout, revision, "pre")
-        Applier(op, waiter, self._policy).apply(
+        Applier(op, waiter, self.policy).apply(
             change_set.changes_for(stage.objects), applied
         )
         if revision:

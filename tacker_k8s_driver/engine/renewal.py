@@ -31,6 +31,10 @@ def begin(inventory: Inventory) -> None:
     _mark(inventory, inventory, Healing.REPLACE)
 
 
+def keep_all(inventory: Inventory) -> None:
+    _mark(inventory, inventory, Healing.KEEP)
+
+
 def is_uncleared(inventory: Inventory) -> bool:
     return bool(_to_replace(inventory))
 

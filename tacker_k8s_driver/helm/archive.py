@@ -1,6 +1,7 @@
 """Looks into a packaged chart, for what helm has no command to tell."""
 
 import gzip
+import hashlib
 import io
 import re
 import tarfile
@@ -57,6 +58,16 @@ class Chart:
                     self._unpack(stream.read(), path.removesuffix(".tgz"), depth + 1)
                 else:
                     self._files[path] = stream.read()
+
+    @property
+    def digest(self) -> str:
+        """The same for the same files, however they were packed."""
+        digest = hashlib.sha256()
+        for path, data in sorted(self._files.items()):
+            digest.update(
+                f"{path.partition('/')[2]} {len(data)} ".encode(errors="replace") + data
+            )
+        return digest.hexdigest()
 
     def _mentions(self, word: bytes) -> bool:
         # A value may be a template too.

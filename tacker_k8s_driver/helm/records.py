@@ -49,9 +49,10 @@ class HelmRelease(View):
     manifest = text("manifest")
     hooks = parts(HookEntry, "hooks")
     values = mapping("config")
-    chart = mapping("chart")
     chart_name = text("chart.metadata.name")
     chart_version = text("chart.metadata.version")
+    # The driver's addition, since a record lacks the subcharts. Helm ignores it.
+    chart_digest = text("tacker_k8s_driver_chart_digest")
 
     @property
     def chart_label(self) -> str:
@@ -59,6 +60,9 @@ class HelmRelease(View):
 
     def with_fields(self, **fields: Any) -> Self:
         return type(self)(self.raw | fields)
+
+    def with_digest(self, digest: str) -> Self:
+        return self.with_fields(tacker_k8s_driver_chart_digest=digest)
 
     def with_info(self, **fields: str) -> Self:
         return self.with_fields(info=self.raw.get("info", {}) | fields)

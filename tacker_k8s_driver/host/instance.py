@@ -2,36 +2,33 @@
 
 import contextlib
 import logging
-import os
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
-import sqlalchemy as sa
 from oslo_log import log
 from tacker import objects
-from tacker.vnflcm import utils
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.deadline import Deadline, never
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.engine.operation import Operation
-from tacker_k8s_driver.host import database, vim, vnfc_info
-from tacker_k8s_driver.host.database import ARTIFACTS
+from tacker_k8s_driver.host import history, vim, vnfc_info
 from tacker_k8s_driver.host.occurrences import Occurrence
+from tacker_k8s_driver.host.package import Package
 from tacker_k8s_driver.host.store import ResourceStore
 from tacker_k8s_driver.kube.cluster import Cluster
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations.instance import Attempt, ErrorPoint
-from tacker_k8s_driver.package import definitions
-from tacker_k8s_driver.package.artifacts import Artifact, Artifacts, files_in
 from tacker_k8s_driver.package.request import Request, with_overrides
+from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.package.vnfd import Flavour, Levels
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
+from tacker_k8s_driver.rules.revisions import InstanceRevision, own_params
 from tacker_k8s_driver.rules.vnfcs import PodSnapshot, Vnfc
 from tacker_k8s_driver.settings import Settings
 from tacker_k8s_driver.sources.cnf import Cnf
@@ -71,6 +68,9 @@ class Instance:
         self.context, self.vnf, self.occurrence = context, vnf, occurrence
         self.access_info, self._vnf_dict = access_info or {}, vnf_dict
         self.log = _InstanceLog(LOG, {"id": vnf.id})
+        self._packages: dict[str, Package] = {}
+        began_at = occurrence.error_point if occurrence else 0
+        self._is_retry = bool(vnf_dict["before_error_point"] if vnf_dict else began_at)
 
     @classmethod
     def under_operation(
@@ -108,13 +108,19 @@ class Instance:
 
     def accept(self, request: Any) -> None:
         """Store an instantiate request, and the scale levels that it starts from."""
+        params = request.additional_params
         if self.is_healing:
-            # Tacker has cleared the levels in memory, and would save that on a failure.
+            # Tacker has cleared these in memory, and would save that on a failure.
             saved = objects.VnfInstance.get_by_id(self.context, self.vnf.id)
+            if self.update:
+                self.vnf.instantiated_vnf_info = saved.instantiated_vnf_info
+                return
             self.set_levels(Instance(self.context, saved).levels)
+        else:  # a request may be copied from another instance
+            params = params and own_params(params)
         # With an instance_id, Tacker reports error point 4 for any failure.
         self.info.instance_id = _UNDER_WAY
-        self.info.additional_params = request.additional_params
+        self.info.additional_params = params
         self.vnf.save()
         if not self.is_healing:
             self.set_levels(self.flavour.first_levels(request.instantiation_level_id))
@@ -140,8 +146,18 @@ class Instance:
     def vnfcs(self) -> list[Vnfc]:
         return vnfc_info.stored(self.vnf)
 
-    def set_vnfcs(self, snapshot: PodSnapshot, replica_policy: ReplicaPolicy) -> bool:
-        return vnfc_info.update(self.vnf, snapshot, replica_policy)
+    def set_instance_id(self, refs: Sequence[Ref]) -> None:
+        self.info.instance_id = instance_id_of(refs)
+
+    def set_vnfcs(
+        self,
+        snapshot: PodSnapshot,
+        replica_policy: ReplicaPolicy,
+        *,
+        keep_chosen: bool = False,
+    ) -> bool:
+        chosen = self._running.body.get("vnfcInstanceId") if keep_chosen else None
+        return vnfc_info.update(self.vnf, snapshot, replica_policy, chosen or ())
 
     @property
     def info(self) -> Any:
@@ -162,21 +178,16 @@ class Instance:
     def inventory(self) -> Inventory:
         return Inventory(ResourceStore(self.context, self.vnf))
 
-    @cached_property
-    def _folder(self) -> Path:
-        return Path(utils.get_vnf_package_path(self.context, self.vnf.vnfd_id))
+    def _package(self, vnfd_id: str) -> Package:
+        if vnfd_id not in self._packages:
+            self._packages[vnfd_id] = Package(
+                self.context, vnfd_id, self.info.flavour_id
+            )
+        return self._packages[vnfd_id]
 
-    @cached_property
+    @property
     def flavour(self) -> Flavour:
-        # Tacker's own search parses the ETSI type files, in pure Python.
-        files = (*self._folder.glob("*"), *self._folder.glob("*/*"))
-        paths = [
-            os.path.relpath(file, self._folder) for file in files if file.is_file()
-        ]
-        for found in definitions.flavours(paths, files_in(self._folder), conf.load()):
-            if found.id == self.info.flavour_id:
-                return Flavour.parse(found.vnfd)
-        raise DriverError(f"the package has no flavour {self.info.flavour_id}")
+        return self._package(self.vnf.vnfd_id).flavour
 
     @property
     def levels(self) -> dict[str, int]:
@@ -190,26 +201,59 @@ class Instance:
             for aspect, level in levels.items()
         ]
 
+        if self._vnf_dict is not None and self.is_healing:
+            self._vnf_dict["scale_status"] = self.info.scale_status
+
+    def _cnf(self, package: Package, params: Json, levels: Levels) -> Cnf:
+        request, level_id = Request.parse(params), self.info.instantiation_level_id
+        replicas = ReplicaPolicy(package.flavour, request.vdu_mapping, levels, level_id)
+        return Cnf(request, package.artifacts(self.settings), replicas)
+
     def cnf(self, levels: Levels | None = None) -> Cnf:
         """``levels`` override the stored scale levels."""
-        request = Request.parse(self.params)
-        columns = ARTIFACTS.c
-        query = sa.select(columns.artifact_path, columns.algorithm, columns.hash).where(
-            columns.package_uuid == self._folder.name, columns.deleted == 0
+        package = self._package(self.vnf.vnfd_id)
+        return self._cnf(package, self.params, {**self.levels, **(levels or {})})
+
+    def cnf_of(self, revision: InstanceRevision) -> Cnf:
+        package = self._package(revision.vnfd_id)
+        if revision.vnfd_id != self.vnf.vnfd_id:
+            package.check_usable()
+        with_overrides(
+            self.settings, revision.params
+        )  # or it would fail all that follows
+        first = package.flavour.first_levels(self.info.instantiation_level_id)
+        levels = {
+            aspect: self.levels.get(aspect, level) for aspect, level in first.items()
+        }
+        return self._cnf(package, revision.params, levels)
+
+    @property
+    def _running(self) -> Occurrence:
+        assert self.occurrence
+        return self.occurrence
+
+    @property
+    def operation_id(self) -> str:
+        return self._running.id
+
+    @cached_property
+    def update(self) -> Update | None:
+        """What a heal asks for, if it is no plain heal."""
+        return Update.of_heal(self._running.body) if self.is_healing else None
+
+    @property
+    def revisions(self) -> list[InstanceRevision]:
+        return history.stored(self.context, self.vnf)
+
+    @property
+    def may_be_half_updated(self) -> bool:
+        return self._is_retry or history.has_unfinished_update(
+            self._running, self.vnf.id
         )
-        with database.reading(self.context) as session:
-            listed = [Artifact(*row) for row in session.execute(query)]
-        levels = {**self.levels, **(levels or {})}
-        return Cnf(
-            request,
-            Artifacts(listed, files_in(self._folder), self.settings),
-            ReplicaPolicy(
-                self.flavour,
-                request.vdu_mapping,
-                levels,
-                self.info.instantiation_level_id,
-            ),
-        )
+
+    def commit(self, revisions: Sequence[InstanceRevision]) -> None:
+        package = self._package(revisions[-1].vnfd_id)
+        history.commit(self._running, self.vnf, package, revisions)
 
     @contextlib.contextmanager
     def operation(self, timeout: str) -> Iterator[Operation]:

@@ -1,6 +1,7 @@
 """VNFCs in ``vnfc_resource_info``, in the form that the built-in driver reads."""
 
 import json
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -43,14 +44,29 @@ def stored(instance: Any) -> list[Vnfc]:
     return [_to_vnfc(entry, namespace) for entry in entries]
 
 
-def update(instance: Any, snapshot: PodSnapshot, replica_policy: ReplicaPolicy) -> bool:
-    """Change the instance in memory, and say whether anything differs."""
+def update(
+    instance: Any,
+    snapshot: PodSnapshot,
+    replica_policy: ReplicaPolicy,
+    needed: Collection[str] = (),
+) -> bool:
+    """Change the instance in memory, and say whether anything differs.
+
+    Nothing is changed if a VNFC whose id is ``needed`` would be lost.
+    """
     before, info = stored(instance), instance.instantiated_vnf_info
     seen = [
         replace(vnfc, vdu_id=replica_policy.vdu_id(vnfc.workload))
         for vnfc in snapshot.members
     ]
-    after = vnfcs.reconcile(before, seen, snapshot.workloads)
+    remaining = [
+        v
+        for v in before
+        if not snapshot.is_whole or v.workload.key in snapshot.workloads
+    ]
+    after = vnfcs.reconcile(remaining, seen, snapshot.workloads)
+    if not {vnfc.id for vnfc in after}.issuperset(needed):
+        return False
     unchanged = dict(zip(before, info.vnfc_resource_info or [], strict=True))
     info.vnfc_resource_info = [unchanged.get(vnfc) or _to_entry(vnfc) for vnfc in after]
     return after != before

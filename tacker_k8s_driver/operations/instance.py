@@ -1,13 +1,16 @@
 """What the operations ask of whoever keeps a VNF instance, which is Tacker."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from enum import Enum, IntEnum, auto
 from typing import Protocol
 
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.package.vnfd import Levels
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
+from tacker_k8s_driver.rules.revisions import InstanceRevision
 from tacker_k8s_driver.rules.vnfcs import PodSnapshot, Vnfc
 from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.context import Log
@@ -56,5 +59,29 @@ class VnfInstance(Protocol):
 
     def set_namespace(self, namespace: str) -> None: ...
 
-    def set_vnfcs(self, snapshot: PodSnapshot, replica_policy: ReplicaPolicy) -> bool:
-        """Say whether that changes any."""
+    def set_instance_id(self, refs: Sequence[Ref]) -> None: ...
+
+    def set_vnfcs(
+        self,
+        snapshot: PodSnapshot,
+        replica_policy: ReplicaPolicy,
+        *,
+        keep_chosen: bool = False,
+    ) -> bool:
+        """Say whether that changes any. A retry needs those that its heal chose."""
+
+    @property
+    def operation_id(self) -> str: ...
+
+    @property
+    def revisions(self) -> list[InstanceRevision]:
+        """Those that are kept, the present one last."""
+
+    @property
+    def may_be_half_updated(self) -> bool: ...
+
+    def cnf_of(self, revision: InstanceRevision) -> Cnf:
+        """Return another revision's CNF at the present levels, if it is usable."""
+
+    def commit(self, revisions: Sequence[InstanceRevision]) -> None:
+        """Make the last of them the present one, in one transaction."""

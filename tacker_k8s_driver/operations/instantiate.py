@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from tacker_k8s_driver.engine import claims, releases
 from tacker_k8s_driver.engine.converge import Convergence
 from tacker_k8s_driver.engine.operation import Operation
-from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import raise_if_any
 from tacker_k8s_driver.operations.instance import Attempt, ErrorPoint, VnfInstance
@@ -13,7 +12,7 @@ from tacker_k8s_driver.rules.changes import Policy, Prune
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.vnfcs import PodSnapshot
 from tacker_k8s_driver.sources.cnf import Cnf
-from tacker_k8s_driver.sources.stage import Stage, manifests_of
+from tacker_k8s_driver.sources.stage import Stage
 
 # With a failure certain, a cluster that does not answer is not waited for long.
 _SECONDS_FOR_MORE_PROBLEMS = 15
@@ -28,7 +27,9 @@ class Deployed:
 def policy(attempt: Attempt = Attempt.FIRST) -> Policy:
     """A retry leaves what somebody has mended by hand since the failure."""
     scope = Scope.DRIFT if attempt is Attempt.FIRST else Scope.OUR_FIELDS
-    return Policy(scope, Prune.DROPPED, is_fresh=True, replace_immutable=True)
+    return Policy(
+        scope, Prune.DROPPED, is_fresh=True, reruns_failed=True, replace_immutable=True
+    )
 
 
 def prepare(instance: VnfInstance) -> Cnf:
@@ -47,9 +48,7 @@ def bring_up(op: Operation, stages: list[Stage], allowed: Policy) -> Deployed:
         convergence.apply(change_set)
     finally:
         claims.record_made(op, convergence.waiter.cache)
-    refs = (manifest.ref for manifest in manifests_of(convergence.stages))
-    stored = [ref for ref in refs if ref.group_kind not in kinds.UNSTORED]
-    return Deployed(stored, convergence.waiter.snapshot())
+    return Deployed(convergence.refs, convergence.waiter.snapshot())
 
 
 def deploy(op: Operation, cnf: Cnf, attempt: Attempt = Attempt.FIRST) -> Deployed:

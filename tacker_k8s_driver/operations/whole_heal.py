@@ -11,7 +11,7 @@ from tacker_k8s_driver.rules.ownership import Healing
 from tacker_k8s_driver.sources.cnf import Cnf
 
 # What stands then was kept for its data, and is left as it is.
-_POLICY = Policy(is_fresh=True)
+_POLICY = Policy(is_fresh=True, reruns_failed=True)
 
 
 def clear(instance: VnfInstance) -> None:

@@ -111,6 +111,10 @@ class Artifacts:
         self._searches = 0
 
     @property
+    def hashes(self) -> dict[str, str]:
+        return {path: artifact.hash for path, artifact in self._by_path.items()}
+
+    @property
     def paths(self) -> list[str]:
         return list(self._by_path)
 

@@ -150,3 +150,12 @@ def _vdu_mapping(params: Mapping[str, Any]) -> dict[str, MappedWorkload]:
             raise _invalid(f"vdu_mapping.{vdu}", "needs a workload's name and kind")
         mapping[vdu] = MappedWorkload(*values)
     return mapping
+
+
+def chart_sources(params: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Return what decides the chart of each release that comes from a repository."""
+    keys = ("exthelmchart", "exthelmrepo_url", "helmchartname")
+    return {
+        str(entry.get("helmreleasename")): [entry.get(key) for key in keys]
+        for entry in each(dict(params), _RELEASES)
+    }

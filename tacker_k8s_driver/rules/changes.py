@@ -8,7 +8,14 @@ from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.objects import Claim, Job, KubeObject, Pod, RunsPods
+from tacker_k8s_driver.model.objects import (
+    Claim,
+    Controller,
+    Job,
+    KubeObject,
+    Pod,
+    RunsPods,
+)
 from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.rules import comparison, deletion, merge, ownership, readiness
 from tacker_k8s_driver.rules.merge import Scope
@@ -48,9 +55,11 @@ class Policy:
 
     scope: Scope = Scope.NOTHING
     prune: Prune = Prune.NOTHING
-    # Nothing is in service yet: what failed runs again, reviews are asked, and
-    # what is no longer desired goes first.
+    # Nothing is in service yet: reviews are asked, and what is not desired goes first.
     is_fresh: bool = False
+    reruns_failed: bool = False
+    # Objects may hold fields of a manifest that is not among their previous ones.
+    is_unsure: bool = False
     replace_immutable: bool = False
     # Objects to replace, whatever their state.
     renew: Collection[Key] = ()
@@ -120,6 +129,15 @@ class ChangeSet:
         by_object = {c.desired.manifest: c for c in self.changes if c.desired}
         return [by_object[one.manifest] for one in desired]
 
+    def recounts(self) -> list[tuple[KubeObject, int]]:
+        """Return the live workloads whose count changes, each with its new one."""
+        return [
+            (change.live, count)
+            for change in self.of(Action.UPDATE)
+            if change.live
+            and (count := Controller(change.patch).written_replicas) is not None
+        ]
+
     def in_the_way(self) -> list[Change]:
         """Return the prunes that cannot wait, as they hold what a successor needs."""
         written = self.of(Action.CREATE, Action.UPDATE, Action.REPLACE)
@@ -137,6 +155,12 @@ class ChangeSet:
         return self.refusals + [
             Problem(c.reason, c.source, str(c.ref)) for c in conflicts
         ]
+
+
+def _restarts_pod(live: KubeObject, fields: Iterable[str]) -> bool:
+    """Changed in place, a Pod would look ready while it still runs the old version."""
+    telling = ("spec.", f"metadata.annotations.{ownership.CONFIGURATION}")
+    return isinstance(live, Pod) and any(path.startswith(telling) for path in fields)
 
 
 @dataclass(frozen=True)
@@ -202,14 +226,16 @@ class Differ:
             lasting = kinds.holds_data(live.ref) or ownership.is_kept(live)
             runs = isinstance(live, Job | Pod)
             return "a hook is made anew" if runs or not lasting else ""
-        if self.policy.is_fresh and readiness.has_failed(live):
+        if self.policy.reruns_failed and readiness.has_failed(live):
             return "it has failed"
         return "it is to be healed" if live.ref.key in self.policy.renew else ""
 
     def _update(self, change: Change, desired: Desired, live: KubeObject) -> Change:
         key, body = desired.ref.key, desired.manifest.body
         scope = Scope.NOTHING if desired.role is Role.HOOK else self.policy.scope
-        merged = merge.merge(body, live, desired.previous, scope)
+        merged = merge.merge(
+            body, live, desired.previous, scope, is_unsure=self.policy.is_unsure
+        )
         fields = merged.fields
         if predicted := self.observed.predicted.get(key):
             fields = comparison.differing_fields(live.raw, predicted.raw)
@@ -219,6 +245,10 @@ class Differ:
             change, action=Action.UPDATE, fields=fields, patch=merged.patch
         )
         if not (refusal := self.observed.immutable.get(key)):
+            if predicted and _restarts_pod(live, fields):
+                return replace(
+                    change, action=Action.REPLACE, reason="a bare Pod is made anew"
+                )
             return change
         if obstacle := self._why_irreplaceable(live):
             reason = f"{refusal}; {obstacle}"
@@ -231,7 +261,7 @@ class Differ:
             return "it is never replaced, as that could destroy data"
         if self.policy.replace_immutable or isinstance(live, Job):
             return ""
-        return "the change needs the object to be deleted and made anew"
+        return '"replace": true lets the update delete it and make it anew'
 
     def prunes(self, desired: Sequence[Desired]) -> list[Change]:
         """Decide on the recorded objects that are not desired."""

@@ -89,7 +89,8 @@ def is_merged_by_item(path: str, *versions: Any) -> bool:
 def _differing(path: str, old: Any, new: Any) -> Iterator[str]:
     if old == new:
         return
-    if isinstance(old, dict) and isinstance(new, dict):
+    if isinstance(old, dict | None) and isinstance(new, dict | None) and (old or new):
+        old, new = old or {}, new or {}
         for key in old | new:
             yield from _differing(f"{path}.{key}", old.get(key), new.get(key))
     elif type(old) is type(new) is list and is_merged_by_item(path, old, new):
@@ -115,6 +116,17 @@ def merge_patch(old: Json, new: Json) -> Json:
             nested = isinstance(value, dict) and isinstance(old.get(key), dict)
             patch[key] = merge_patch(old[key], value) if nested else value
     return patch
+
+
+def patched(value: Any, patch: Any) -> Any:
+    """Return a value with a JSON merge patch applied."""
+    if not isinstance(patch, dict):
+        return patch
+    old = value if isinstance(value, dict) else {}
+    merged = old | {key: patched(old.get(key), item) for key, item in patch.items()}
+    return {
+        key: item for key, item in merged.items() if patch.get(key, ABSENT) is not None
+    }
 
 
 def has_list(patch: Json) -> bool:

@@ -222,7 +222,12 @@ class _Merger:
 
 
 def merge(
-    desired: Json, live: KubeObject, previous: Sequence[Json], scope: Scope
+    desired: Json,
+    live: KubeObject,
+    previous: Sequence[Json],
+    scope: Scope,
+    *,
+    is_unsure: bool = False,
 ) -> Merge:
     """``previous`` has the manifests that may have been applied, if they are known."""
     present = comparison.writable(live.raw)
@@ -235,7 +240,9 @@ def merge(
     )
     if scope is Scope.NOTHING:
         return Merge({}, [])
-    may_have_dropped = scope is not Scope.CHANGES and (whole.is_changed or not previous)
+    may_have_dropped = scope is not Scope.CHANGES and (
+        whole.is_changed or is_unsure or not previous
+    )
     merger = _Merger(scope, may_have_dropped=may_have_dropped)
     merged = merger.value(whole)
     return Merge(comparison.merge_patch(present, merged), merger.fields)

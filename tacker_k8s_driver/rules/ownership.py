@@ -16,6 +16,8 @@ LABEL = "tacker-k8s-driver/vnf-instance-id"
 USER_LABEL = "tacker-k8s-driver/used-by."
 # An annotation, in place of the label, on what a terminated instance left on purpose.
 KEPT_BY = "tacker-k8s-driver/kept-by"
+# An annotation on Pods: a digest of the ConfigMaps and Secrets that they began with.
+CONFIGURATION = "tacker-k8s-driver/configuration"
 HELM_RELEASE = "meta.helm.sh/release-name"
 HELM_NAMESPACE = "meta.helm.sh/release-namespace"
 HELM_HOOK = "helm.sh/hook"

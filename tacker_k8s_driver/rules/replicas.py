@@ -1,6 +1,6 @@
 """Which workload is which VDU, and how many replicas that gives it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from tacker_k8s_driver.model import kinds
@@ -59,6 +59,18 @@ class ReplicaPolicy:
             at = f"additionalParams.vdu_mapping.{vdu_id}"
             problems.append(Problem(reason, subject=at))
         return problems
+
+    def misfits(self, levels: Levels) -> Iterator[Problem]:
+        """Yield why an instance at these scale levels cannot move to this flavour."""
+        for aspect, level in levels.items():
+            if level > (most := self.flavour.max_levels.get(aspect, 0)):
+                reason = f"is at level {level}, and the package allows only {most}"
+                yield Problem(reason, subject=f"aspect {aspect}")
+        if self.instantiation_level not in (None, "", *self.flavour.levels):
+            reason = (
+                f"the package has no instantiation level {self.instantiation_level}"
+            )
+            yield Problem(reason, subject="instantiationLevelId")
 
     def check_bounds(self, aspect: str) -> None:
         """Only a scale is held to them: VNFDs that work today start outside them."""

@@ -33,6 +33,8 @@ class PodSnapshot:
 
     workloads: Collection[Key]
     members: list[Vnfc]
+    # The instance has no other workload.
+    is_whole: bool = False
 
 
 def _kept_metadata(workload: KubeObject) -> Json:

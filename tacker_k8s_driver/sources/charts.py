@@ -20,8 +20,8 @@ from tacker_k8s_driver.rules import order, ownership
 from tacker_k8s_driver.rules.changes import GONE
 from tacker_k8s_driver.sources import generated
 from tacker_k8s_driver.sources.context import Context
-from tacker_k8s_driver.sources.rendering import Rendering
-from tacker_k8s_driver.sources.stage import Stage, in_waves
+from tacker_k8s_driver.sources.rendering import Rendered, Rendering
+from tacker_k8s_driver.sources.stage import Stage, in_waves, manifests_of
 
 Counts = Mapping[str, int]
 
@@ -61,11 +61,15 @@ class ChartSource:
             request.repository_url, request.chart_name, version
         )
 
+    def _values(self) -> Json:
+        return with_counts(values.parse(self.request.values), self.counts)
+
     def _read(self, release: HelmRelease) -> Rendering:
         return Rendering.of(self.context, self.ref, release)
 
     def _render(self, command: str, chart: Chart, tree: Json) -> Rendering:
-        return self._read(self.context.helm.dry_run(command, self.ref, chart, tree))
+        release = self.context.helm.dry_run(command, self.ref, chart, tree)
+        return self._read(release.with_digest(chart.digest))
 
     def _template(
         self, chart: Chart, tree: Json, coming: Iterable[kinds.Resource] = ()
@@ -108,13 +112,14 @@ class ChartSource:
         with self._named_in_errors():
             return bool(records.last_deployed(self._own_history()))
 
-    def installed(self, earlier: Sequence[Stage]) -> list[Stage]:
+    def installed(
+        self, earlier: Sequence[Stage], version: str | None = None
+    ) -> list[Stage]:
         """Return the stages of a first installation: its CRDs, and the release."""
         with self._named_in_errors():
             self._own_history()
-            chart = self._chart()
-            tree = with_counts(values.parse(self.request.values), self.counts)
-            return self._staged(chart, tree, earlier, self._install)
+            chart = self._chart(version)
+            return self._staged(chart, self._values(), earlier, self._install)
 
     def _crds(self, chart: Chart, tree: Json) -> list[Stage]:
         if not (bare := chart.only_crds()):
@@ -134,6 +139,7 @@ class ChartSource:
         tree: Json,
         earlier: Sequence[Stage],
         render: Callable[[Chart, Json], Stage],
+        operation: str = "install",
     ) -> list[Stage]:
         def for_good() -> Stage:
             with self._named_in_errors():
@@ -153,7 +159,7 @@ class ChartSource:
                     read = Rendering.of_template(
                         self.context, self.ref, stream, crds=False
                     )
-                    forecast = read.stage(self.context, "install")
+                    forecast = read.stage(self.context, operation)
                 else:
                     forecast = render(chart, tree)
         except (Cancelled, MissingHelm):
@@ -190,7 +196,7 @@ class ChartSource:
         with self._named_in_errors():
             return self._read(self._deployed().release).stage(self.context)
 
-    def redeployed(self) -> Stage:
+    def redeployed(self, objects: dict[Key, Rendered] | None = None) -> Stage:
         """Return the deployed revision as a new one, as ``helm rollback`` makes it."""
         with self._named_in_errors():
             deployed = self._deployed()
@@ -201,7 +207,11 @@ class ChartSource:
                 ],
             )
             description = f"Rollback to {deployed.number}"
-            stage = self._read(release).stage(self.context, "rollback", description)
+            rendering = self._read(release)
+            rendering = rendering.rewritten(
+                objects or rendering.objects, rendering.hooks
+            )
+            stage = rendering.stage(self.context, "rollback", description)
             return stage.with_previous(self._previous())
 
     def crds_to_restore(self) -> list[Stage]:
@@ -215,22 +225,25 @@ class ChartSource:
                 return []
             return self._crds(self._chart(release.chart_version), release.values)
 
-    def _check_not_upgraded_by_hand(self, deployed: HelmRelease) -> None:
-        history = self._own_history()
-        ours = [r for r in history if r.is_by_driver and r.was_deployed]
+    def _settings(self, tree: Json) -> dict[values.Path, Any]:
+        """Return values without the counts, in a form that survives Helm's storing."""
+        found = values.leaves(with_counts(tree, dict.fromkeys(self.counts)))
+        return {path: float(v) if type(v) is int else v for path, v in found}
+
+    def _left_by_driver(self, deployed: HelmRelease) -> HelmRelease | None:
+        """Return the driver's own revision, if somebody has since upgraded by hand."""
+        history = [
+            revision for revision in self._own_history() if revision.was_deployed
+        ]
+        ours = [revision for revision in history if revision.is_by_driver]
         # Before the driver marked its revisions, only a scale followed the first.
-        first = next(revision for revision in history if revision.was_deployed)
-        expected = (ours[-1] if ours else first).release
-
-        def essence(release: HelmRelease) -> tuple[str, dict[values.Path, Any]]:
-            # Helm stores a large integer again as a float.
-            uncounted = with_counts(release.values, dict.fromkeys(self.counts))
-            found = values.leaves(uncounted)
-            settings = {p: float(v) if type(v) is int else v for p, v in found}
-            return release.chart_label, settings
-
-        if essence(deployed) != essence(expected):
-            raise self._upgraded_by_hand(deployed, expected)
+        expected = (ours[-1] if ours else history[0]).release
+        same_values = self._settings(deployed.values) == self._settings(expected.values)
+        return (
+            None
+            if same_values and deployed.chart_label == expected.chart_label
+            else expected
+        )
 
     def _upgraded_by_hand(
         self, deployed: HelmRelease, ours: HelmRelease
@@ -239,14 +252,15 @@ class ChartSource:
         return DriverError(
             f"somebody has upgraded it: its revision {deployed.number} is of chart "
             f"{deployed.chart_label}{how}, and the instance's is {ours.chart_label}; "
-            "roll it back with helm first"
+            "roll it back with helm, or update the instance"
         )
 
     def scaled(self) -> Stage:
         """Return the release at the counts, with nothing else changed."""
         with self._named_in_errors():
             deployed = self._read(self._deployed().release)
-            self._check_not_upgraded_by_hand(deployed.release)
+            if ours := self._left_by_driver(deployed.release):
+                raise self._upgraded_by_hand(deployed.release, ours)
             chart = self._chart(deployed.release.chart_version)
             tree = deployed.release.values
             new = self._render("upgrade", chart, with_counts(tree, self.counts))
@@ -270,6 +284,71 @@ class ChartSource:
         if is_untouched:
             return self.as_deployed().with_previous(self._previous())
         return self.redeployed()
+
+    @property
+    def deployed_version(self) -> str | None:
+        deployed = records.last_deployed(self._own_history())
+        return deployed.release.chart_version if deployed else None
+
+    def _is_deployed_from(self, version: str | None, *, same_package: bool) -> bool:
+        """Say whether the deployed revision is of this request's chart and values."""
+        deployed = self._deployed().release
+        if self._settings(deployed.values) != self._settings(self._values()):
+            return False
+        if not self.request.chart_file:
+            return (deployed.chart_name, deployed.chart_version) == (
+                self.request.chart_name,
+                version,
+            )
+        if deployed.chart_digest:
+            return deployed.chart_digest == self._chart().digest
+        return same_package and not self._left_by_driver(deployed)
+
+    def updated(
+        self,
+        earlier: Sequence[Stage],
+        version: str | None,
+        *,
+        same_package: bool,
+        goes_back: bool,
+    ) -> list[Stage]:
+        """Return the release as the request has it, whatever is deployed now."""
+        if not self.is_deployed:
+            return self.installed(earlier, version)
+        operation = "rollback" if goes_back else "upgrade"
+
+        def upgrade(chart: Chart, tree: Json) -> Stage:
+            deployed, new = (
+                self._read(self._deployed().release),
+                self._render("upgrade", chart, tree),
+            )
+            if not generated.is_same(deployed, new):
+                again = self._render("upgrade", chart, tree)
+                new = generated.kept_in(self.context, deployed, new, again)
+            return new.stage(self.context, operation).with_previous(self._previous())
+
+        with self._named_in_errors():
+            if not self._is_deployed_from(version, same_package=same_package):
+                return self._staged(
+                    self._chart(version), self._values(), earlier, upgrade, operation
+                )
+            stored = self._deployed().release.values
+            if with_counts(stored, self.counts) != stored:
+                return [self.scaled()]
+            return [*self.crds_to_restore(), self._repaired()]
+
+    def _repaired(self) -> Stage:
+        """Return the deployed revision, with no hook unless a later one has failed."""
+        deployed = self._read(self._deployed().release)
+        objects = deployed.objects
+        if generated.has_edited_secret(self.context, deployed):
+            chart = self._chart(deployed.release.chart_version)
+            new = self._render("upgrade", chart, deployed.release.values)
+            objects = generated.with_live_secrets(self.context, deployed, new)
+        if len(records.in_effect(self._own_history())) > 1:
+            return self.redeployed(objects)
+        stage = replace(deployed, objects=objects).stage(self.context)
+        return stage.with_previous({m.ref.key: [m.body] for m in manifests_of([stage])})
 
     def applied_keys(self) -> set[Key]:
         with self._named_in_errors():

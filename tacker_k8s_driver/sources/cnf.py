@@ -1,6 +1,7 @@
 """A CNF as a request describes it: its files, and then its Helm releases."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +24,19 @@ from tacker_k8s_driver.sources.stage import (
 )
 
 
+@contextlib.contextmanager
+def _failure_as_stage(stages: list[Stage], chart: ChartSource) -> Iterator[None]:
+    """Go on to the other releases, so that all problems are reported together."""
+    try:
+        yield
+    except (Cancelled, MissingHelm):
+        raise
+    except DriverError as error:
+        stages.append(
+            Stage(problems=error.problems, release=chart.ref, doubts=error.problems)
+        )
+
+
 @dataclass
 class Cnf:
     request: Request
@@ -39,6 +53,11 @@ class Cnf:
     def namespace(self) -> str:
         """The one namespace that stands for the instance."""
         return namespaces.principal(self.contents.manifests, self.request.namespace)
+
+    @property
+    def namespaces(self) -> set[str]:
+        named = {manifest.ref.namespace for manifest in self.contents.manifests}
+        return {self.namespace} | (set() if self.request.namespace else named)
 
     def _files(self, context: Context) -> list[Stage]:
         if not self.request.files:
@@ -118,15 +137,8 @@ class Cnf:
     def to_install(self, context: Context) -> list[Stage]:
         stages = self._files(context)
         for chart in self.charts(context):
-            try:
+            with _failure_as_stage(stages, chart):
                 stages += chart.installed(stages)
-            except (Cancelled, MissingHelm):
-                raise
-            except DriverError as error:
-                failure = error.problems
-                stages.append(
-                    Stage(problems=failure, release=chart.ref, doubts=failure)
-                )
         return self._checked(stages)
 
     def as_deployed(self, context: Context) -> list[Stage]:
@@ -145,3 +157,49 @@ class Cnf:
             else:
                 stages += chart.installed(stages)
         return without_repeats(stages)
+
+    def chart_versions(self, context: Context) -> dict[str, str]:
+        versions = {c.ref.name: c.deployed_version for c in self.charts(context)}
+        return {name: version for name, version in versions.items() if version}
+
+    def to_update(
+        self,
+        context: Context,
+        applied: Sequence["Cnf"],
+        versions: Mapping[str, str],
+        *,
+        goes_back: bool,
+    ) -> list[Stage]:
+        """``applied`` has the present CNF, and then any other that was tried since."""
+        present = applied[0]
+        stages = (
+            self._deployed_files(context) if self is present else self._files(context)
+        )
+        earlier = [
+            stages if cnf is self else cnf._readable_files(context) for cnf in applied
+        ]
+        bodies = [
+            {m.ref.key: m.body for m in manifests_of(one)} for one in earlier if one
+        ]
+        previous = {
+            manifest.ref.key: [one.get(manifest.ref.key, {}) for one in bodies]
+            for manifest in manifests_of(stages)
+        }
+        stages = [stage.with_previous(previous) for stage in stages]
+        same_package = self.artifacts.hashes == present.artifacts.hashes
+        for chart in self.charts(context):
+            with _failure_as_stage(stages, chart):
+                version = versions.get(chart.ref.name)
+                stages += chart.updated(
+                    stages, version, same_package=same_package, goes_back=goes_back
+                )
+        return self._checked(stages)
+
+    def _readable_files(self, context: Context) -> list[Stage]:
+        """An update must get away from a package that can no longer be read."""
+        try:
+            return self._deployed_files(context)
+        except Cancelled:
+            raise
+        except DriverError:
+            return []

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.model.objects import Controller, Secret
 from tacker_k8s_driver.rules import redaction
 from tacker_k8s_driver.rules.comparison import ABSENT
@@ -69,6 +70,25 @@ def kept_in(
             for index, hook in new.hooks.items()
         },
     )
+
+
+def has_edited_secret(context: Context, deployed: Rendering) -> bool:
+    secrets = (m for m in deployed.objects.values() if isinstance(m.view, Secret))
+    return any(_with_live_secret(context, m, m.body) != m.body for m in secrets)
+
+
+def with_live_secrets(
+    context: Context, deployed: Rendering, new: Rendering
+) -> dict[Key, Rendered]:
+    """Return the deployed objects, each generated key of a Secret as it is now."""
+    objects = dict(deployed.objects)
+    for key, old in deployed.objects.items():
+        if isinstance(old.view, Secret) and key in new.objects:
+            live = _with_live_secret(context, old, old.body)
+            objects[key] = old.with_body(
+                with_generated_values(old.body, new.objects[key].body, live)
+            )
+    return objects
 
 
 def differ_only_in_replicas(one: Rendering, other: Rendering) -> bool:

@@ -9,14 +9,18 @@ from tacker_k8s_driver.package import packer
 from tacker_k8s_driver.package.request import FILES
 from tests import objects as o
 from tests import shared
-from tests.functional.lab import Cnf, as_bytes
+from tests.functional.lab import Cnf, as_bytes, paths_of
 
 PATH = "Files/kubernetes/web-1.0.0.tgz"
 
 
-def web(name="{{ .Release.Name }}"):
-    text = json.dumps(o.deployment(name, "{{ .Values.image }}", replicas="COUNT"))
+def counted(workload):
+    text = json.dumps(workload | {"spec": workload["spec"] | {"replicas": "COUNT"}})
     return text.replace('"COUNT"', "{{ .Values.replicaCount }}")
+
+
+def web(name="{{ .Release.Name }}"):
+    return counted(o.deployment(name, "{{ .Values.image }}"))
 
 
 def annotated(manifest, notes):
@@ -127,21 +131,20 @@ def external(name, url, chart_name):
 
 
 def onboard(lab, data, vdus=(), files=()):
-    """``data`` is a chart, or charts by their paths. Return the VNFD id and files."""
-    paths = [f"{packer.FOLDER}/{number}.yaml" for number in range(1, len(files) + 1)]
-    artifacts = dict(zip(paths, map(as_bytes, files), strict=True))
+    """``data`` is a chart, or charts by their paths. Return the VNFD id."""
+    artifacts = dict(zip(paths_of(files), map(as_bytes, files), strict=True))
     artifacts |= data if isinstance(data, dict) else {PATH: data}
     workloads = [packer.Workload(name, 1) for name in vdus]
     package, _ = packer.package_files(secrets.token_hex(8), artifacts, workloads)
-    return lab.onboard(package), paths
+    return lab.onboard(package)
 
 
 def helm_cnf(lab, data, *releases, vdus=(), files=(), **params):
     """Each of ``vdus`` names a workload, an aspect, and among several its release."""
-    vnfd_id, paths = onboard(lab, data, vdus, files)
+    vnfd_id = onboard(lab, data, vdus, files)
     several = len(releases) > 1
     params = {
-        FILES: paths or None,
+        FILES: paths_of(files) or None,
         "use_helm": "true",
         "using_helm_install_param": list(releases or [local("a")]),
         "helm_replica_values": dict.fromkeys(vdus, "replicaCount"),

@@ -44,6 +44,10 @@ def as_bytes(file):
     return file.encode() if isinstance(file, str) else file
 
 
+def paths_of(files):
+    return [f"{packer.FOLDER}/{number}.yaml" for number in range(1, len(files) + 1)]
+
+
 def defined_in(*files):
     reader = Reader(Settings())
     for file in files:
@@ -143,6 +147,10 @@ class Lab(contextlib.ExitStack):
         own = {"ServiceAccount/default", "ConfigMap/kube-root-ca.crt"}
         return sorted(name for name in listed - own if "-token-" not in name)
 
+    def by_kubectl(self, *arguments):
+        """Change something in the namespace, as a person would."""
+        return self.kubectl("-n", self.namespace, *arguments)
+
     def kubectl(self, *arguments, **options):
         command = [programs.kubectl(), f"--kubeconfig={self.cluster.kubeconfig}"]
         command += [f"--cache-dir={self.host.directory / 'kubectl'}", *arguments]
@@ -169,16 +177,19 @@ class Lab(contextlib.ExitStack):
     def onboard(self, files):
         return self.host.vnfm.onboard(packer.zipped(files), self.host.log)
 
-    def cnf(self, *files, vdus=None, vim=None, **params):
+    def package(self, *files, vdus=None):
         """Onboard files 1.yaml, 2.yaml and so on. ``vdus`` maps names to replicas."""
-        paths = [
-            f"{packer.FOLDER}/{number}.yaml" for number in range(1, len(files) + 1)
-        ]
-        artifacts = dict(zip(paths, map(as_bytes, files), strict=True))
+        artifacts = dict(zip(paths_of(files), map(as_bytes, files), strict=True))
         workloads = [packer.Workload(*entry) for entry in (vdus or {}).items()]
         package, _ = packer.package_files(secrets.token_hex(8), artifacts, workloads)
-        params = {FILES: paths, **params}
-        return Cnf(self, self.onboard(package), defined_in(*files), vim=vim, **params)
+        return self.onboard(package)
+
+    def cnf(self, *files, vdus=None, vim=None, **params):
+        vnfd_id, params = (
+            self.package(*files, vdus=vdus),
+            {FILES: paths_of(files), **params},
+        )
+        return Cnf(self, vnfd_id, defined_in(*files), vim=vim, **params)
 
 
 @contextlib.contextmanager
@@ -234,6 +245,10 @@ class Cnf:
     def stored(self):
         namespace = self.request["additionalParams"].get("namespace")
         return [self.lab.api.find(obj, namespace) for obj in self.defined]
+
+    def update(self, **update):
+        """Send it as the guide does, with the id of any one VNFC."""
+        return self.instance.update(*list(self.vnfcs().values())[:1], **update)
 
     def up(self):
         self.instantiate().completes()

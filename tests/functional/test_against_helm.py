@@ -37,7 +37,8 @@ def rich_chart(lab):
     )
     hooks = [
         hook(o.job("b-late"), "pre-install", 5, "hook-succeeded"),
-        hook(o.job("z-early"), "pre-install,post-delete", -5, "hook-failed"),
+        hook(o.job("z-early"), "pre-install", -5, "hook-failed"),
+        hook(o.config_map("last"), "post-delete"),
         hook(o.config_map("same"), "pre-install", policy="before-hook-creation"),
         hook(o.job("same"), "pre-install", policy="hook-succeeded, hook-failed"),
         hook(o.config_map("a-first"), "pre-install", policy="hook-succeeded"),

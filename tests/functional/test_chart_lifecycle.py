@@ -22,6 +22,12 @@ def image_of(obj):
     return obj["spec"]["template"]["spec"]["containers"][0]["image"]
 
 
+def brief(job):
+    """The driver adds a Pod's grace period to delete_timeout."""
+    job["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 0
+    return job
+
+
 def abandon(cnf, **params):
     operation = cnf.instantiate()
     operation.fails()
@@ -68,7 +74,7 @@ def test_a_retry_leaves_what_was_mended_by_hand(lab):
     cnf = lab.cnf(o.deployment("a", "missing"), failure_grace=1)
     operation = cnf.instantiate()
     operation.fails()
-    lab.kubectl("-n", lab.namespace, "set", "image", "deployment/a", "main=mended")
+    lab.by_kubectl("set", "image", "deployment/a", "main=mended")
     operation.retry().completes()
     assert image_of(lab.find(o.deployment("a"))) == "mended"
     cnf.down()
@@ -225,7 +231,7 @@ def test_a_stuck_delete_hook_stops_only_a_graceful_terminate(lab):
 
 @pytest.mark.parametrize("image", ["missing", "unready"])
 def test_a_rollback_goes_on_without_a_delete_hook_that_cannot_end(lab, image):
-    data = chart(web(), hook(o.job("drain", image), "pre-delete,post-delete"))
+    data = chart(web(), hook(brief(o.job("drain", image)), "pre-delete,post-delete"))
     cnf = helm_cnf(
         lab, data, local("a", "image=missing"), failure_grace=1, delete_timeout=4
     )
@@ -244,7 +250,7 @@ def test_a_delete_hook_runs_beside_a_crd(lab):
 def test_a_pre_delete_hook_that_has_run_is_not_run_again_by_a_retry(lab):
     held = o.config_map("held", {"finalizers": ["example.org/hold"]})
     cnf = helm_cnf(
-        lab, chart(held, hook(o.job("drain"), "pre-delete")), delete_timeout=3
+        lab, chart(held, hook(brief(o.job("drain")), "pre-delete")), delete_timeout=3
     ).up()
     with scenarios.jobs_run(lab) as ran:
         operation = cnf.instance.terminate(terminationType="GRACEFUL")
@@ -266,7 +272,7 @@ def test_terminate_completes_when_a_kind_is_no_longer_served(lab):
 
 def test_a_scale_follows_kubectl_scale(lab):
     cnf = helm_cnf(lab, chart(), vdus="a").up()
-    lab.kubectl("-n", lab.namespace, "scale", "deployment/a", "--replicas=4")
+    lab.by_kubectl("scale", "deployment/a", "--replicas=4")
     cnf.instance.scale("OUT", "a").completes()
     cnf.assert_vnfcs_are_the_pods(2)
     cnf.down()

@@ -25,12 +25,3 @@ def live(obj, managers=None, **metadata):
     ]
     drawn = {"uid": obj["metadata"]["name"], "managedFields": entries, **metadata}
     return view_of(obj | {"metadata": obj["metadata"] | drawn})
-
-
-def patched(value, patch):
-    """Apply a JSON merge patch."""
-    if not isinstance(patch, dict):
-        return patch
-    old = value if isinstance(value, dict) else {}
-    merged = old | {key: patched(old.get(key), item) for key, item in patch.items()}
-    return {key: item for key, item in merged.items() if item is not None}

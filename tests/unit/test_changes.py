@@ -15,15 +15,22 @@ from tacker_k8s_driver.rules.changes import (
     Policy,
     Prune,
 )
+from tacker_k8s_driver.rules.comparison import patched
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import KEPT_BY, LABEL, Owner, Record, Role
 from tests import objects as o
-from tests.unit.live import live, patched
+from tests.unit.live import live
 
 OWNER = Owner("i", releases=frozenset({"n/ours"}))
 OURS, THEIRS = {LABEL: "i"}, {LABEL: "j"}
 KEEP = {"helm.sh/resource-policy": "Keep"}
-FRESH = Policy(Scope.DRIFT, Prune.DROPPED, is_fresh=True, replace_immutable=True)
+FRESH = Policy(
+    Scope.DRIFT,
+    Prune.DROPPED,
+    is_fresh=True,
+    reruns_failed=True,
+    replace_immutable=True,
+)
 UPDATE = Policy(Scope.DRIFT, Prune.DROPPED)
 SCALE = Policy(Scope.CHANGES, Prune.DROPPED)
 MAP, OTHER_MAP = o.config_map("a"), o.config_map("a", key="other")

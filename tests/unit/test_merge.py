@@ -2,10 +2,11 @@
 
 import pytest
 
+from tacker_k8s_driver.rules.comparison import patched
 from tacker_k8s_driver.rules.merge import Scope, merge
 from tacker_k8s_driver.rules.renderings import with_difference, with_generated_values
 from tests import objects as o
-from tests.unit.live import US, live, patched
+from tests.unit.live import US, live
 
 
 def limits(**values):

@@ -60,6 +60,18 @@ class Vnfm:
             raise RuntimeError(f"Tacker refused the package: {''.join(logged[-1:])}")
         return package["vnfdId"]
 
+    def packages(self, *vnfd_ids):
+        query = "/vnfpkgm/v1/vnf_packages?filter=(eq,vnfdId,{})"
+        return [self.call("GET", query.format(vnfd_id))[0] for vnfd_id in vnfd_ids]
+
+    def disable_package(self, package):
+        path = f"/vnfpkgm/v1/vnf_packages/{package['id']}"
+        self.send("PATCH", path, {"operationalState": "DISABLED"})
+        return path
+
+    def remove_package(self, package):
+        self.send("DELETE", self.disable_package(package))
+
     def create_instance(self, vnfd_id, **fields):
         body = {"vnfdId": vnfd_id, "vnfInstanceName": f"cnf-{uuid.uuid4()}", **fields}
         return Instance(self, self.call("POST", "/vnflcm/v1/vnf_instances", body)["id"])
@@ -100,8 +112,17 @@ class Instance:
         request = {"type": f"SCALE_{direction}", "aspectId": aspect, **body}
         return self.start("scale", {**request, "numberOfSteps": steps})
 
-    def heal(self, *vnfc_ids):
-        return self.start("heal", {"vnfcInstanceId": vnfc_ids} if vnfc_ids else {})
+    def heal(self, *vnfc_ids, **body):
+        return self.start(
+            "heal", body | ({"vnfcInstanceId": vnfc_ids} if vnfc_ids else {})
+        )
+
+    def update(self, *vnfc_ids, **update):
+        return self.heal(*vnfc_ids, additionalParams={"update": update})
+
+    def revisions(self):
+        params = self.show()["instantiatedVnfInfo"]["additionalParams"]
+        return params.get("tacker-k8s-driver/revisions", [])
 
 
 class Operation:
@@ -150,6 +171,12 @@ class Operation:
     def cancel(self):
         self.vnfm.send("POST", f"{self.path}/cancel", {"cancelMode": "FORCEFUL"})
         return self
+
+    def fails_for_good(self):
+        """Return error.detail, and free the instance for the next operation."""
+        detail = self.fails()
+        self.mark_failed()
+        return detail
 
     def mark_failed(self):
         self.vnfm.send("POST", f"{self.path}/fail")

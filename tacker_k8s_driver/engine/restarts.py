@@ -1,0 +1,39 @@
+"""Reads what it takes to decide which workloads a change of configuration rolls."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.model.keys import Key
+from tacker_k8s_driver.model.objects import KubeObject
+from tacker_k8s_driver.rules import restarts
+from tacker_k8s_driver.sources.stage import Stage
+
+
+def with_restarts(
+    op: Operation, stages: Sequence[Stage], *, is_unsure: bool
+) -> tuple[list[Stage], dict[Key, KubeObject]]:
+    """Return the stages with their workloads marked, and the live objects read."""
+    objects = [desired for stage in stages for desired in stage.objects]
+    concerned = [
+        d for d in objects if restarts.is_concerned(d.ref) and op.inventory.get(d.ref)
+    ]
+    live = {key: obj for key, obj in op.read(concerned).items() if obj and op.owns(obj)}
+    marked = iter(restarts.Restarts(op.owner.id, live, is_unsure).applied_to(objects))
+
+    def after_rendering(
+        position: int, render: Callable[[], Stage]
+    ) -> Callable[[], Stage]:
+        return lambda: with_restarts(
+            op, [*stages[:position], render()], is_unsure=is_unsure
+        )[0][-1]
+
+    return [
+        replace(
+            stage,
+            objects=[next(marked) for _ in stage.objects],
+            render_again=stage.render_again
+            and after_rendering(position, stage.render_again),
+        )
+        for position, stage in enumerate(stages)
+    ], live

@@ -1,0 +1,78 @@
+"""An onboarded VNF package: its record in Tacker, and its files on this host."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from tacker import objects
+from tacker.common import exceptions
+from tacker.vnflcm import utils
+
+from tacker_k8s_driver import conf
+from tacker_k8s_driver.host import database
+from tacker_k8s_driver.host.database import ARTIFACTS
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.package import definitions
+from tacker_k8s_driver.package.artifacts import Artifact, Artifacts, files_in
+from tacker_k8s_driver.package.vnfd import Flavour
+from tacker_k8s_driver.settings import Settings
+
+
+class Package:
+    def __init__(self, context: Any, vnfd_id: str, flavour_id: str) -> None:
+        self._context, self._flavour_id = context, flavour_id
+        self.vnfd_id = vnfd_id
+
+    def _refusal(self, reason: str) -> DriverError:
+        return DriverError(Problem(reason, subject=f"VNFD {self.vnfd_id}"))
+
+    @cached_property
+    def descriptor(self) -> Any:
+        """Tacker's VnfPackageVnfd. This lookup keeps to the caller's project."""
+        try:
+            return objects.VnfPackageVnfd.get_by_id(self._context, self.vnfd_id)
+        except exceptions.VnfPackageVnfdNotFound:
+            raise self._refusal("no onboarded package of this project has it") from None
+
+    def check_usable(self) -> None:
+        """Tacker checks nothing of a package that an update moves to."""
+        package = objects.VnfPackage.get_by_id(
+            self._context, self.descriptor.package_uuid
+        )
+        states = package.onboarding_state, package.operational_state
+        if states != ("ONBOARDED", "ENABLED"):
+            raise self._refusal(
+                f"its package is {' and '.join(states)}, not ONBOARDED and ENABLED"
+            )
+        raise_if_any(self._flavour_file.traps())
+
+    @cached_property
+    def _folder(self) -> Path:
+        return Path(utils.get_vnf_package_path(self._context, self.vnfd_id))
+
+    @cached_property
+    def _flavour_file(self) -> definitions.FlavourFile:
+        # Tacker's own search parses the ETSI type files, in pure Python.
+        files = (*self._folder.glob("*"), *self._folder.glob("*/*"))
+        paths = [
+            os.path.relpath(file, self._folder) for file in files if file.is_file()
+        ]
+        for found in definitions.flavours(paths, files_in(self._folder), conf.load()):
+            if found.id == self._flavour_id:
+                return found
+        raise self._refusal(f"the package has no flavour {self._flavour_id}")
+
+    @cached_property
+    def flavour(self) -> Flavour:
+        return Flavour.parse(self._flavour_file.vnfd)
+
+    def artifacts(self, settings: Settings) -> Artifacts:
+        columns = ARTIFACTS.c
+        query = sa.select(columns.artifact_path, columns.algorithm, columns.hash).where(
+            columns.package_uuid == self._folder.name, columns.deleted == 0
+        )
+        with database.reading(self._context) as session:
+            listed = [Artifact(*row) for row in session.execute(query)]
+        return Artifacts(listed, files_in(self._folder), settings)

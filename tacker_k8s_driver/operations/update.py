@@ -1,0 +1,221 @@
+"""Update: another package, other parameters, an earlier revision, or a repair."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from tacker_k8s_driver.engine import claims, releases, renewal, restarts
+from tacker_k8s_driver.engine.converge import Convergence
+from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.problems import (
+    Cancelled,
+    DriverError,
+    Problem,
+    raise_if_any,
+)
+from tacker_k8s_driver.operations.instance import ErrorPoint, VnfInstance
+from tacker_k8s_driver.package.request import chart_sources
+from tacker_k8s_driver.package.update import Update
+from tacker_k8s_driver.rules import comparison, revisions, spelling
+from tacker_k8s_driver.rules.changes import Action, ChangeSet, Policy, Prune
+from tacker_k8s_driver.rules.merge import Scope
+from tacker_k8s_driver.rules.revisions import InstanceRevision
+from tacker_k8s_driver.rules.vnfcs import PodSnapshot
+from tacker_k8s_driver.sources.cnf import Cnf
+
+_AT = "additionalParams.update"
+
+
+@dataclass(frozen=True)
+class _State:
+    """A revision, with its CNF at the scale levels that it is to have."""
+
+    revision: InstanceRevision
+    cnf: Cnf
+
+
+def _target_revision(
+    update: Update, history: Sequence[InstanceRevision], operation_id: str
+) -> InstanceRevision:
+    present = history[-1]
+    if present.operation_id == operation_id:
+        return present  # an earlier try of this operation got as far as storing it
+    if update.revision:
+        if not (found := [r for r in history if r.number == update.revision]):
+            kept = f"{history[0].number} to {present.number}"
+            reason = f"is not kept; the revisions are {kept}"
+            raise DriverError(Problem(reason, subject=f"{_AT}.revision"))
+        return found[0]
+    params = comparison.patched(present.params, update.params)
+    # A chart from a repository stays at its version until the request names another.
+    sources = [chart_sources(one) for one in (present.params, params)]
+    versions = {
+        name: version
+        for name, version in present.chart_versions.items()
+        if sources[0].get(name) == sources[1].get(name)
+    }
+    return replace(
+        present,
+        vnfd_id=update.vnfd_id or present.vnfd_id,
+        params=params,
+        chart_versions=versions,
+    )
+
+
+def _misfits(update: Update, old: _State, new: _State) -> Iterator[Problem]:
+    yield from spelling.misspelt_keys({"additionalParams": update.params})
+    if revisions.KEY in update.params:
+        yield Problem("is the driver's own", subject=f"{_AT}.params.{revisions.KEY}")
+    same_request = old.cnf.request.namespace == new.cnf.request.namespace
+    if old.cnf.namespace not in new.cnf.namespaces and (
+        new.cnf.contents.manifests or not same_request
+    ):
+        reason = f"cannot change, from {old.cnf.namespace} to {new.cnf.namespace}"
+        yield Problem(reason, subject="the namespace")
+    yield from new.cnf.replica_policy.misfits(old.cnf.replica_policy.levels)
+
+
+def _convergence(
+    op: Operation,
+    present: _State,
+    tried: _State,
+    goal: _State,
+    policy: Policy,
+    *,
+    goes_back: bool,
+) -> tuple[Convergence, ChangeSet]:
+    stages = goal.cnf.to_update(
+        op.context,
+        [present.cnf] if tried is present else [present.cnf, tried.cnf],
+        goal.revision.chart_versions,
+        goes_back=goes_back,
+    )
+    stages, live = restarts.with_restarts(op, stages, is_unsure=policy.is_unsure)
+    convergence = Convergence(op, stages, policy)
+    return convergence, convergence.check(live)
+
+
+def _apply(
+    op: Operation, convergence: Convergence, change_set: ChangeSet, *, is_restore: bool
+) -> PodSnapshot:
+    cache = convergence.waiter.cache
+    changed = [c for c in change_set.of(Action.UPDATE) if c.live and c.desired]
+    if not convergence.policy.is_unsure:
+        claims.take_stock(op, cache, [change.live for change in changed if change.live])
+    try:
+        with claims.retained(op, change_set.recounts()):
+            convergence.apply(change_set, hooks_may_fail=is_restore)
+    finally:
+        claims.record_made(op, cache)
+    return replace(convergence.waiter.snapshot(), is_whole=True)
+
+
+def _restore(instance: VnfInstance, present: _State, tried: _State) -> Problem:
+    """Return what to tell of the way back, whatever came of it."""
+    policy = Policy(
+        Scope.DRIFT,
+        Prune.DROPPED,
+        reruns_failed=True,
+        replace_immutable=True,
+        is_unsure=True,
+    )
+    what = f"the previous revision, {present.revision.number},"
+    try:
+        with instance.operation("ready_timeout") as op:
+            releases.take_over(op)
+            checked = _convergence(op, present, tried, present, policy, goes_back=True)
+            snapshot = _apply(op, *checked, is_restore=True)
+    except Cancelled:
+        raise
+    except DriverError as error:
+        return Problem(f"{what} could not be restored: {error.problems[0]}")
+    instance.set_vnfcs(snapshot, present.cnf.replica_policy, keep_chosen=True)
+    return Problem(f"{what} was restored")
+
+
+def _states(
+    instance: VnfInstance, update: Update, history: list[InstanceRevision]
+) -> tuple[_State, _State]:
+    present = _State(history[-1], instance.cnf())
+    revision = _target_revision(update, history, instance.operation_id)
+    if (revision.vnfd_id, revision.params) == (
+        present.revision.vnfd_id,
+        present.revision.params,
+    ):
+        return present, _State(revision, present.cnf)
+    return present, _State(revision, instance.cnf_of(revision))
+
+
+def run(instance: VnfInstance, update: Update) -> list[Ref]:
+    history, problems = instance.revisions, list(update.problems)
+    policy = Policy(
+        Scope.DRIFT,
+        Prune.DROPPED,
+        reruns_failed=True,
+        replace_immutable=update.replaces,
+        is_unsure=instance.may_be_half_updated,
+    )
+    with instance.operation("ready_timeout") as op:
+        try:
+            releases.take_over(op)
+            if not history[-1].chart_versions:  # the first revision is not stored yet
+                history[-1] = replace(
+                    history[-1],
+                    chart_versions=instance.cnf().chart_versions(op.context),
+                )
+            present, goal = _states(instance, update, history)
+            problems += _misfits(update, present, goal)
+            goes_back = update.revision is not None
+            convergence, change_set = _convergence(
+                op, present, present, goal, policy, goes_back=goes_back
+            )
+        except Cancelled:
+            raise
+        except DriverError as error:
+            problems += error.problems
+        raise_if_any(
+            problems
+            and [Problem("the update was refused, and nothing was changed"), *problems]
+        )
+        try:
+            snapshot = _apply(op, convergence, change_set, is_restore=False)
+            revision = replace(
+                goal.revision, chart_versions=goal.cnf.chart_versions(op.context)
+            )
+            failure = None
+        except Cancelled:
+            raise
+        except DriverError as error:
+            failure = error
+    if failure:
+        is_repair = goal.revision.is_like(present.revision)
+        outcome = Problem(
+            "what was changed stays; retry, or mark it failed and update again"
+        )
+        if update.restores and not is_repair:
+            outcome = _restore(instance, present, goal)
+        raise DriverError(outcome, *failure.problems)
+    instance.set_vnfcs(snapshot, goal.cnf.replica_policy)
+    instance.set_levels(goal.cnf.replica_policy.levels)
+    if not revision.is_like(present.revision):
+        history.append(replace(revision, number=present.revision.number + 1, time=""))
+        instance.commit(history)
+    instance.log.info("It is at revision %d", history[-1].number)
+    return convergence.refs
+
+
+def begin_as_whole_heal(instance: VnfInstance) -> None:
+    """Tacker asks to delete, and then destroys every row. Nothing is deleted."""
+    instance.reach(ErrorPoint.BEFORE_CLUSTER)
+    renewal.keep_all(instance.inventory)
+
+
+def run_as_whole_heal(instance: VnfInstance, update: Update) -> list[Ref]:
+    instance.reach(ErrorPoint.AT_CLUSTER)
+    renewal.resume(instance.inventory)
+    return run(instance, update)
+
+
+def run_as_vnfc_heal(instance: VnfInstance, update: Update) -> None:
+    instance.reach(ErrorPoint.BEFORE_CLUSTER)
+    instance.set_instance_id(run(instance, update))

@@ -1,0 +1,121 @@
+"""The update that a heal request may carry, and requests that only look like one."""
+
+import difflib
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.problems import Problem
+
+KEY = "update"
+_KEYS = ("vnfdId", "params", "revision", "on_failure", "replace")
+_HEAL_KEYS = ("vnfcInstanceId", "cause", "additionalParams")
+# What has a meaning only in an update.
+_TELLTALES = (
+    KEY,
+    "upgrade",
+    "vnfdId",
+    "vnfd_id",
+    "revision",
+    "on_failure",
+    "customize",
+)
+_FORM = '{"additionalParams": {"update": {"vnfdId": ..., "params": {...}}}}'
+
+
+def _is_like(key: str, words: Collection[str]) -> bool:
+    return bool(
+        difflib.get_close_matches(key.lower(), [w.lower() for w in words], 1, 0.8)
+    )
+
+
+def _seems_an_update(key: str, value: Any) -> bool:
+    """A management driver's keys are unknown too, and must pass."""
+    inner = value if isinstance(value, dict) else {}
+    if key == "params" or inner.keys() & {KEY, "vnfdId"}:
+        return True
+    return _is_like(key, _TELLTALES)
+
+
+@dataclass(frozen=True)
+class Update:
+    """With no field set, it is a repair."""
+
+    vnfd_id: str | None = None
+    # A JSON merge patch over the instance's additionalParams.
+    params: Json = field(default_factory=dict)
+    revision: int | None = None
+    restores: bool = True
+    replaces: bool = False
+    # Why it must be refused. The other fields then hold what could be read.
+    problems: Sequence[Problem] = ()
+
+    @classmethod
+    def of_heal(cls, body: Json) -> Self | None:
+        """Return None for a plain heal. That is an outage, so doubt means an update."""
+        params = body.get("additionalParams")
+        params = params if isinstance(params, dict) else {}
+        unknown = {key: value for key, value in body.items() if key not in _HEAL_KEYS}
+        misplaced = [
+            k for k, v in unknown.items() if KEY in params or _seems_an_update(k, v)
+        ]
+        misplaced += [
+            f"additionalParams.{key}"
+            for key, value in params.items()
+            if key != KEY and _seems_an_update(key, value)
+        ]
+        reason = f"is not known here; an update is written as {_FORM}"
+        problems = [Problem(reason, subject=key) for key in misplaced]
+        if KEY in params:
+            return cls._parse(params[KEY], problems)
+        return cls(problems=problems) if problems else None
+
+    @classmethod
+    def _parse(cls, given: Any, problems: list[Problem]) -> Self:
+        at = f"additionalParams.{KEY}"
+        if not isinstance(given, dict):
+            return cls(
+                problems=[
+                    *problems,
+                    Problem("must be a mapping; {} repairs", subject=at),
+                ]
+            )
+
+        def checked(key: str, is_valid: Callable[[Any], bool], what: str) -> Any:
+            if key not in given or is_valid(given[key]):
+                return given.get(key)
+            problems.append(Problem(f"must be {what}", subject=f"{at}.{key}"))
+            return None
+
+        known = f"is not known; the keys are {', '.join(_KEYS)}"
+        problems += [
+            Problem(known, subject=f"{at}.{k}") for k in given if k not in _KEYS
+        ]
+        vnfd_id = checked(
+            "vnfdId", lambda v: isinstance(v, str) and bool(v), "a VNFD's id"
+        )
+        params = checked("params", lambda v: isinstance(v, dict), "a mapping")
+        revision = checked(
+            "revision",
+            lambda v: bool(re.fullmatch("[1-9][0-9]{0,8}", str(v))),
+            "a number from 1",
+        )
+        on_failure = checked(
+            "on_failure", lambda v: v in ("restore", "keep"), "restore or keep"
+        )
+        replaces = checked(
+            "replace", lambda v: str(v).lower() in ("true", "false"), "true or false"
+        )
+        if revision and (vnfd_id or params):
+            reason = "has its own package and parameters; leave out vnfdId and params"
+            problems.append(Problem(reason, subject=f"{at}.revision"))
+        return cls(
+            vnfd_id,
+            params or {},
+            revision and int(revision),
+            on_failure != "keep",
+            str(replaces).lower() == "true",
+            problems,
+        )

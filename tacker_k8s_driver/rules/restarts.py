@@ -1,0 +1,144 @@
+"""Rolls the workloads whose Pods use a ConfigMap or Secret that an update changes.
+
+The Pod template gets an annotation with a digest of that configuration. The digest
+follows from the manifests alone, so a retry rolls nothing twice. The annotation also
+holds the digest for which the template had none: on the way back to that it goes
+again, and the Pods that still run the old version are left alone.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.objects import (
+    Controller,
+    KubeObject,
+    Pod,
+    RunsPods,
+    view_of,
+)
+from tacker_k8s_driver.rules import comparison, merge, references
+from tacker_k8s_driver.rules.changes import Desired
+from tacker_k8s_driver.rules.managers import FieldManagers
+from tacker_k8s_driver.rules.merge import Scope
+from tacker_k8s_driver.rules.ownership import CONFIGURATION
+
+# On a ConfigMap or Secret that a repair corrected, since its manifest did not change.
+REPAIRED = "tacker-k8s-driver/repaired"
+SWITCH = "tacker-k8s-driver/restart-on-change"
+_DATA = ("data", "binaryData")
+
+Live = Mapping[Key, KubeObject | None]
+
+
+def is_configuration(ref: Ref) -> bool:
+    return kinds.is_a(ref, kinds.CONFIG_MAP, kinds.SECRET)
+
+
+def is_concerned(ref: Ref) -> bool:
+    return is_configuration(ref) or ref.group_kind in kinds.WORKLOADS
+
+
+def _is_switched_off(obj: KubeObject) -> bool:
+    notes = obj.annotations | (obj.pod_annotations if isinstance(obj, RunsPods) else {})
+    return str(notes.get(SWITCH)).lower() == "false"
+
+
+def _annotated(body: Json, key: str, value: str | None) -> Json:
+    """Set an annotation of an object, or of the Pods that a controller makes."""
+    if not value or not body:
+        return body
+    note: Json = {"metadata": {"annotations": {key: value}}}
+    if isinstance(view_of(body), Controller):
+        note = {"spec": {"template": note}}
+    return dict(comparison.patched(body, note))
+
+
+def _with_note(desired: Desired, key: str, now: str | None, new: str | None) -> Desired:
+    body = _annotated(desired.manifest.body, key, new)
+    previous = [_annotated(old, key, now) for old in desired.previous]
+    return replace(
+        desired, manifest=replace(desired.manifest, body=body), previous=previous
+    )
+
+
+def _with_repair_mark(
+    desired: Desired, live: KubeObject | None, *, is_unsure: bool
+) -> Desired:
+    if not live:
+        return desired
+    now = new = live.annotations.get(REPAIRED)
+    is_left_by_update = is_unsure and FieldManagers.of(live).field("data").only_us
+    if desired.is_as_before and not is_left_by_update:
+        drift = merge.merge(desired.manifest.body, live, desired.previous, Scope.DRIFT)
+        if any(path.startswith(_DATA) for path in drift.fields):
+            new = live.resource_version
+    return _with_note(desired, REPAIRED, now, new)
+
+
+@dataclass(frozen=True)
+class Restarts:
+    """``is_unsure`` says that an update may have stopped half way."""
+
+    salt: str
+    live: Live
+    is_unsure: bool
+
+    def applied_to(self, objects: Sequence[Desired]) -> list[Desired]:
+        marked = [
+            _with_repair_mark(d, self.live.get(d.ref.key), is_unsure=self.is_unsure)
+            if is_configuration(d.ref)
+            else d
+            for d in objects
+        ]
+        configurations = {
+            d.ref.key: d
+            for d in marked
+            if is_configuration(d.ref) and not _is_switched_off(d.manifest.view)
+        }
+        return [self._with_digest(desired, configurations) for desired in marked]
+
+    def _digest(self, workload: Json, bodies: Mapping[Key, Json]) -> str:
+        contents = [
+            [
+                *(comparison.writable(body).get(key) or {} for key in _DATA),
+                KubeObject(body).annotations.get(REPAIRED),
+            ]
+            for body in filter(None, map(bodies.get, sorted(_used(workload))))
+        ]
+        written = json.dumps([self.salt, contents], sort_keys=True)
+        return hashlib.sha256(written.encode()).hexdigest()[:16]
+
+    def _with_digest(
+        self, desired: Desired, configurations: Mapping[Key, Desired]
+    ) -> Desired:
+        live = self.live.get(desired.ref.key)
+        if not isinstance(live, Controller | Pod):
+            return desired
+        now = live.pod_annotations.get(CONFIGURATION)
+        # The first is the manifest of the instance's present revision.
+        old = desired.previous[0] if desired.previous else None
+        if not old or _is_switched_off(desired.manifest.view):
+            return _with_note(desired, CONFIGURATION, now, now)
+        used = {*_used(old), *_used(desired.manifest.body)}
+        relevant = {key: configurations[key] for key in used & configurations.keys()}
+        before = self._digest(
+            old, {k: d.previous[0] for k, d in relevant.items() if d.previous}
+        )
+        after = self._digest(
+            desired.manifest.body, {k: d.manifest.body for k, d in relevant.items()}
+        )
+        if before == after and not self.is_unsure:
+            return _with_note(desired, CONFIGURATION, now, now)
+        original = now.partition("/")[2] if now else before
+        new = None if after == original else f"{after}/{original}"
+        return _with_note(desired, CONFIGURATION, now, new)
+
+
+def _used(workload: Json) -> list[Key]:
+    view = view_of(workload)
+    return references.used_by_pods(view) if isinstance(view, RunsPods) else []
