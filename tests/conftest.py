@@ -24,7 +24,7 @@ def pytest_addoption(parser):
         "--full-sweep",
         nargs="?",
         default="",
-        const="instantiate,scale,heal,whole heal,terminate",
+        const="instantiate,scale,heal,whole heal,terminate,update,restore,repair",
         metavar="OPERATIONS",
         help="inject each fault at each request, of all operations or of these",
     )

@@ -10,8 +10,8 @@ from benchmark import packages
 from sandbox.processes import wait_for
 from sandbox.proxy import Fault
 from tests import objects as o
-from tests.functional import charts, scenarios
-from tests.functional.lab import Lab, assert_says, run, sql, uid
+from tests.functional import charts, scenarios, versions
+from tests.functional.lab import Lab, assert_says, names, run, sql, uid
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 slow = pytest.mark.slow
@@ -201,6 +201,66 @@ def test_a_conductor_killed_during_a_hook_leaves_no_helm_and_no_token(lab):
     lab.host.start_conductor(lab.host.conductor)
     operation.cancel().rollback().expect("ROLLED_BACK")
     cnf.assert_gone()
+
+
+@pytest.mark.parametrize(
+    ("source", "form", "matches", "then"),
+    [
+        ("files", "whole", writing("PATCH", "configmaps"), "retry"),
+        ("chart", "with a VNFC", writing("PATCH", "deployments"), "repair"),
+        pytest.param("files", "whole", lambda _: True, "repair", marks=slow),
+        pytest.param(
+            "files", "with a VNFC", writing("POST", "services"), "repair", marks=slow
+        ),
+        pytest.param(
+            "files", "whole", writing("DELETE", "services"), "repair", marks=slow
+        ),
+        pytest.param(
+            "files", "with a VNFC", writing("DELETE", "services"), "retry", marks=slow
+        ),
+        pytest.param("chart", "whole", writing("POST", "secrets"), "retry", marks=slow),
+        pytest.param(
+            "chart", "whole", writing("PATCH", "secrets"), "repair", marks=slow
+        ),
+        pytest.param(
+            "chart", "with a VNFC", writing("PATCH", "secrets"), "retry", marks=slow
+        ),
+    ],
+)
+def test_a_conductor_killed_in_an_update(lab, source, form, matches, then):
+    def version(name, **more):
+        workload = o.deployment("a", container=versions.uses("c") | more)
+        return [o.config_map("c", key=name), o.service(name), workload]
+
+    proxy = lab.proxy()
+    cnf = versions.cnf(lab, source, version("old"), "a", vim=proxy.vim).up()
+    cnf.instance.scale("OUT", "a").completes()
+    template, ids = (
+        lab.find(o.deployment("a"))["spec"]["template"],
+        set(cnf.vnfcs().values()),
+    )
+    second = versions.package(lab, source, version("new", workingDir="/"), "a")
+    until_killed = kill_at(lab, proxy, matches, after=True)
+    operation = (cnf.instance.update if form == "whole" else cnf.update)(vnfdId=second)
+    until_killed()
+    assert cnf.instance.show()["vnfdId"] == cnf.vnfd_id
+    lab.host.start_conductor(lab.host.conductor)
+    operation.cancel()
+    if then == "retry":
+        operation.retry().completes()
+        assert len(lab.all("ReplicaSet", "apps/v1")) == 2
+    else:
+        operation.mark_failed()
+        cnf.update().completes()
+        assert lab.find(o.deployment("a"))["spec"]["template"] == template
+    name, vnfd_id = ("new", second) if then == "retry" else ("old", cnf.vnfd_id)
+    assert names(lab.all("Service")) == [name]
+    assert lab.find(o.config_map("c"))["data"] == {"key": name}
+    assert cnf.instance.show()["vnfdId"] == vnfd_id
+    assert cnf.instance.scale_levels() == {"a": 1}
+    assert set(cnf.vnfcs().values()) == ids
+    cnf.assert_vnfcs_are_the_pods(2)
+    cnf.down()
 
 
 @slow

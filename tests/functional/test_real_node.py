@@ -1,12 +1,17 @@
 """Containers that really run, under a kubelet and containerd."""
 
+import collections
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from sandbox import real_node
 from sandbox.clusters import SandboxCluster
-from sandbox.processes import Processes
+from sandbox.processes import Processes, wait_for
 from tests import objects as o
-from tests.functional import scenarios
+from tests.functional import scenarios, versions
 from tests.functional.lab import uid
 
 pytestmark = [
@@ -80,4 +85,50 @@ def test_a_file_on_a_stateful_sets_volume_survives_a_whole_heal(lab):
     [new] = lab.pods()
     assert uid(new) != uid(old)
     assert (len(written), page(lab, new).split()[:-1]) == (1, written)
+    cnf.down()
+
+
+def test_no_request_fails_through_an_upgrade_a_failed_one_and_the_way_back(lab):
+    """The node has no kube-proxy, so the client picks among the ready endpoints."""
+
+    def version(name, image=o.IMAGE):
+        # As any server must, it answers until the endpoints have dropped it.
+        script = 'mkdir /www; echo "$key" > /www/index.html; '
+        script += "trap 'sleep 2; exit' TERM; httpd -f -p 8080 -h /www & wait"
+        container = {"command": ["sh", "-c", script], **PROBED, **versions.uses("c")}
+        service = o.service("a", selector={"app": "a"}, ports=[{"port": 8080}])
+        return [
+            o.config_map("c", key=name),
+            service,
+            o.deployment("a", image, replicas=2, container=container),
+        ]
+
+    def ready_addresses():
+        slices = lab.all("EndpointSlice", "discovery.k8s.io/v1")
+        endpoints = [endpoint for one in slices for endpoint in one["endpoints"] or ()]
+        return [e["addresses"][0] for e in endpoints if e["conditions"]["ready"]]
+
+    def request_until(done):
+        while not done.is_set():
+            answers.update(client(ready_addresses()) or ["no endpoint"])
+            time.sleep(0.02)
+
+    cnf = lab.cnf(version("one"), failure_grace=3).up()
+    good, bad = (
+        lab.package(version("two")),
+        lab.package(version("three", "localhost:1/missing")),
+    )
+    wait_for(lambda: len(ready_addresses()) == 2, "two endpoints")
+    answers, done = collections.Counter(), threading.Event()
+    with lab.cluster.node.client(8080) as client, ThreadPoolExecutor(1) as pool:
+        requesting = pool.submit(request_until, done)
+        try:
+            cnf.update(vnfdId=good).completes()
+            assert "was restored" in cnf.update(vnfdId=bad).fails_for_good()
+            cnf.update(revision=1).completes()
+        finally:
+            done.set()
+        requesting.result()
+    print(dict(answers))
+    assert set(answers) == {"one", "two"}
     cnf.down()

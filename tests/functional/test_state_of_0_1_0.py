@@ -11,7 +11,7 @@ from sandbox.proxy import Fault
 from sandbox.tacker_host import OUR_DRIVER
 from tests import objects as o
 from tests import shared
-from tests.functional import charts
+from tests.functional import charts, versions
 from tests.functional.charts import chart, helm_cnf, hook, kept, local, web
 from tests.functional.lab import Lab, uid, uids
 
@@ -66,6 +66,26 @@ def a_release_that_runs(lab):
     assert not lab.find(o.secret("ignored"))
     cnf.assert_vnfcs_are_the_pods(2)
     cnf.down(leaving=["PersistentVolumeClaim/kept"], terminationType="GRACEFUL")
+
+
+def updated(lab, source):
+    def version(image, **more):
+        twice = {"env": [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]}
+        # Helm 4 refuses a repeated name.
+        container = (twice if source == "files" else {}) | more
+        return [o.deployment("a", image, container=container), o.deployment("b")]
+
+    cnf = versions.cnf(lab, source, version("v1", workingDir="/")).up()
+    yield
+    pods = uids(lab.pods())
+    cnf.update().completes()
+    assert uids(lab.pods()) == pods
+    cnf.update(vnfdId=versions.package(lab, source, version("v2"))).completes()
+    assert "workingDir" not in lab.pods("a")[0]["spec"]["containers"][0]
+    cnf.update(revision=1).completes()
+    assert versions.images(lab.pods("a")) == ["v1"]
+    assert uids(lab.pods("b")) < pods
+    cnf.down()
 
 
 def failed_instantiate(lab, make, then):
@@ -147,6 +167,7 @@ def story(function, *arguments):
 STORIES = dict(
     [
         *map(story, (files_that_run, a_release_that_runs, failed_scale)),
+        *(story(updated, source) for source in ("files", "chart")),
         *(
             story(failed_instantiate, make, then)
             for make in (needy_files, needy_chart, needy_hook)

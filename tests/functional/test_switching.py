@@ -75,6 +75,31 @@ def test_there_and_back(cluster, host):
         cnf.assert_gone()
 
 
+def test_an_instance_of_the_built_in_driver_is_updated(lab):
+    def version(image, **more):
+        objs = [
+            o.config_map("c", **more),
+            o.deployment("a", image, container=more),
+            o.deployment("b"),
+        ]
+        return map(json.dumps, objs)
+
+    vdus = {"a": 1, "b": 1}
+    lab.host.switch_driver(BUILT_IN_DRIVER)
+    cnf = lab.cnf(*version("v1", workingDir="/"), vdus=vdus).up()
+    lab.host.switch_driver(OUR_DRIVER)
+    [other], ids = lab.pods("b"), set(cnf.vnfcs().values())
+    cnf.update(vnfdId=lab.package(*version("v2"), vdus=vdus)).completes()
+    [container] = lab.pods("a")[0]["spec"]["containers"]
+    assert container["image"] == "v2"
+    assert "workingDir" not in container
+    assert lab.find(o.config_map("c"))["data"] == {"key": "value"}
+    assert uid(lab.find(other)) == uid(other)
+    assert set(cnf.vnfcs().values()) == ids
+    cnf.assert_all_there()
+    cnf.down()
+
+
 def test_a_built_in_row_that_names_a_strangers_object_is_not_trusted(lab):
     lab.host.switch_driver(BUILT_IN_DRIVER)
     theirs = lab.create(o.config_map("older"))

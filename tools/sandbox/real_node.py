@@ -1,5 +1,6 @@
 """A real kubelet and containerd, in namespaces of their own. Needs root."""
 
+import contextlib
 import hashlib
 import io
 import json
@@ -15,6 +16,15 @@ from sandbox.processes import python_module
 
 IMAGE = "busybox:1.36"
 NODE_ADDRESS = "10.88.0.1"
+_CLIENT = """
+import sys, urllib.request
+for line in sys.stdin:
+    try:
+        url = f"http://{line.strip()}:{sys.argv[1]}/"
+        print(urllib.request.urlopen(url, timeout=5).read().decode().strip())
+    except OSError as error:
+        print("failed:", error)
+"""
 
 
 def unavailable_because():
@@ -133,13 +143,34 @@ class RealNode:
             KUBECONFIG=control_plane.kubeconfig,
         )
 
+    @property
+    def _enter(self):
+        return ["nsenter", f"--net=/proc/{self._process.pid}/ns/net"]
+
     def fetch(self, url):
         """GET from inside the node's network namespace, where the Pods are."""
         script = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1], "
         script += "timeout=10).read().decode(), end='')"
-        enter = ["nsenter", f"--net=/proc/{self._process.pid}/ns/net"]
         return subprocess.check_output(
-            [*enter, sys.executable, "-c", script, url],
+            [*self._enter, sys.executable, "-c", script, url],
             env={"PATH": os.environ["PATH"]},
             text=True,
         )
+
+    @contextlib.contextmanager
+    def client(self, port):
+        """Yield a function that GETs from each of some addresses, failing or not."""
+        with subprocess.Popen(
+            [*self._enter, sys.executable, "-uc", _CLIENT, str(port)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={"PATH": os.environ["PATH"]},
+            text=True,
+            bufsize=1,
+        ) as process:
+
+            def get(address):
+                print(address, file=process.stdin)
+                return process.stdout.readline().strip()
+
+            yield lambda addresses: list(map(get, addresses))

@@ -1,0 +1,177 @@
+"""After any sequence of operations, an instance is as if freshly instantiated."""
+
+import json
+import random
+
+import pytest
+
+from tacker_k8s_driver.rules import restarts
+from tacker_k8s_driver.rules.ownership import CONFIGURATION, LABEL
+from tests import objects as o
+from tests.functional import versions
+from tests.functional.lab import Cnf, Lab
+from tests.functional.versions import either_source, uses
+
+pytestmark = pytest.mark.usefixtures("sandbox_only")
+STEPS = 10
+COMPARED = [("v1", "ConfigMap"), ("v1", "Service"), ("apps/v1", "Deployment")]
+COMPARED += [("apps/v1", "StatefulSet"), ("batch/v1", "Job")]
+DRIFTS = [
+    "delete service/a",
+    "delete deployment/a",
+    "set image deployment/a main=by-hand",
+    "set env deployment/a DEBUG=1",
+    "scale deployment/a --replicas=5",
+    "label configmap/c added=yes",
+    'patch configmap/c -p={"data":{"key":"by-hand","more":"x"}}',
+    'patch service/a -p={"spec":{"type":"NodePort"}}',
+]
+
+
+def random_version(chance, image=None):
+    def some(*items):
+        return [item for item in items if chance.random() < 0.5]
+
+    env = [{"name": name, "value": chance.choice("12")} for name in some(*"ABA")]
+    container = (
+        uses("c") | {"env": env} | dict(some(("workingDir", "/"), ("args", ["x"])))
+    )
+    workload = o.deployment(
+        "a", image or chance.choice(["v1", "v2:latest"]), container=container
+    )
+    workload["spec"] |= some(
+        ("strategy", {"type": "Recreate"}), ("revisionHistoryLimit", 3)
+    )
+    ports = [{"name": f"p{port}", "port": port} for port in [*some(80, 81), 82]]
+    return [
+        o.config_map(
+            "c", **{key: chance.choice("12") for key in ["key", *some("x", "y")]}
+        ),
+        o.service("a", ports=ports, **dict(some(("sessionAffinity", "ClientIP")))),
+        workload,
+        *some(
+            o.config_map("optional"),
+            o.stateful_set("db", chance.choice(["v1", "v2"]), container=uses("c")),
+            o.job("migrate", chance.choice(["v1", "v2"])),
+        ),
+    ]
+
+
+def comparable(lab):
+    """Leave out what the server draws, and the marks that the manual lets stay."""
+
+    def cleaned(value):
+        if isinstance(value, list):
+            return [cleaned(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        kept = {key: cleaned(item) for key, item in value.items() if not is_drawn(key)}
+        return {key: item for key, item in kept.items() if item != {}}
+
+    def is_drawn(key):
+        marks = (
+            LABEL,
+            CONFIGURATION,
+            restarts.REPAIRED,
+            "meta.helm.sh/release-namespace",
+        )
+        by_server = (
+            "uid",
+            "resourceVersion",
+            "generation",
+            "creationTimestamp",
+            "status",
+        )
+        others = ("managedFields", "namespace", "clusterIP", "clusterIPs")
+        return key in marks + by_server + others or key.endswith(
+            ("/revision", "controller-uid")
+        )
+
+    found = [obj for version, kind in COMPARED for obj in lab.all(kind, version)]
+    running = [pod for pod in lab.pods() if pod["status"]["phase"] == "Running"]
+    pods = sorted(
+        json.dumps([pod["metadata"]["labels"]["app"], versions.images([pod])])
+        for pod in running
+    )
+    return cleaned(found), pods
+
+
+class Walk:
+    """Each step leaves the instance ready, at ``revisions[-1]`` and ``level``."""
+
+    def __init__(self, lab, source, chance):
+        self.lab, self.source, self.chance, self.level = lab, source, chance, 0
+        self.cnf = versions.cnf(
+            lab, source, random_version(chance), "a", failure_grace=1
+        ).up()
+        self.revisions = [self.cnf.vnfd_id]
+
+    def package(self, image=None):
+        return versions.package(
+            self.lab, self.source, random_version(self.chance, image), "a"
+        )
+
+    def update(self, **update):
+        return self.chance.choice([self.cnf.update, self.cnf.instance.update])(**update)
+
+    def upgrade(self):
+        self.revisions.append(self.package())
+        self.update(vnfdId=self.revisions[-1]).completes()
+
+    def go_back(self):
+        number = self.chance.randrange(len(self.revisions))
+        self.update(revision=number + 1).completes()
+        if self.revisions[number] != self.revisions[-1]:
+            self.revisions.append(self.revisions[number])
+
+    def scale(self):
+        step = self.chance.choice([1, -1]) if self.level else 1
+        self.cnf.instance.scale("OUT" if step > 0 else "IN", "a").completes()
+        self.level += step
+
+    def drift(self):
+        self.lab.by_kubectl(*self.chance.choice(DRIFTS).split())
+        self.chance.choice([self.upgrade, lambda: self.update().completes()])()
+
+    def fail_and_restore(self):
+        assert (
+            "was restored"
+            in self.update(vnfdId=self.package("missing")).fails_for_good()
+        )
+
+    def fail_and_keep(self):
+        self.update(vnfdId=self.package("missing"), on_failure="keep").fails_for_good()
+        self.chance.choice([self.upgrade, self.go_back])()
+
+    def assert_as_if_fresh(self):
+        with Lab(self.lab.cluster, self.lab.host) as other:
+            params = self.cnf.request["additionalParams"] | {
+                "namespace": other.namespace
+            }
+            fresh = Cnf(
+                other, self.revisions[-1], **params | {"failure_grace": 60}
+            ).up()
+            if self.level:
+                fresh.instance.scale("OUT", "a", self.level).completes()
+            assert comparable(self.lab) == comparable(other)
+            self.cnf.assert_vnfcs_are_the_pods(len(fresh.vnfcs()))
+            fresh.down()
+        assert self.cnf.instance.show()["vnfdId"] == self.revisions[-1]
+
+
+@either_source
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))]
+)
+def test_after_each_step_the_cluster_equals_a_fresh_instantiate(lab, source, seed):
+    chance = random.Random(f"{source} {seed}")
+    walk = Walk(lab, source, chance)
+    steps = [walk.upgrade, walk.go_back, walk.scale, walk.drift]
+    steps += [walk.fail_and_restore, walk.fail_and_keep]
+    steps += chance.choices(steps, k=STEPS - len(steps))
+    chance.shuffle(steps)
+    for step in steps:
+        print(step.__name__)
+        step()
+        walk.assert_as_if_fresh()
+    walk.cnf.down()
