@@ -16,8 +16,18 @@ from tests.shared import ROOT
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 
 
-def commands_of(page):
-    text = (ROOT / f"doc/source/user/{page}.rst").read_text()
+def read(page):
+    return (ROOT / f"doc/source/user/{page}.rst").read_text()
+
+
+def with_update(page):
+    """Return a page with its part of the page on updates put before its terminate."""
+    common, client, rest = re.split(r"(?m)^With the .*\n-+$", read("update"))
+    own = rest if page == "rest-api" else client
+    return read(page).replace("\nTerminate\n---", f"{common}{own}\nTerminate\n---")
+
+
+def commands_of(text):
     blocks = re.findall(
         r"^\.\. code-block:: bash\n((?:\n|   .*\n)+)", text, re.MULTILINE
     )
@@ -43,13 +53,13 @@ def test_a_page_of_the_guide(cluster, page, tmp_path):
             K8S_TOKEN=cluster.token,
             K8S_CA=cluster.tls.ca,
         )
-        script = commands_of("package") + commands_of(page)
+        script = commands_of(read("package") + with_update(page))
         shell = ["bash", "-euxo", "pipefail", "-c", script]
         subprocess.run(shell, cwd=tmp_path, env=environment, check=True, timeout=400)
         done = vnfm.call("GET", "/vnflcm/v1/vnf_lcm_op_occs")
         assert vnfm.call("GET", "/vnflcm/v1/vnf_instances") == []
     operations = sorted((one["operation"], one["operationState"]) for one in done)
     assert operations == [
-        (n, "COMPLETED") for n in ("HEAL", "HEAL", "INSTANTIATE", "SCALE", "TERMINATE")
+        (n, "COMPLETED") for n in (*["HEAL"] * 5, "INSTANTIATE", "SCALE", "TERMINATE")
     ]
     assert not cluster.api.find(o.namespace("curryns"))
