@@ -133,7 +133,7 @@ class Controller(RunsPods):
 
 
 class Deployment(Controller):
-    pass
+    strategy = text("spec.strategy.type")
 
 
 class StatefulSet(Controller):
@@ -141,6 +141,7 @@ class StatefulSet(Controller):
     claim_templates = parts(ClaimTemplate, "spec.volumeClaimTemplates")
     when_deleted = text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted")
     when_scaled = text("spec.persistentVolumeClaimRetentionPolicy.whenScaled")
+    pod_management = text("spec.podManagementPolicy")
     first_ordinal = number("spec.ordinals.start")
     strategy = text("spec.updateStrategy.type")
     partition = number("spec.updateStrategy.rollingUpdate.partition")
