@@ -1,5 +1,6 @@
 """A small Kubernetes client, so that checks share no code with the driver."""
 
+import contextlib
 import json
 import ssl
 import time
@@ -14,6 +15,16 @@ class Refused(Exception):
     def __init__(self, status, text):
         super().__init__(f"{status}: {text}")
         self.status = status
+
+
+@contextlib.contextmanager
+def unless_status(status):
+    """Let a refusal with that status pass."""
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.status != status:
+            raise
 
 
 class Api:
@@ -98,12 +109,9 @@ class Api:
         return self.call("PATCH", self.path_of(obj, namespace) + subresource, changes)
 
     def delete(self, obj, namespace=None, **options):
-        try:
+        with unless_status(404):
             options = {"propagationPolicy": "Background", **options}
             self.call("DELETE", self.path_of(obj, namespace), options)
-        except Refused as refusal:
-            if refusal.status != 404:
-                raise
 
     def watch(self, path, mark=None, **query):
         """Yield (event type, object) for what exists and then for each change.

@@ -21,6 +21,8 @@ class ControlPlane:
         self.programs = programs.kubernetes(version)
         self.tls = certificates.issue(self.directory)
         self.port = free_port()
+        # Nobody listens on it but an AdmissionWebhook, which dials nothing.
+        self.egress_socket = self.directory / "egress"
         self.url = f"https://127.0.0.1:{self.port}"
         self.token, self.password, admin = (secrets.token_hex(16) for _ in range(3))
         self._write(
@@ -77,7 +79,7 @@ class ControlPlane:
 
     def _egress_to_nowhere(self):
         """Keep the API server from dialling webhooks and APIServices of test data."""
-        dead_socket = {"uds": {"udsName": str(self.directory / "nowhere")}}
+        dead_socket = {"uds": {"udsName": str(self.egress_socket)}}
         connection = {"proxyProtocol": "HTTPConnect", "transport": dead_socket}
         version, names = "v1beta1", ["cluster", "controlplane"]
         if self.minor < 18:

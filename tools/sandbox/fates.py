@@ -45,7 +45,9 @@ def container_status(container, age, *, restarts, finishes, app_is_ready, crashe
     if name == "missing":
         if age < 0.5:
             return waiting("ErrImagePull", f'image "{image}" not found'), True
-        return waiting("ImagePullBackOff", f'Back-off pulling image "{image}"'), False
+        # A kubelet's every try changes the status.
+        backing_off = f'Back-off pulling image "{image}" (try {int(age // 2) + 1})'
+        return waiting("ImagePullBackOff", backing_off), True
     if name == "crash" or (name.startswith("after-") and not app_is_ready(name[6:])):
         if not restarts:
             return {"state": _ended(EXIT_CODE)}, False

@@ -5,6 +5,7 @@ import http.client
 import json
 import ssl
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -45,6 +46,13 @@ class Reply:
     status: int
     message: str
     headers: tuple = ()
+
+
+@dataclass
+class Edit:
+    """Changes the server's reply in place, as parsed JSON."""
+
+    apply: Callable[[dict], object]
 
 
 _CANNED = {
@@ -130,6 +138,9 @@ class _Handler(BaseHTTPRequestHandler):
         if fault is Fault.LOST_AFTER:
             raise ConnectionAbortedError
         data = response.read()
+        if isinstance(fault, Edit):
+            fault.apply(parsed := json.loads(data))
+            data = json.dumps(parsed).encode()
         if callable(fault):
             fault()
         if fault is Fault.ERROR_AFTER:
@@ -141,8 +152,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class FaultProxy(ThreadingHTTPServer):
-    """``rule`` sees each request. It returns None, a Fault, a Reply to give, or a
-    function to call once the server has acted and before the client hears of it."""
+    """``rule`` sees each request. It returns None, a Fault, a Reply to give, an Edit,
+    or a function to call once the server has acted and before the client hears of it.
+    """
 
     request_queue_size = 128
 

@@ -1,5 +1,6 @@
 """Real MySQL, PostgreSQL and RabbitMQ servers."""
 
+import contextlib
 import os
 
 import amqp
@@ -11,26 +12,42 @@ from sandbox.processes import free_port, listens
 _NO_BUSY_WAITING = "+sbwt none +sbwtdcpu none +sbwtdio none"
 
 
-class _Database:
-    def _execute(self, statement):
-        engine = sqlalchemy.create_engine(
-            self._url + self._first_database,
-            isolation_level="AUTOCOMMIT",
-            poolclass=sqlalchemy.NullPool,
-        )
-        with engine.connect() as connection:
-            connection.exec_driver_sql(statement)
+def _execute(url, statement):
+    engine = sqlalchemy.create_engine(
+        url, isolation_level="AUTOCOMMIT", poolclass=sqlalchemy.NullPool
+    )
+    with engine.connect() as connection:
+        connection.exec_driver_sql(statement)
 
-    def _answers(self):
-        try:
-            self._execute("SELECT 1")
-        except sqlalchemy.exc.OperationalError:
-            return False
-        return True
+
+def _answers(url):
+    try:
+        _execute(url, "SELECT 1")
+    except sqlalchemy.exc.OperationalError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def mysql_down(processes, url):
+    """Kill the server, and start it again on the same data and port."""
+    command = processes.running["mysql"].args
+    processes.kill("mysql")
+    try:
+        yield
+    finally:
+        processes.start("mysql", command)
+        processes.wait_until_up("mysql", lambda: _answers(url))
+
+
+class _Database:
+    def _is_up(self):
+        return _answers(self._url + self._first_database)
 
     def create_database(self, name):
         """Return the new database's URL."""
-        self._execute(f"CREATE DATABASE {name} {self._options}")
+        statement = f"CREATE DATABASE {name} {self._options}"
+        _execute(self._url + self._first_database, statement)
         return self._url + name
 
 
@@ -53,7 +70,7 @@ class MySQL(_Database):
         server += ["--bind-address=127.0.0.1", f"--port={port}", "--mysqlx=OFF"]
         server += [f"--socket={processes.directory / 'mysql.sock'}"]
         processes.start("mysql", [*server, "--max-connections=500"])
-        processes.wait_until_up("mysql", self._answers)
+        processes.wait_until_up("mysql", self._is_up)
 
 
 class PostgreSQL(_Database):
@@ -70,7 +87,7 @@ class PostgreSQL(_Database):
         # Shared memory segments would outlive a killed server.
         server += ["-cdynamic_shared_memory_type=mmap", "-cunix_socket_directories="]
         processes.start("postgres", [*user, *server])
-        processes.wait_until_up("postgres", self._answers)
+        processes.wait_until_up("postgres", self._is_up)
 
 
 class RabbitMQ:

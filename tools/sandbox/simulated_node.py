@@ -10,9 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 import urllib3
 
 from sandbox import fates
-from sandbox.api import Api, Refused
+from sandbox.api import Api, Refused, unless_status
 
 NAME = "simulated"
+# The label and the taint of any further node.
+SPARE = "sandbox.example.org/spare"
 RECHECK_SECONDS = 0.25
 _FAULTS = (Refused, urllib3.exceptions.HTTPError)
 _addresses = (f"10.244.{n // 250 % 250}.{n % 250 + 1}" for n in itertools.count())
@@ -161,32 +163,38 @@ def _phase(initContainers, containers):
     return "Running" if began else "Pending"
 
 
-def _register(api):
-    labels = {"kubernetes.io/hostname": NAME, "kubernetes.io/os": "linux"}
+def _register(api, name):
+    labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}
     labels["kubernetes.io/arch"] = "amd64"
-    node = api.create(
-        {
-            "apiVersion": "v1",
-            "kind": "Node",
-            "metadata": {"name": NAME, "labels": labels},
-        }
-    )
+    taints = []
+    if name != NAME:
+        labels[SPARE] = "true"
+        taints.append({"key": SPARE, "effect": "NoSchedule"})
+    node = {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": labels},
+        "spec": {"taints": taints},
+    }
+    with unless_status(409):  # it is back from the dead
+        api.create(node)
     room = {"cpu": "10000", "memory": "10000Gi", "pods": "10000"}
     room["ephemeral-storage"] = "10000Gi"
     ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": fates.now()}
     status = {"capacity": room, "allocatable": room, "conditions": [ready]}
     api.patch(node, {"status": status}, subresource="/status")
-    api.patch(node, {"spec": {"taints": None}})
+    api.patch(node, {"spec": {"taints": taints}})
 
 
-def _renew_lease(api):
+def _renew_lease(api, name):
     lease = {
         "apiVersion": "coordination.k8s.io/v1",
         "kind": "Lease",
-        "metadata": {"name": NAME, "namespace": "kube-node-lease"},
-        "spec": {"holderIdentity": NAME, "leaseDurationSeconds": 40},
+        "metadata": {"name": name, "namespace": "kube-node-lease"},
+        "spec": {"holderIdentity": name, "leaseDurationSeconds": 40},
     }
-    api.create(lease)
+    with unless_status(409):
+        api.create(lease)
     while True:
         renewed = fates.now().replace("Z", ".000000Z")
         with contextlib.suppress(*_FAULTS):
@@ -216,12 +224,12 @@ def _step_due_pods(pods):
             time.sleep(0.01)
 
 
-def main(kubeconfig, start_delay):
+def main(kubeconfig, start_delay, name=NAME):
     api, pods = Api(kubeconfig), {}
-    _register(api)
-    threading.Thread(target=_renew_lease, args=[api], daemon=True).start()
+    _register(api, name)
+    threading.Thread(target=_renew_lease, args=[api, name], daemon=True).start()
     threading.Thread(target=_step_due_pods, args=[pods], daemon=True).start()
-    here = f"spec.nodeName={NAME}"
+    here = f"spec.nodeName={name}"
     for event, pod in api.watch_forever("/api/v1/pods", fieldSelector=here):
         uid = pod["metadata"]["uid"]
         if event == "DELETED":
