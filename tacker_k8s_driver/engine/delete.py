@@ -11,8 +11,8 @@ from tacker_k8s_driver.kube.reflector import Subscription
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.objects import Claim, KubeObject, Pod, StatefulSet
-from tacker_k8s_driver.model.problems import DriverError, Problem
-from tacker_k8s_driver.rules import deletion, order
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.rules import deletion, diagnosis, order
 from tacker_k8s_driver.rules.ownership import Record, Role
 
 Found = Sequence[tuple[Record, KubeObject | None]]
@@ -23,6 +23,9 @@ class Deleter:
 
     A grace period on a workload's delete never reaches its Pods, so each
     dependent is deleted here as soon as its owner is gone.
+
+    With ``keep_claims`` the instance lives on, and so a Pod that is stranded on a
+    dead node is not waited for.
     """
 
     def __init__(
@@ -127,6 +130,10 @@ class Deleter:
             orphan = uid in self._cache.orphaning
             return cluster.delete(record.ref, uid, grace=grace, orphan=orphan)
         except ApiError as error:
+            known = self._cache.objects.get(uid) or self._cache.deleted.get(uid)
+            is_child = record.role is Role.DEPENDENT and not isinstance(known, Pod)
+            if error.lacks_right and is_child and known:
+                return known  # the garbage collector has that right
             if error.status != 409:
                 raise
             other = cluster.get(record.ref)
@@ -198,6 +205,22 @@ class Deleter:
     def _lingering(self) -> list[str]:
         return [u for u in self._asked - self._refused.keys() if not self._is_gone(u)]
 
+    def _pass_over_stranded_pods(self) -> None:
+        """Raise for one whose successor needs its name."""
+        problems = []
+        for pod in map(self._cache.objects.get, self._lingering()):
+            if not isinstance(pod, Pod):
+                continue
+            if not (why := diagnosis.why_stranded(pod, self._cache)):
+                continue
+            if not deletion.has_fixed_name(pod):
+                self._op.log.warning("%s: %s", pod.ref, why)
+                self._gone.add(pod.uid)
+            elif diagnosis.is_on_lost_node(pod):
+                reason = f"{why}; {diagnosis.NEVER_FORCED}"
+                problems.append(self._op.problem(self._marked[pod.uid], reason))
+        raise_if_any(problems)
+
     def _look_once_more(self) -> None:
         """A Pod made at the last moment may still be on its way through a watch."""
         owned = [kind for kind in self._followed if kinds.is_a(kind, kinds.POD)]
@@ -216,6 +239,8 @@ class Deleter:
         op = self._op
         self._keep_up()
         while True:
+            if self._keep_claims:
+                self._pass_over_stranded_pods()
             if not self._lingering():
                 self._look_once_more()
             if not self._lingering() or not op.deadline.remaining:

@@ -22,7 +22,9 @@ from tacker_k8s_driver.rules.ownership import Record, Role
 _OPERATORS_MAKE = (
     *(kinds.POD, kinds.REPLICA_SET, kinds.DEPLOYMENT),
     *(kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB),
+    *(kinds.CONFIG_MAP, kinds.SECRET, kinds.SERVICE),
 )
+_STATEFUL_POD = "statefulset.kubernetes.io/pod-name"
 
 
 def dependent_kinds(ref: Ref) -> Iterator[tuple[Ref, bool]]:
@@ -44,6 +46,11 @@ def dependent_kinds(ref: Ref) -> Iterator[tuple[Ref, bool]]:
 def is_terminating_within(obj: KubeObject, grace: int | None) -> bool:
     """Say whether another delete would change nothing."""
     return obj.is_terminating and (grace is None or obj.deletion_grace <= grace)
+
+
+def has_fixed_name(pod: Pod) -> bool:
+    """Say whether the Pod that replaces this one will have the same name."""
+    return not pod.generate_name or _STATEFUL_POD in pod.labels
 
 
 def outlasts_heal(record: Record, obj: KubeObject | None) -> bool:
@@ -68,6 +75,10 @@ def _exclusive(obj: KubeObject) -> set[object]:
     if isinstance(obj, Ingress):
         return {("Ingress", rule.host) for rule in obj.rules}
     return set()
+
+
+def can_be_in_the_way(obj: KubeObject) -> bool:
+    return bool(_exclusive(obj))
 
 
 def is_in_the_way(old: KubeObject, successor: KubeObject) -> bool:

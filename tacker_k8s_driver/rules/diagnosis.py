@@ -18,12 +18,18 @@ _PULL_REASONS = {
     *("RegistryUnavailable", "SignatureValidationFailed"),
 }
 _ROUTINE_REASONS = {"", "ContainerCreating", "PodInitializing", "CrashLoopBackOff"}
+# The kubelet may not try again for five minutes.
+_BACKOFF_REASONS = {"ImagePullBackOff", "CrashLoopBackOff"}
 _POD_BLOCKERS = {"FailedMount", "FailedCreatePodSandBox", "FailedAttachVolume"}
 # What a cluster autoscaler says of a Pod, and whether a node is then on its way.
 _NODE_IS_COMING = {"TriggeredScaleUp": True, "Nominated": True}
 _NODE_IS_COMING |= {"NotTriggerScaleUp": False, "FailedScaleUp": False}
 # A kubelet that is alive reports a Pod stopped this soon after it has killed it.
 _SECONDS_TO_REPORT = 10
+NEVER_FORCED = (
+    "a Pod whose name is used again is never deleted by force, as it may still run; "
+    "mend the node, or delete its Node once it is surely off"
+)
 # The runtime writes these messages. Any other comes from the container itself,
 # and may hold anything that it knows.
 _RUNTIME_FAILURES = {"StartError", "ContainerCannotRun"}
@@ -120,6 +126,17 @@ def _container(pod: Pod, status: ContainerStatus) -> Finding | None:
     return Finding(pod.uid, state, reason, "crash", pod.restarts)
 
 
+def _container_in_this_try(
+    pod: Pod, status: ContainerStatus, cache: ObjectCache
+) -> Finding | None:
+    found, before = _container(pod, status), cache.earlier(pod)
+    is_backing_off = status.waiting.reason in _BACKOFF_REASONS
+    if not (found and is_backing_off and isinstance(before, Pod)):
+        return found
+    is_unchanged = any(old.raw == status.raw for old in before.container_statuses)
+    return replace(found, state=State.WAITING) if is_unchanged else found
+
+
 def claim_finding(claim: Claim, cache: ObjectCache) -> Finding:
     if claim.phase == "Bound":
         return Finding(claim.uid, State.UP)
@@ -167,7 +184,11 @@ def pod_finding(pod: Pod, cache: ObjectCache, *, must_finish: bool = False) -> F
         return Finding(pod.uid, State.FAILED, _failure(pod))
     if not pod.pod_spec.node_name:
         return _unscheduled(pod, cache)
-    if troubles := [f for s in pod.container_statuses if (f := _container(pod, s))]:
+    if is_on_lost_node(pod):  # it is evicted in time, unless the node comes back
+        reason = f"its node {pod.pod_spec.node_name} does not answer"
+        return Finding(pod.uid, State.WAITING, reason, "node")
+    found = (_container_in_this_try(pod, s, cache) for s in pod.container_statuses)
+    if troubles := list(filter(None, found)):
         return max(troubles, key=lambda finding: finding.state)
     ready = pod.condition("Ready")
     if ready.is_true and not must_finish:

@@ -1,7 +1,7 @@
 """Whether a controller's Pods are all there, counted as that controller counts them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from tacker_k8s_driver.model.objects import (
     Controller,
@@ -134,26 +134,79 @@ def _recounted(obj: Controller, expected: int) -> str:
     return f"{who} changed its replicas from {expected} to {obj.replicas}"
 
 
-def _terminating(
-    obj: Controller, cache: ObjectCache
-) -> tuple[list[Finding], list[str]]:
-    """Return the terminating Pods that hold it up, and remarks on the others."""
-    findings, remarks = [], []
-    for pod in (pod for pod in cache.pods(obj) if pod.is_terminating):
-        if not (why := diagnosis.why_stranded(pod, cache)):
+def _is_ordered(obj: Controller) -> bool:
+    """Such a set makes no Pod while one with a lower ordinal is not ready."""
+    return isinstance(obj, StatefulSet) and obj.pod_management != "Parallel"
+
+
+def lost_predecessor(obj: KubeObject, pod: Pod, cache: ObjectCache) -> Pod | None:
+    """Return a Pod on a dead node that would keep this one from being made again."""
+    if not isinstance(obj, Controller) or not _is_ordered(obj):
+        return None
+    ordinal = ownership.ordinal(pod.ref)
+    earlier = (p for p in cache.pods(obj) if ownership.ordinal(p.ref) < ordinal)
+    return next(filter(diagnosis.is_on_lost_node, earlier), None)
+
+
+@dataclass
+class _Outgoing:
+    """What a controller's terminating Pods mean for a wait."""
+
+    findings: list[Finding] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    # The places that such Pods keep empty, and that the wait does without.
+    vacancies: int = 0
+
+
+def _outgoing(
+    obj: Controller, cache: ObjectCache, expected: Expectation, *, is_updated: bool
+) -> _Outgoing:
+    result = _Outgoing()
+    terminating = [pod for pod in cache.pods(obj) if pod.is_terminating]
+    stranded = {
+        p: why for p in terminating if (why := diagnosis.why_stranded(p, cache))
+    }
+    for pod in terminating:
+        if not (why := stranded.get(pod)):
             found = Finding(pod.uid, State.WAITING, "still terminating")
-        elif isinstance(obj, StatefulSet):
-            why += (
-                "; a StatefulSet's Pod is never deleted by force, as it may still "
-                "run; mend the node, or delete its Node once it is surely off"
-            )
+        elif isinstance(obj, StatefulSet) and not _can_do_without(obj, pod, expected):
             state = State.FAILED if diagnosis.is_on_lost_node(pod) else State.STUCK
-            found = Finding(pod.uid, state, why, "stop")
+            found = Finding(pod.uid, state, f"{why}; {diagnosis.NEVER_FORCED}", "stop")
+        elif (
+            isinstance(obj, DaemonSet)
+            and len(stranded) > obj.misscheduled
+            and pod.uid not in expected.spared
+        ):
+            why += "; the DaemonSet makes no other Pod for that node until it has gone"
+            found = Finding(pod.uid, State.STUCK, why, "stop")
+        elif (
+            isinstance(obj, Deployment)
+            and obj.strategy == "Recreate"
+            and not is_updated
+        ):
+            why += "; the strategy Recreate makes no new Pod until it has gone"
+            found = Finding(pod.uid, State.STUCK, why, "stop")
         else:
-            remarks.append(f"Pod {pod.ref.name}: {why}")
+            result.remarks.append(f"Pod {pod.ref.name}: {why}")
+            if isinstance(obj, StatefulSet | DaemonSet):
+                result.vacancies += 1
             continue
-        findings.append(diagnosis.of_named_pod(pod, found))
-    return findings, remarks
+        result.findings.append(diagnosis.of_named_pod(pod, found))
+    return result
+
+
+def _can_do_without(obj: StatefulSet, pod: Pod, expected: Expectation) -> bool:
+    """Only a heal of other Pods can: a scale would end at a level that is not true."""
+    is_counted = 0 <= ownership.ordinal(pod.ref) - obj.first_ordinal < obj.replicas
+    return is_counted and pod.uid in expected.spared and expected.replicas is None
+
+
+def _of_live_pod(pod: Pod, cache: ObjectCache, *, holds_up_others: bool) -> Finding:
+    found = diagnosis.pod_finding(pod, cache)
+    if holds_up_others and diagnosis.is_on_lost_node(pod):
+        reason = f"{found.reason}, and the StatefulSet waits for each Pod in order"
+        return replace(found, state=State.STUCK, reason=reason)
+    return found
 
 
 def assess(obj: Controller, cache: ObjectCache, expected: Expectation) -> Status:
@@ -162,20 +215,29 @@ def assess(obj: Controller, cache: ObjectCache, expected: Expectation) -> Status
     live = [p for p in cache.pods(obj) if not p.is_terminating and not p.has_ended]
     is_observed = (obj.observed_generation or 0) >= max(obj.generation, 1)
     is_updated = _is_updated(obj, cache, rolled=expected.rolled)
-    outgoing = set()
+    outgoing = _outgoing(obj, cache, expected, is_updated=is_updated)
+    count = obj.replicas - outgoing.vacancies
+    if isinstance(obj, DaemonSet):
+        count += obj.misscheduled
+    outdated = set()
     if expected.rolled and not (is_observed and is_updated):
-        outgoing = {p.uid for p in (outdated_pods(obj, cache) if is_observed else live)}
-    findings, excused = [], 0
+        outdated = {p.uid for p in (outdated_pods(obj, cache) if is_observed else live)}
+    # Then a Pod that is not ready may be the reason, spared or not.
+    is_held_up = _is_ordered(obj) and len(live) < count
+    findings, excused = [], outgoing.vacancies
     for pod in live:
-        found = diagnosis.pod_finding(pod, cache)
-        if found.state is not State.UP and pod.uid in outgoing:
+        found = _of_live_pod(pod, cache, holds_up_others=is_held_up)
+        if found.state is not State.UP and pod.uid in outdated:
             found = replace(found, state=State.WAITING)  # its successor may be well
-        if found.state is not State.UP and pod.uid in expected.spared:
+        if (
+            found.state is not State.UP
+            and pod.uid in expected.spared
+            and not is_held_up
+        ):
             excused += 1
         else:
             findings.append(diagnosis.of_named_pod(pod, found))
     up = sum(finding.state is State.UP for finding in findings)
-    count = obj.replicas + (obj.misscheduled if isinstance(obj, DaemonSet) else 0)
     summary = f"{up} of {count} replicas ready"
     if obj.is_paused and len(live) < count:
         summary += " (paused)"
@@ -185,8 +247,8 @@ def assess(obj: Controller, cache: ObjectCache, expected: Expectation) -> Status
     if not is_observed:
         unseen = "" if findings else ": its controller has not seen it"
         return Status(False, summary + unseen, findings)
-    stopping, remarks = _terminating(obj, cache)
-    findings += stopping
+    findings += outgoing.findings
+    remarks = outgoing.remarks
     if expected.rolled:
         remarks += _left_alone(obj, cache)
         summary += "" if is_updated else f", {obj.updated} updated"
