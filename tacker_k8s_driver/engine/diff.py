@@ -31,6 +31,14 @@ def _is_worth_repeating(error: ApiError) -> bool:
     return error.transient and Cause.SILENT_WEBHOOK not in error.causes
 
 
+def _is_blocked_by(holders: Sequence[KubeObject], desired: Desired) -> bool:
+    view = desired.manifest.view
+    return deletion.can_be_in_the_way(view) and any(
+        old.ref.key != desired.ref.key and deletion.is_in_the_way(old, view)
+        for old in holders
+    )
+
+
 def prunes(op: Operation, desired: Sequence[Desired], policy: Policy) -> list[Change]:
     """Decide on what is recorded and not desired."""
     recorded = Differ(op.owner, op.inventory.by_key, Observed(), policy)
@@ -39,8 +47,10 @@ def prunes(op: Operation, desired: Sequence[Desired], policy: Policy) -> list[Ch
     def must_read(record: Record) -> bool:
         """Otherwise the record is enough, as a delete checks the UID itself."""
         ref = record.ref
-        if record.role is Role.DEPENDENT or kinds.is_shared(ref):
+        if kinds.is_shared(ref):
             return False
+        if record.role is Role.DEPENDENT:  # an operator's child may have a finalizer
+            return kinds.is_custom(ref)
         telling = (
             kinds.is_custom(ref) or ref.group_kind in kinds.RUN_PODS | kinds.STORAGE
         )
@@ -94,10 +104,14 @@ class Preflight:
         written = result.of(Action.CREATE, Action.UPDATE, Action.REPLACE)
         forthcoming = Forthcoming({c.ref.key: numbers[c.ref.key] for c in written})
         outgoing = [c.live for c in result.of(Action.PRUNE, Action.UPDATE) if c.live]
+        frees_quota = self._policy.is_fresh and bool(outgoing)
+        holders = list(filter(deletion.can_be_in_the_way, outgoing))
         for one in stored:
-            error = self._refused.get(one.ref.key)
-            if not error or self._makes_room(outgoing, one, error):
+            if not (error := self._refused.get(one.ref.key)):
                 continue
+            is_over_quota = Cause.QUOTA in error.causes
+            if frees_quota if is_over_quota else _is_blocked_by(holders, one):
+                continue  # what goes or changes first makes room
             if self._is_definite(
                 one, error, forthcoming, numbers[one.ref.key], is_partial
             ):
@@ -183,18 +197,6 @@ class Preflight:
         # A Service's own port or address is in the way too.
         is_service = kinds.is_a(desired.ref, kinds.SERVICE)
         return is_service and Cause.IMMUTABLE in update_error.causes
-
-    def _makes_room(
-        self, outgoing: Sequence[KubeObject], desired: Desired, error: ApiError
-    ) -> bool:
-        """Say whether what goes or changes first may be the cause of a refusal."""
-        if Cause.QUOTA in error.causes:
-            return self._policy.is_fresh and bool(outgoing)
-        return any(
-            old.ref.key != desired.ref.key
-            and deletion.is_in_the_way(old, desired.manifest.view)
-            for old in outgoing
-        )
 
     def _is_definite(
         self,

@@ -121,20 +121,27 @@ class Pruner:
         resources = [c for c in changes + earlier if c.live and kinds.is_custom(c.ref)]
         self._follow_children([change.ref for change in resources])
         marked = deleter.mark_for_deletion([(_record(c), c.live) for c in changes])
-        if first := [c for c in resources if c.live and self._is_finalized(c.live)]:
-            operators = self._possible_operators(
-                [change.ref for change in first], changes
-            )
-            users = [
-                record
-                for record in marked
-                if record.ref.group_kind in kinds.RUN_PODS
-                and record.ref.key not in operators
+        finalized = [c for c in resources if c.live and self._is_finalized(c.live)]
+        own = {change.ref.key for change in changes}
+        operators = self._possible_operators(finalized, changes + earlier)
+        if first := [c for c in finalized if operators[c.ref.group] & own]:
+            # A finalizer may wait for Pods, so all but the operators go with them.
+            staying = {key for keys in operators.values() for key in keys}
+            first += [
+                c
+                for c in changes + earlier
+                if c.ref.group_kind in kinds.RUN_PODS and c.ref.key not in staying
             ]
-            held = deleter.mark_for_deletion([(_record(c), c.live) for c in first])
-            deleter.delete_backwards(held + users)
+            keys = {change.ref.key for change in first}
+            due = [record for record in marked if record.ref.key in keys]
+            if others := [(_record(c), c.live) for c in first if c.ref.key not in own]:
+                due += deleter.mark_for_deletion(others)
+            deleter.delete_backwards(due)
             deleter.wait()
         deleter.delete_backwards(marked)
+        # The operator of these may be among what is deleted next.
+        if any(change.ref.key in own for change in finalized):
+            deleter.wait()
 
     def _follow_children(self, resources: list[Ref]) -> None:
         """An operator may give a resource children of any kind of its own."""
@@ -154,14 +161,22 @@ class Pruner:
         return bool(obj.finalizers) or any(map(self._is_finalized, children))
 
     def _possible_operators(
-        self, resources: list[Ref], changes: list[Change]
-    ) -> set[Key]:
+        self, resources: list[Change], changes: list[Change]
+    ) -> dict[str, set[Key]]:
+        """Return the workloads that each API group's resources may need."""
+        if not resources:
+            return {}
         op = self._op
         rights = op.still_served(r for r in op.inventory if r.ref.group_kind in _RIGHTS)
         live = op.read(rights) | {change.ref.key: change.live for change in changes}
-        return deletion.possible_operators(
-            resources, {k: o for k, o in live.items() if o}
-        )
+        package = {key: obj for key, obj in live.items() if obj}
+        by_group = defaultdict(list)
+        for change in resources:
+            by_group[change.ref.group].append(change.ref)
+        return {
+            group: deletion.possible_operators(refs, package)
+            for group, refs in by_group.items()
+        }
 
     def _uninstall(self, ref: Ref, *, has_objects: bool) -> NewRevision | None:
         """Return the revision whose delete hooks are due, if any is."""
