@@ -69,7 +69,10 @@ class ReadinessWaiter:
         follow, here = self.informer.follow, obj.ref.namespace
         # A cluster's CRDs run to megabytes, so only ours are followed.
         ours = f"{LABEL}={self._op.owner.id}" if isinstance(obj, Crd) else None
-        follow(Subscription(obj.ref.within(here), labels=ours))
+        # Of a kind that cannot be listed, the reply to its write is all there is.
+        resource = kinds.is_custom(obj.ref) and self._op.cluster.discovery.find(obj.ref)
+        if not resource or "list" in resource.verbs:
+            follow(Subscription(obj.ref.within(here), labels=ours))
         if isinstance(obj, RunsPods):
             follow(Subscription(kinds.POD.within(here)))
         if isinstance(obj, Deployment):

@@ -141,5 +141,6 @@ class Informer:
             if obj.uid not in present and kind.namespace in ("", obj.ref.namespace):
                 # Not every API numbers its versions.
                 known_before = self._offered_at.get(obj.uid, 0) < listed.asked_at
-                if known_before and obj.revision <= listed.revision:
+                is_newer = 0 < listed.revision < obj.revision
+                if known_before and not is_newer:
                     self.cache.remove(obj)

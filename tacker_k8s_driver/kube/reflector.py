@@ -5,7 +5,7 @@ import json
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,8 @@ _REFUSALS_FORGIVEN = 6
 _POLL_SECONDS = 0.5
 # Each watch holds a thread and a connection. Further collections are polled.
 _MOST_WATCHES = 32
+# Between two polls, a Job with no time to live can end and vanish.
+_MOST_WATCHES_OF_JOBS = 16
 _POLLERS = 4
 
 
@@ -71,6 +73,7 @@ class Reflector:
         events: "queue.Queue[WatchEvent]",
     ) -> None:
         self._cluster, self._subscription, self._events = cluster, subscription, events
+        self.kind = subscription.kind
         self._selectors = {
             "labelSelector": subscription.labels,
             "fieldSelector": subscription.fields,
@@ -126,7 +129,7 @@ class Reflector:
     def _list(self) -> None:
         asked_at = time.monotonic()
         objects, self._version = self._cluster.snapshot(
-            self._subscription.kind,
+            self.kind,
             metadata_only=self._subscription.metadata_only,
             at_most=None,
             retry=lambda _: False,
@@ -136,7 +139,7 @@ class Reflector:
         self._tell(Listed(objects, as_revision(self._version), asked_at))
 
     def _watch(self) -> None:
-        connection, kind = self._cluster.connection, self._subscription.kind
+        connection, kind = self._cluster.connection, self.kind
         resource = self._cluster.discovery.find(kind)
         if resource and "watch" not in resource.verbs:
             self._version = None
@@ -177,26 +180,30 @@ class Reflector:
         self._backoff = pauses()
         if event["type"] != "BOOKMARK":
             deleted = event["type"] == "DELETED"
-            self._tell(Changed(typed(obj, self._subscription.kind), deleted))
+            self._tell(Changed(typed(obj, self.kind), deleted))
 
 
 class Reflectors:
     """Runs any number of reflectors on a bounded number of threads."""
 
     def __init__(self, closed: threading.Event) -> None:
-        self._closed, self._count = closed, 0
+        self._closed = closed
+        self._watches_left, self._pollers_left = _MOST_WATCHES, _POLLERS
+        self._job_watches_left = _MOST_WATCHES_OF_JOBS
         self._to_poll: queue.Queue[tuple[float, Reflector]] = queue.Queue()
 
     def start(self, reflector: Reflector) -> None:
-        self._count += 1
-        run = reflector.watch
-        if self._count > _MOST_WATCHES:
+        if kinds.is_a(reflector.kind, kinds.JOB) and self._job_watches_left:
+            self._job_watches_left -= 1
+            _start_thread(reflector.watch)
+        elif self._watches_left:
+            self._watches_left -= 1
+            _start_thread(reflector.watch)
+        else:
             self._to_poll.put((0, reflector))
-            run = self._poll
-        if self._count <= _MOST_WATCHES + _POLLERS:
-            threading.Thread(
-                target=run, name="kubernetes-cnf-watch", daemon=True
-            ).start()
+            if self._pollers_left:
+                self._pollers_left -= 1
+                _start_thread(self._poll)
 
     def _poll(self) -> None:
         while not self._closed.is_set():
@@ -206,6 +213,10 @@ class Reflectors:
                     return
                 if reflector.step(watching=False):
                     self._to_poll.put((time.monotonic() + _POLL_SECONDS, reflector))
+
+
+def _start_thread(run: Callable[[], None]) -> None:
+    threading.Thread(target=run, name="kubernetes-cnf-watch", daemon=True).start()
 
 
 def _lines(stream: Any) -> Iterator[bytes]:

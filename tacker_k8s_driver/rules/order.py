@@ -87,6 +87,12 @@ def waves(
         for needed in filter(None, map(providers.get, references.needs(manifest))):
             rank[needed] = min(rank[needed], rank[manifest])
     grouped = defaultdict(list)
+    # An operator's webhook may want one kind to exist before the next, as a network
+    # before its subnet. So custom kinds take turns, as they are first written.
+    turns: dict[tuple[int, Tier, kinds.GroupKind], int] = {}
     for manifest in manifests:
-        grouped[rank[manifest], tiers[manifest]].append(manifest)
+        place, turn = (rank[manifest], tiers[manifest]), 0
+        if kinds.is_custom(manifest.ref):
+            turn = turns.setdefault((*place, manifest.ref.group_kind), len(turns))
+        grouped[*place, turn].append(manifest)
     return [grouped[position] for position in sorted(grouped)]
