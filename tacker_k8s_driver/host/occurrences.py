@@ -40,8 +40,7 @@ class Occurrence:
         ).where(columns.vnf_instance_id == instance_id, columns.deleted == 0)
         if states:
             query = query.where(columns.operation_state.in_(states))
-        with database.reading(context) as session:
-            found = session.execute(query).all()
+        found = database.read(context, query)
         return [
             cls(context, *row[:-1]) for row in sorted(found, key=lambda row: row[-1])
         ]
@@ -66,14 +65,15 @@ class Occurrence:
         return dict(body.get("additionalParams") or body.get("additional_params") or {})
 
     def is_cancelled(self) -> bool:
+        """Waits out an outage, so that no operation ends while Tacker cannot write."""
         query = sa.select(OCCURRENCES.c.operation_state).where(
             OCCURRENCES.c.id == self.id
         )
-        with database.reading(self.context) as session:
-            return bool(session.scalar(query) != self.state)
+        states = [row.operation_state for row in database.read(self.context, query)]
+        database.drop_dead_connection(self.context)
+        return states != [self.state]
 
     def update(self, **columns: Any) -> None:
         """Tacker's own ``save()`` always writes the state, and could undo a cancel."""
         statement = sa.update(OCCURRENCES).where(OCCURRENCES.c.id == self.id)
-        with database.writing(self.context) as session:
-            session.execute(statement.values(columns))
+        database.write(self.context, lambda s: s.execute(statement.values(columns)))

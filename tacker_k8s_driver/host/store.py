@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.orm import Session
 
 from tacker_k8s_driver.host import database, rows
 from tacker_k8s_driver.host.database import RESOURCES
@@ -47,12 +48,11 @@ class ResourceStore:
             (columns.deleted == 0) | columns.resource_status.contains(rows.KEPT_MARK),
         )
         records: dict[Key, Record] = {}
-        with database.reading(self._context) as session:
-            for row in session.execute(query).mappings():
-                if record := rows.from_columns(dict(row), namespace):
-                    self._row_ids[record.ref.key].append(row["id"])
-                    if record.order is not None or record.ref.key not in records:
-                        records[record.ref.key] = record
+        for row in database.read(self._context, query):
+            if record := rows.from_columns(row._asdict(), namespace):
+                self._row_ids[record.ref.key].append(row.id)
+                if record.order is not None or record.ref.key not in records:
+                    records[record.ref.key] = record
         if any(record.order is None for record in records.values()):
             # The built-in driver keeps no row for a release.
             info = self._instance.instantiated_vnf_info
@@ -71,15 +71,20 @@ class ResourceStore:
             "deleted": 0,
         }
         new = [common | {"id": ids[r.ref.key]} | rows.to_columns(r) for r in records]
-        with database.writing(self._context) as session:
-            session.execute(sa.insert(RESOURCES), new)
-            self._on_rows(session, sa.delete(RESOURCES), records)
+        first_row = sa.select(RESOURCES.c.id).where(RESOURCES.c.id == new[0]["id"])
+
+        def replace_rows(session: Session) -> None:
+            if not session.scalar(first_row):  # or only a commit's reply was lost
+                session.execute(sa.insert(RESOURCES), new)
+                self._on_rows(session, sa.delete(RESOURCES), records)
+
+        database.write(self._context, replace_rows)
         self._row_ids |= {key: [row_id] for key, row_id in ids.items()}
 
     def forget(self, records: Sequence[Record]) -> None:
         gone = {"deleted": 1, "deleted_at": utc_now(), "resource_status": ""}
-        with database.writing(self._context) as session:
-            self._on_rows(session, sa.update(RESOURCES).values(gone), records)
+        statement = sa.update(RESOURCES).values(gone)
+        database.write(self._context, lambda s: self._on_rows(s, statement, records))
         for record in records:
             self._row_ids.pop(record.ref.key, None)
 
