@@ -23,6 +23,11 @@ CHILDREN = {
 }
 
 
+def slow(value):
+    """The server takes five seconds to make and delete a CRD."""
+    return pytest.param(value, marks=pytest.mark.slow)
+
+
 @contextlib.contextmanager
 def finalizing(lab, objs, may_let_go):
     """Play a controller that takes a while to drop each object's finalizer."""
@@ -57,7 +62,7 @@ def with_child(lab, child, delete_timeout):
 
 
 @shared.needs_shared
-@pytest.mark.parametrize("kind", CHILDREN)
+@pytest.mark.parametrize("kind", ["Leg", slow("Link"), slow("ConfigMap")])
 def test_an_operators_child_goes_before_the_operator(lab, kind):
     cnf = with_child(lab, CHILDREN[kind], delete_timeout=20)
     with finalizing(lab, [LINK, CHILDREN[kind]], lambda: lab.find(OPERATOR)):
@@ -65,6 +70,7 @@ def test_an_operators_child_goes_before_the_operator(lab, kind):
     assert lab.find(CHILDREN[kind]) is None
 
 
+@pytest.mark.slow
 @shared.needs_shared
 def test_a_retry_keeps_the_operator_for_a_child_whose_parent_is_gone(lab):
     child = CHILDREN["Leg"]

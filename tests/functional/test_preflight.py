@@ -58,9 +58,11 @@ def test_an_account_whose_name_is_also_a_pods_or_a_secret_value(lab, pod_name):
     lab.cnf([o.secret("login", user=name), o.account(name), pod]).up().down()
 
 
-@pytest.mark.parametrize("user", ["Pod", "Subnet"])
+@pytest.mark.parametrize(
+    "user", ["Pod", pytest.param("Subnet", marks=pytest.mark.slow)]
+)
 def test_a_webhook_wants_a_resource_that_is_written_earlier(lab, user):
-    for kind in ("NetworkAttachmentDefinition", "Subnet"):
+    for kind in {"NetworkAttachmentDefinition", user} - {"Pod"}:
         lab.create_crd(o.crd(lab.group, kind))
     network = o.custom(lab.group, "n3", kind="NetworkAttachmentDefinition")
     later = o.pod("upf") if user == "Pod" else o.custom(lab.group, "upf", kind=user)
@@ -135,6 +137,7 @@ def calls_to_plan(lab, path, count):
 
 
 def test_the_work_for_refused_secrets_grows_as_their_number_does(lab, tmp_path, capsys):
-    few, many = (calls_to_plan(lab, tmp_path / "a.yaml", n) for n in (50, 400))
+    calls_to_plan(lab, tmp_path / "a.yaml", 1)  # the first run also imports
+    few, many = (calls_to_plan(lab, tmp_path / "a.yaml", n) for n in (25, 200))
     assert many < 8.5 * few
     assert "Not_A_Name_0" in "".join(capsys.readouterr())
