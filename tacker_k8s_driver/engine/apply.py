@@ -7,10 +7,11 @@ from dataclasses import replace
 from tacker_k8s_driver.engine import claims, delete, sharing
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
+from tacker_k8s_driver.kube.connection import ShouldRetry
 from tacker_k8s_driver.kube.errors import ApiError, Cause
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json
-from tacker_k8s_driver.model.keys import Key
+from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Binding, Job, KubeObject
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
@@ -27,6 +28,7 @@ from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import KEPT_BY, LABEL, Record, Role
 
 _TRIES_WHEN_TOO_SOON = 8
+_TRIES_FOR_A_NEW_SCHEMA = 3
 
 
 class MustRecreate(DriverError):
@@ -158,7 +160,9 @@ class Applier:
             op.progress(change.ref, "exists, and is shared")
             return None
         elif change.action is Action.UPDATE:
-            obj = op.cluster.patch(change.ref, _guarded(change.patch, obj))
+            obj = op.cluster.patch(
+                change.ref, _guarded(change.patch, obj), retry=_unless_final(obj.ref)
+            )
         elif not op.owns(obj):  # an earlier instance kept it for this one
             obj = label(op, obj)
         self._made.append(self._record(change, obj.uid))
@@ -177,7 +181,8 @@ class Applier:
         uids = [obj.uid if obj else None for obj in (change.live, live)]
         if uids[0] == uids[1] and (error.status != 409 or not op.deadline.remaining):
             raise error
-        if live and not change.live and op.owner.has_labelled(live):
+        was_there = bool(live and change.record and change.record.uid == live.uid)
+        if live and not change.live and not was_there and op.owner.has_labelled(live):
             is_finishing = isinstance(live, Job)  # under its time to live
             if is_finishing or not live.is_terminating:
                 return replace(change, action=Action.UNCHANGED, live=live)
@@ -186,13 +191,7 @@ class Applier:
         return differ.change(_desired(change))
 
     def _post(self, manifest: Manifest) -> KubeObject:
-        tries = iter(range(_TRIES_WHEN_TOO_SOON))
-
-        def retry(error: ApiError) -> bool:
-            too_soon = Cause.TOO_SOON in error.causes and next(tries, None) is not None
-            return error.transient or too_soon
-
-        return self._op.cluster.create(manifest.body, retry=retry)
+        return self._op.cluster.create(manifest.body, retry=_unless_final(manifest.ref))
 
     def _ask(self, manifest: Manifest) -> None:
         """Send a review or a Binding, of which the server keeps nothing."""
@@ -203,6 +202,23 @@ class Applier:
             if not isinstance(view, Binding) or bound_to != (view.node_name,):
                 raise
         self._op.progress(manifest.ref, "answered")
+
+
+def _unless_final(ref: Ref) -> ShouldRetry:
+    """Also repeat, a few times, what the server refuses until it has caught up."""
+    tries = iter(range(_TRIES_WHEN_TOO_SOON))
+    schema_tries = iter(range(_TRIES_FOR_A_NEW_SCHEMA))
+
+    def retry(error: ApiError) -> bool:
+        if Cause.TOO_SOON in error.causes and next(tries, None) is not None:
+            return True
+        # The schema of a CRD that was just updated takes a moment to hold.
+        may_be_stale = kinds.is_custom(ref) and error.status in (400, 422)
+        return error.transient or (
+            may_be_stale and next(schema_tries, None) is not None
+        )
+
+    return retry
 
 
 def _desired(change: Change) -> Desired:

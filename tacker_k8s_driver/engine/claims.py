@@ -1,15 +1,18 @@
 """Tells the claims that a StatefulSet made from those that were there before it."""
 
-import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import KubeObject, StatefulSet
-from tacker_k8s_driver.rules import ownership
+from tacker_k8s_driver.rules import comparison, ownership
 from tacker_k8s_driver.rules.cache import ObjectCache
+from tacker_k8s_driver.rules.changes import Desired
 from tacker_k8s_driver.rules.ownership import Record, Role
+from tacker_k8s_driver.sources.stage import Stage
 
 
 def _unrecorded(
@@ -79,27 +82,56 @@ def is_beyond(claim: Ref, stateful_set: StatefulSet, replicas: int) -> bool:
     )
 
 
-@contextlib.contextmanager
-def retained(op: Operation, counts: Iterable[tuple[KubeObject, int]]) -> Iterator[None]:
-    """Suspend ``whenScaled: Delete`` where it would take a claim that must stay."""
-    lasting = [r.ref for r in op.inventory if r.keep or r.role is Role.PREEXISTING]
-    sets = [
-        obj
-        for obj, replicas in counts
-        if isinstance(obj, StatefulSet) and obj.when_scaled == "Delete"
-        if any(
-            is_beyond(claim, obj, replicas) and not is_beyond(claim, obj, obj.replicas)
+def _when_scaled(policy: str) -> Json:
+    return {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenScaled": policy}}}
+
+
+class Retention:
+    """Suspends ``whenScaled: Delete`` while a StatefulSet shrinks.
+
+    An update may yet be undone, so it deletes no claim. A scale-in lets the policy
+    hold, unless that would take a claim that is kept or somebody else's.
+    """
+
+    def __init__(
+        self, op: Operation, live: Mapping[Key, KubeObject], *, is_scale: bool
+    ) -> None:
+        self._op, self._live, self._is_scale = op, live, is_scale
+        self._suspended: list[Ref] = []
+
+    def _would_lose_claims(self, wanted: StatefulSet, live: StatefulSet) -> bool:
+        count, present = wanted.written_replicas, max(live.replicas, live.pods)
+        policy = wanted.when_scaled or (self._is_scale and live.when_scaled)
+        if count is None or count >= present or policy != "Delete":
+            return False
+        lasting = (
+            r.ref for r in self._op.inventory if r.keep or r.role is Role.PREEXISTING
+        )
+        return not self._is_scale or any(
+            is_beyond(claim, live, count) and not is_beyond(claim, live, present)
             for claim in lasting
             if kinds.is_a(claim, kinds.CLAIM)
         )
-    ]
 
-    def set_policy(when_scaled: str) -> None:
-        spec = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": when_scaled}}
-        for obj in sets:
-            op.cluster.patch(obj.ref, {"metadata": {"uid": obj.uid}, "spec": spec})
+    def _retaining(self, desired: Desired) -> Desired:
+        wanted, live = desired.manifest.view, self._live.get(desired.ref.key)
+        if not (isinstance(wanted, StatefulSet) and isinstance(live, StatefulSet)):
+            return desired
+        if not self._would_lose_claims(wanted, live):
+            return desired
+        self._suspended.append(live.ref)
+        body = comparison.patched(desired.manifest.body, _when_scaled("Retain"))
+        return replace(desired, manifest=replace(desired.manifest, body=body))
 
-    set_policy("Retain")
-    yield
-    # Not after a failure: a Pod that is still there would take its claim along.
-    set_policy("Delete")
+    def suspended_in(self, stages: Iterable[Stage]) -> list[Stage]:
+        return [
+            replace(s, objects=list(map(self._retaining, s.objects))) for s in stages
+        ]
+
+    def resume(self) -> None:
+        """Call only once the Pods are gone, as one that stays takes its claim along."""
+        for ref in self._suspended:
+            if (now := self._op.cluster.get(ref)) and self._op.owns(now):
+                self._op.cluster.patch(
+                    ref, {"metadata": {"uid": now.uid}} | _when_scaled("Delete")
+                )

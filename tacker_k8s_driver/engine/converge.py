@@ -117,6 +117,8 @@ class Convergence:
     ) -> None:
         """Apply what ``check`` returned, and wait until all of it is ready."""
         op = self._op
+        for left in change_set.left_as_they_are():
+            op.log.warning("%s stays as it is: %s", left.ref, left.reason)
         pruned = [change for change in change_set.changes if not change.desired]
         if self.policy.is_fresh:
             self._prune(pruned)
@@ -171,7 +173,9 @@ class Convergence:
                 waiter.add(change, obj, expected)
 
         def run_hooks(rollout: Rollout, revision: NewRevision, moment: str) -> None:
-            runner = HookRunner(op, waiter, revision, rollout.release)
+            runner = HookRunner(
+                op, waiter, revision, rollout.release, lambda ref: ref not in self.refs
+            )
             try:
                 if hooks_may_fail:
                     runner.try_to_run(moment)

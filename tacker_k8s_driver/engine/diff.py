@@ -8,7 +8,7 @@ from tacker_k8s_driver.kube.errors import ApiError, Cause
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.objects import KubeObject, Pod
+from tacker_k8s_driver.model.objects import Crd, KubeObject, Pod
 from tacker_k8s_driver.rules import deletion, namespaces
 from tacker_k8s_driver.rules.changes import (
     Action,
@@ -77,6 +77,7 @@ class Preflight:
         self._observed = Observed(dict(live or {}))
         self._differ = Differ(op.owner, op.inventory.by_key, self._observed, policy)
         self._namespaces_to_make: set[str] = set()
+        self._schemas_to_change: set[kinds.GroupKind] = set()
         self._refused: dict[Key, ApiError] = {}
 
     def run(
@@ -89,14 +90,12 @@ class Preflight:
         """``is_partial`` says that some of the package could not be read."""
         desired = [one for step in steps for one in step]
         stored = [d for d in desired if d.ref.group_kind not in kinds.UNSTORED]
-        spaces = [d for d in stored if kinds.is_a(d.ref, kinds.NAMESPACE)]
-        _, problems = self._op.attempt(self._examine, spaces)
-        self._namespaces_to_make = {
-            space.ref.name
-            for space in spaces
-            if self._differ.change(space).action in (Action.CREATE, Action.REPLACE)
-        }
-        others = [d for d in stored if not kinds.is_a(d.ref, kinds.NAMESPACE)]
+        first = [d for d in stored if kinds.is_a(d.ref, kinds.NAMESPACE, kinds.CRD)]
+        _, problems = self._op.attempt(self._examine, first)
+        self._note_what_changes(first)
+        others = [
+            d for d in stored if not kinds.is_a(d.ref, kinds.NAMESPACE, kinds.CRD)
+        ]
         problems += self._op.attempt(self._examine, others)[1]
         changes = [self._differ.change(one) for one in desired]
         result = ChangeSet([*changes, *pruned], problems)
@@ -118,6 +117,15 @@ class Preflight:
                 problems.append(self._op.problem(one, error))
         return result
 
+    def _note_what_changes(self, namespaces_and_crds: Sequence[Desired]) -> None:
+        for desired in namespaces_and_crds:
+            view, action = desired.manifest.view, self._differ.change(desired).action
+            if isinstance(view, Crd):
+                if action is Action.UPDATE:
+                    self._schemas_to_change.add(view.defined_kind)
+            elif action in (Action.CREATE, Action.REPLACE):
+                self._namespaces_to_make.add(view.ref.name)
+
     def _read(self, ref: Ref) -> KubeObject | None:
         obj = self._observed.live[ref.key] = self._op.cluster.get(ref)
         return obj
@@ -133,6 +141,10 @@ class Preflight:
         elsewhere = ref.namespace in self._namespaces_to_make
         if may_stand and not elsewhere and ref.key not in self._observed.live:
             self._read(ref)
+        if ref.group_kind in self._schemas_to_change:
+            if ref.key not in self._observed.live:
+                self._read(ref)
+            return  # a dry run would judge it by the old schema
         # A hook gets no dry run, as the hooks before it are gone again by now.
         is_new = self._differ.change(desired).action is Action.CREATE
         if is_new and op.settings.preflight and not is_hook:
@@ -184,19 +196,21 @@ class Preflight:
         except ApiError as error:
             if error.status == 404:
                 self._observed.live[key] = None
-            elif error.status == 422 and self._is_valid_as_new(desired, error):
-                self._observed.immutable[key] = str(error)
+            elif error.status == 422 and Cause.WEBHOOK_OR_POLICY not in error.causes:
+                self._tell_invalid_from_immutable(desired, error)
             else:
                 self._refused[key] = error
 
-    def _is_valid_as_new(self, desired: Desired, update_error: ApiError) -> bool:
-        """If only its name is in the way, the update touched an immutable field."""
-        error = self._dry_run(desired.manifest)
-        if not error or error.status != 422:
-            return Cause.WEBHOOK_OR_POLICY not in update_error.causes
-        # A Service's own port or address is in the way too.
+    def _tell_invalid_from_immutable(self, desired: Desired, refusal: ApiError) -> None:
+        """An object that is valid as a new one has a change to an immutable field."""
+        key, error = desired.ref.key, self._dry_run(desired.manifest)
+        is_valid = not error or error.status == 409 or Cause.QUOTA in error.causes
+        # A Service's own port or address is in the way of a new one.
         is_service = kinds.is_a(desired.ref, kinds.SERVICE)
-        return is_service and Cause.IMMUTABLE in update_error.causes
+        if is_valid or (is_service and Cause.IMMUTABLE in refusal.causes):
+            self._observed.immutable[key] = str(refusal)
+        else:
+            self._refused[key] = refusal
 
     def _is_definite(
         self,

@@ -1,6 +1,7 @@
 """Runs the hooks of one event, one at a time, as Helm does."""
 
 import contextlib
+from collections.abc import Callable
 
 from tacker_k8s_driver.engine import delete
 from tacker_k8s_driver.engine.apply import Applier
@@ -9,6 +10,7 @@ from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
 from tacker_k8s_driver.helm import records
 from tacker_k8s_driver.helm.records import HelmRelease
+from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.objects import Crd, Job, KubeObject, Pod
 from tacker_k8s_driver.model.problems import Cancelled, DriverError, raise_if_any
 from tacker_k8s_driver.rules import hooks
@@ -22,7 +24,10 @@ _TO_ITS_END = Expectation(must_finish=True)
 
 
 class HookRunner:
-    """Notes each hook's outcome in ``release``, for the caller to store."""
+    """Notes each hook's outcome in ``release``, for the caller to store.
+
+    ``may_replace`` says whether an object of the instance may give way to a hook.
+    """
 
     def __init__(
         self,
@@ -30,7 +35,9 @@ class HookRunner:
         waiter: ReadinessWaiter,
         revision: NewRevision,
         release: HelmRelease,
+        may_replace: Callable[[Ref], bool] = lambda _: False,
     ) -> None:
+        self._may_replace = may_replace
         self._op, self._waiter, self._revision = op, waiter, revision
         self.release = release
 
@@ -86,7 +93,7 @@ class HookRunner:
         op, waiter, desired = self._op, self._waiter, self._revision.desired(hook)
         ref, started = desired.ref, records.timestamp()
         record = op.inventory.get(ref)
-        if record and record.role is Role.OBJECT:
+        if record and record.role is Role.OBJECT and not self._may_replace(ref):
             return  # the release has since made a lasting object of this name
         self._note(hook, started, "Failed")
         if not op.cluster.discovery.serves(ref):

@@ -56,6 +56,14 @@ def take_over(op: Operation, healing: Healing = Healing.NO) -> None:
         )
 
 
+def note_charts(op: Operation) -> None:
+    """Name the chart in each row that lacks it, which stands for files never made."""
+    for record in op.inventory.having(Role.RELEASE):
+        deployed = records.last_deployed(op.context.history(record.ref))
+        if deployed and not record.source:
+            op.inventory.write([replace(record, source=deployed.release.chart_label)])
+
+
 def _made_by_helm(op: Operation, ref: Ref, history: list[Revision]) -> Iterator[Record]:
     name, in_effect = ownership.release_name(ref), records.in_effect(history)
     for revision in (r for r in history if not r.is_by_driver):

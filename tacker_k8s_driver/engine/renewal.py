@@ -4,13 +4,14 @@ Tacker destroys every row between the two halves, and its retry may skip the
 first. So each record says whether its object is still to be replaced, or was kept.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from tacker_k8s_driver.engine import apply, diff
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.prune import Pruner
+from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.rules.changes import Action, Policy, Prune
 from tacker_k8s_driver.rules.ownership import Healing, Record, Role
 
@@ -44,8 +45,9 @@ def resume(inventory: Inventory) -> None:
     _mark(inventory, [r for r in inventory if r.healing is Healing.KEEP], Healing.NO)
 
 
-def clear(op: Operation) -> None:
+def clear(op: Operation, spared: Collection[Key]) -> None:
     inventory = op.inventory
+    _mark(inventory, [r for r in inventory if r.ref.key in spared], Healing.NO)
     within = {record.ref.key for record in _to_replace(inventory)}
     policy = Policy(prune=Prune.RENEWABLE, within=within)
     changes = diff.prunes(op, [], policy)

@@ -61,14 +61,17 @@ def commit(
             time=_stamp(utc_now()),
             operation_id=running.id,
         )
-    with database.writing(context):
-        if new.vnfd_id != vnf.vnfd_id:
+    old_vnfd_id, params = vnf.vnfd_id, revisions.to_stored([*history[:-1], new])
+
+    def store(_session: object) -> None:
+        if new.vnfd_id != old_vnfd_id:
             # The call that modify makes. It also moves the packages' usage states.
             keys = ("vnfd_id", "package_uuid", "vnf_provider", "vnf_product_name")
             facts = {k: getattr(descriptor, k) for k in (*keys, "vnf_software_version")}
             this = {"vnf_instance_id": vnf.id}
-            vnf.update(context, this, {"vnfd_id": new.vnfd_id}, facts, vnf.vnfd_id)
+            vnf.update(context, this, {"vnfd_id": new.vnfd_id}, facts, old_vnfd_id)
             vnf.vnfd_version = descriptor.vnfd_version
-        params = revisions.to_stored([*history[:-1], new])
         vnf.instantiated_vnf_info.additional_params = params
         vnf.save()
+
+    database.write(context, store)

@@ -14,7 +14,7 @@ from tacker_k8s_driver import conf
 from tacker_k8s_driver.deadline import Deadline, never
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.engine.operation import Operation
-from tacker_k8s_driver.host import history, vim, vnfc_info
+from tacker_k8s_driver.host import database, history, vim, vnfc_info
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.package import Package
 from tacker_k8s_driver.host.store import ResourceStore
@@ -45,6 +45,12 @@ def instance_id_of(refs: Sequence[Ref]) -> str:
         return names
     shown = names[:_LONGEST_INSTANCE_ID].rpartition(";")[0]
     return f"{shown};and {len(refs) - shown.count(';') - 1} more"
+
+
+def _load(context: Any, instance_id: str) -> Any:
+    return database.with_retries(
+        lambda: objects.VnfInstance.get_by_id(context, instance_id)
+    )
 
 
 class _InstanceLog(logging.LoggerAdapter[logging.Logger]):
@@ -84,7 +90,7 @@ class Instance:
     def of_scale(
         cls, context: Any, instance_id: str, access_info: Any, vnf_dict: Any
     ) -> Self:
-        vnf = objects.VnfInstance.get_by_id(context, instance_id)
+        vnf = _load(context, instance_id)
         return cls.under_operation(context, vnf, access_info, vnf_dict)
 
     @property
@@ -111,7 +117,7 @@ class Instance:
         params = request.additional_params
         if self.is_healing:
             # Tacker has cleared these in memory, and would save that on a failure.
-            saved = objects.VnfInstance.get_by_id(self.context, self.vnf.id)
+            saved = _load(self.context, self.vnf.id)
             if self.update:
                 self.vnf.instantiated_vnf_info = saved.instantiated_vnf_info
                 return
@@ -121,7 +127,7 @@ class Instance:
         # With an instance_id, Tacker reports error point 4 for any failure.
         self.info.instance_id = _UNDER_WAY
         self.info.additional_params = params
-        self.vnf.save()
+        database.with_retries(self.vnf.save)
         if not self.is_healing:
             self.set_levels(self.flavour.first_levels(request.instantiation_level_id))
 
@@ -139,7 +145,7 @@ class Instance:
         """The built-in driver and management scripts look for it in the metadata."""
         noted = {"namespace": namespace, "tenant": namespace}
         self.vnf.vnf_metadata = {**(self.vnf.vnf_metadata or {}), **noted}
-        self.vnf.save()
+        database.with_retries(self.vnf.save)
         self._vnf_dict["scale_status"] = self.info.scale_status
 
     @property

@@ -1,6 +1,7 @@
 """An onboarded VNF package: its record in Tacker, and its files on this host."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,9 @@ class Package:
         self._context, self._flavour_id = context, flavour_id
         self.vnfd_id = vnfd_id
 
+    def _ask(self, lookup: Callable[[Any, str], Any], key: str) -> Any:
+        return database.with_retries(lambda: lookup(self._context, key))
+
     def _refusal(self, reason: str) -> DriverError:
         return DriverError(Problem(reason, subject=f"VNFD {self.vnfd_id}"))
 
@@ -32,15 +36,13 @@ class Package:
     def descriptor(self) -> Any:
         """Tacker's VnfPackageVnfd. This lookup keeps to the caller's project."""
         try:
-            return objects.VnfPackageVnfd.get_by_id(self._context, self.vnfd_id)
+            return self._ask(objects.VnfPackageVnfd.get_by_id, self.vnfd_id)
         except exceptions.VnfPackageVnfdNotFound:
             raise self._refusal("no onboarded package of this project has it") from None
 
     def check_usable(self) -> None:
         """Tacker checks nothing of a package that an update moves to."""
-        package = objects.VnfPackage.get_by_id(
-            self._context, self.descriptor.package_uuid
-        )
+        package = self._ask(objects.VnfPackage.get_by_id, self.descriptor.package_uuid)
         states = package.onboarding_state, package.operational_state
         if states != ("ONBOARDED", "ENABLED"):
             raise self._refusal(
@@ -50,7 +52,7 @@ class Package:
 
     @cached_property
     def _folder(self) -> Path:
-        return Path(utils.get_vnf_package_path(self._context, self.vnfd_id))
+        return Path(self._ask(utils.get_vnf_package_path, self.vnfd_id))
 
     @cached_property
     def _flavour_file(self) -> definitions.FlavourFile:
@@ -73,6 +75,5 @@ class Package:
         query = sa.select(columns.artifact_path, columns.algorithm, columns.hash).where(
             columns.package_uuid == self._folder.name, columns.deleted == 0
         )
-        with database.reading(self._context) as session:
-            listed = [Artifact(*row) for row in session.execute(query)]
+        listed = [Artifact(*row) for row in database.read(self._context, query)]
         return Artifacts(listed, files_in(self._folder), settings)

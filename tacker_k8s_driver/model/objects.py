@@ -142,6 +142,7 @@ class StatefulSet(Controller):
     when_deleted = text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted")
     when_scaled = text("spec.persistentVolumeClaimRetentionPolicy.whenScaled")
     pod_management = text("spec.podManagementPolicy")
+    pods = number("status.replicas")
     first_ordinal = number("spec.ordinals.start")
     strategy = text("spec.updateStrategy.type")
     partition = number("spec.updateStrategy.rollingUpdate.partition")
@@ -197,7 +198,6 @@ class Binding(KubeObject):
 
 class RbacRole(KubeObject):
     rules = parts(PolicyRule, "rules")
-    is_aggregated = flag("aggregationRule")
 
 
 class RoleBinding(KubeObject):

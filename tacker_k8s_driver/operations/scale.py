@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tacker_k8s_driver.engine import claims, releases, workloads
+from tacker_k8s_driver.engine.claims import Retention
 from tacker_k8s_driver.engine.converge import Convergence
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
@@ -75,8 +76,11 @@ def _scale(
     counts = {record: by_ref[record.ref] for record in records if record.ref in by_ref}
     waiter = ReadinessWaiter(op)
     found = workloads.followed(op, waiter, list(counts))
-    convergence = Convergence(op, *_stages(op, cnf, aspect, attempt, counts), waiter)
-    change_set = convergence.check({obj.ref.key: obj for obj in found.values()})
+    live = {obj.ref.key: obj for obj in found.values()}
+    stages, policy = _stages(op, cnf, aspect, attempt, counts)
+    retention = Retention(op, live, is_scale=True)
+    convergence = Convergence(op, retention.suspended_in(stages), policy, waiter)
+    change_set = convergence.check(live)
     cache, is_first = waiter.cache, attempt is Attempt.FIRST
     if is_first:
         claims.take_stock(op, cache, list(found.values()))
@@ -86,15 +90,17 @@ def _scale(
     }
 
     def expect(change: Change) -> Expectation:
-        is_recounted = set(change.fields) <= {"spec.replicas"} and change.ref in by_ref
+        is_recounted = change.ref in by_ref and not any(
+            p.startswith("spec.template") for p in change.fields
+        )
         return Expectation(spared, by_ref.get(change.ref), rolled=not is_recounted)
 
     instance.reach(ErrorPoint.AT_CLUSTER)
-    sizes = [(obj, counts[record]) for record, obj in found.items()]
     is_rollback = attempt is Attempt.ROLLBACK
-    with claims.retained(op, sizes):
-        convergence.apply(change_set, expect, hooks_may_fail=is_rollback)
+    convergence.apply(change_set, expect, hooks_may_fail=is_rollback)
+    retention.resume()
     if is_rollback:
+        sizes = [(obj, counts[record]) for record, obj in found.items()]
         workloads.discard_surplus_claims(op, cache, sizes)
     claims.record_made(op, cache)
     return waiter.snapshot()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tacker_k8s_driver.engine import claims, releases, renewal, restarts
+from tacker_k8s_driver.engine.claims import Retention
 from tacker_k8s_driver.engine.converge import Convergence
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.model.keys import Ref
@@ -17,7 +18,7 @@ from tacker_k8s_driver.operations.instance import ErrorPoint, VnfInstance
 from tacker_k8s_driver.package.request import chart_sources
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules import comparison, revisions, spelling
-from tacker_k8s_driver.rules.changes import Action, ChangeSet, Policy, Prune
+from tacker_k8s_driver.rules.changes import Action, Leave, Policy, Prune
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.revisions import InstanceRevision
 from tacker_k8s_driver.rules.vnfcs import PodSnapshot
@@ -75,62 +76,58 @@ def _misfits(update: Update, old: _State, new: _State) -> Iterator[Problem]:
     yield from new.cnf.replica_policy.misfits(old.cnf.replica_policy.levels)
 
 
-def _convergence(
-    op: Operation,
-    present: _State,
-    tried: _State,
-    goal: _State,
-    policy: Policy,
-    *,
-    goes_back: bool,
-) -> tuple[Convergence, ChangeSet]:
-    stages = goal.cnf.to_update(
-        op.context,
-        [present.cnf] if tried is present else [present.cnf, tried.cnf],
-        goal.revision.chart_versions,
-        goes_back=goes_back,
-    )
-    stages, live = restarts.with_restarts(op, stages, is_unsure=policy.is_unsure)
-    convergence = Convergence(op, stages, policy)
-    return convergence, convergence.check(live)
+class _Move:
+    """One convergence to a revision, checked and then applied."""
+
+    def __init__(
+        self,
+        op: Operation,
+        applied: Sequence[_State],
+        goal: _State,
+        policy: Policy,
+        *,
+        goes_back: bool,
+    ) -> None:
+        """``applied`` has the present revision, and then any that was tried since."""
+        cnfs, versions = [state.cnf for state in applied], goal.revision.chart_versions
+        stages = goal.cnf.to_update(op.context, cnfs, versions, goes_back=goes_back)
+        stages, live = restarts.with_restarts(op, stages, is_unsure=policy.is_unsure)
+        self._op, self._retention = op, Retention(op, live, is_scale=False)
+        self.convergence = Convergence(op, self._retention.suspended_in(stages), policy)
+        self.change_set = self.convergence.check(live)
+
+    def apply(self, *, hooks_may_fail: bool = False) -> PodSnapshot:
+        op, waiter = self._op, self.convergence.waiter
+        if not self.convergence.policy.is_unsure:
+            changed = self.change_set.of(Action.UPDATE)
+            claims.take_stock(op, waiter.cache, [c.live for c in changed if c.live])
+        try:
+            self.convergence.apply(self.change_set, hooks_may_fail=hooks_may_fail)
+        finally:
+            claims.record_made(op, waiter.cache)
+        self._retention.resume()
+        return replace(waiter.snapshot(), is_whole=True)
 
 
-def _apply(
-    op: Operation, convergence: Convergence, change_set: ChangeSet, *, is_restore: bool
-) -> PodSnapshot:
-    cache = convergence.waiter.cache
-    changed = [c for c in change_set.of(Action.UPDATE) if c.live and c.desired]
-    if not convergence.policy.is_unsure:
-        claims.take_stock(op, cache, [change.live for change in changed if change.live])
-    try:
-        with claims.retained(op, change_set.recounts()):
-            convergence.apply(change_set, hooks_may_fail=is_restore)
-    finally:
-        claims.record_made(op, cache)
-    return replace(convergence.waiter.snapshot(), is_whole=True)
-
-
-def _restore(instance: VnfInstance, present: _State, tried: _State) -> Problem:
+def _restore(
+    instance: VnfInstance, present: _State, tried: _State, policy: Policy
+) -> Problem:
     """Return what to tell of the way back, whatever came of it."""
-    policy = Policy(
-        Scope.DRIFT,
-        Prune.DROPPED,
-        reruns_failed=True,
-        replace_immutable=True,
-        is_unsure=True,
-    )
+    policy = replace(policy, leave=Leave.ANYTHING, is_unsure=True)
     what = f"the previous revision, {present.revision.number},"
     try:
         with instance.operation("ready_timeout") as op:
             releases.take_over(op)
-            checked = _convergence(op, present, tried, present, policy, goes_back=True)
-            snapshot = _apply(op, *checked, is_restore=True)
+            move = _Move(op, [present, tried], present, policy, goes_back=True)
+            snapshot = move.apply(hooks_may_fail=True)
     except Cancelled:
         raise
     except DriverError as error:
         return Problem(f"{what} could not be restored: {error.problems[0]}")
     instance.set_vnfcs(snapshot, present.cnf.replica_policy, keep_chosen=True)
-    return Problem(f"{what} was restored")
+    left = ", ".join(str(change.ref) for change in move.change_set.left_as_they_are())
+    but = f", but for what cannot be changed back: {left}" if left else ""
+    return Problem(f"{what} was restored{but}")
 
 
 def _states(
@@ -153,6 +150,7 @@ def run(instance: VnfInstance, update: Update) -> list[Ref]:
         Prune.DROPPED,
         reruns_failed=True,
         replace_immutable=update.replaces,
+        leave=Leave.NOTHING if update.vnfd_id or update.params else Leave.DATA,
         is_unsure=instance.may_be_half_updated,
     )
     with instance.operation("ready_timeout") as op:
@@ -166,9 +164,7 @@ def run(instance: VnfInstance, update: Update) -> list[Ref]:
             present, goal = _states(instance, update, history)
             problems += _misfits(update, present, goal)
             goes_back = update.revision is not None
-            convergence, change_set = _convergence(
-                op, present, present, goal, policy, goes_back=goes_back
-            )
+            move = _Move(op, [present], goal, policy, goes_back=goes_back)
         except Cancelled:
             raise
         except DriverError as error:
@@ -178,7 +174,9 @@ def run(instance: VnfInstance, update: Update) -> list[Ref]:
             and [Problem("the update was refused, and nothing was changed"), *problems]
         )
         try:
-            snapshot = _apply(op, convergence, change_set, is_restore=False)
+            snapshot = move.apply()
+            if goal.cnf is not present.cnf:
+                releases.note_charts(op)
             revision = replace(
                 goal.revision, chart_versions=goal.cnf.chart_versions(op.context)
             )
@@ -193,7 +191,7 @@ def run(instance: VnfInstance, update: Update) -> list[Ref]:
             "what was changed stays; retry, or mark it failed and update again"
         )
         if update.restores and not is_repair:
-            outcome = _restore(instance, present, goal)
+            outcome = _restore(instance, present, goal, policy)
         raise DriverError(outcome, *failure.problems)
     instance.set_vnfcs(snapshot, goal.cnf.replica_policy)
     instance.set_levels(goal.cnf.replica_policy.levels)
@@ -201,7 +199,7 @@ def run(instance: VnfInstance, update: Update) -> list[Ref]:
         history.append(replace(revision, number=present.revision.number + 1, time=""))
         instance.commit(history)
     instance.log.info("It is at revision %d", history[-1].number)
-    return convergence.refs
+    return move.convergence.refs
 
 
 def begin_as_whole_heal(instance: VnfInstance) -> None:

@@ -10,7 +10,6 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import (
     Claim,
-    Controller,
     Job,
     KubeObject,
     Pod,
@@ -49,6 +48,15 @@ class Prune(Enum):
     EVERYTHING = auto()
 
 
+class Leave(Enum):
+    """Which objects stay as they are if they can be neither changed nor replaced."""
+
+    NOTHING = auto()
+    # A claim that has grown or a CRD that has stored a version cannot go back.
+    DATA = auto()
+    ANYTHING = auto()
+
+
 @dataclass(frozen=True)
 class Policy:
     """The changes that an operation may make."""
@@ -61,6 +69,7 @@ class Policy:
     # Objects may hold fields of a manifest that is not among their previous ones.
     is_unsure: bool = False
     replace_immutable: bool = False
+    leave: Leave = Leave.NOTHING
     # Objects to replace, whatever their state.
     renew: Collection[Key] = ()
     # Where only a part of the instance is desired: the objects of that part.
@@ -129,14 +138,9 @@ class ChangeSet:
         by_object = {c.desired.manifest: c for c in self.changes if c.desired}
         return [by_object[one.manifest] for one in desired]
 
-    def recounts(self) -> list[tuple[KubeObject, int]]:
-        """Return the live workloads whose count changes, each with its new one."""
-        return [
-            (change.live, count)
-            for change in self.of(Action.UPDATE)
-            if change.live
-            and (count := Controller(change.patch).written_replicas) is not None
-        ]
+    def left_as_they_are(self) -> list[Change]:
+        """Return the desired objects that differ, and cannot be changed."""
+        return [c for c in self.of(Action.UNCHANGED) if c.desired and c.reason]
 
     def in_the_way(self) -> list[Change]:
         """Return the prunes that cannot wait, as they hold what a successor needs."""
@@ -250,10 +254,14 @@ class Differ:
                     change, action=Action.REPLACE, reason="a bare Pod is made anew"
                 )
             return change
-        if obstacle := self._why_irreplaceable(live):
-            reason = f"{refusal}; {obstacle}"
-            return replace(change, action=Action.CONFLICT, reason=reason)
-        return replace(change, action=Action.REPLACE, reason=refusal)
+        if not (obstacle := self._why_irreplaceable(live)):
+            return replace(change, action=Action.REPLACE, reason=refusal)
+        leave = self.policy.leave
+        if leave is Leave.ANYTHING or (
+            leave is Leave.DATA and kinds.holds_data(live.ref)
+        ):
+            return replace(change, action=Action.UNCHANGED, patch={}, reason=refusal)
+        return replace(change, action=Action.CONFLICT, reason=f"{refusal}; {obstacle}")
 
     def _why_irreplaceable(self, live: KubeObject) -> str:
         is_empty = isinstance(live, Claim) and live.phase == "Pending"

@@ -8,10 +8,13 @@ from typing import Any, Self
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.objects import KubeObject
+from tacker_k8s_driver.model.parts import ManagedFields
 
-# This driver, and those whose objects it takes over: helm, and the client with
-# which Tacker's built-in driver writes.
-_OURS = ("tacker-k8s-driver", "helm", "OpenAPI-Generator")
+# This driver, and helm, whose objects it takes over.
+_OURS = ("tacker-k8s-driver", "helm")
+# Kubernetes' Python client, with which Tacker's built-in driver writes, but also
+# management drivers and some operators.
+_PYTHON_CLIENT = "OpenAPI-Generator"
 _PEOPLE = re.compile(r"kubectl.*|oc|k9s|dashboard")
 # `kubectl rollout restart` and `pause` steer a workload; they do not edit it.
 _ROLLOUT = "kubectl-rollout"
@@ -32,7 +35,13 @@ class FieldManagers:
 
     @classmethod
     def of(cls, obj: KubeObject) -> Self:
-        trees = tuple((e.manager, e.fields) for e in obj.managed_fields if e.fields)
+        def name(entry: ManagedFields) -> str:
+            # Only a workload's creator sets its selector, and so has its defaults.
+            made_it = "f:selector" in entry.fields.get("f:spec", {})
+            is_built_in = entry.manager == _PYTHON_CLIENT and made_it
+            return _OURS[0] if is_built_in else entry.manager
+
+        trees = tuple((name(e), e.fields) for e in obj.managed_fields if e.fields)
         return cls(trees, is_tracked=bool(trees))
 
     def _below(self, find: Callable[[Json], Json | None], *, atomic: bool) -> Self:
@@ -66,10 +75,6 @@ class FieldManagers:
         return {manager for manager, _ in self.trees}
 
     @property
-    def has_parts(self) -> bool:
-        return any(tree.keys() - {"."} for _, tree in self.trees)
-
-    @property
     def only_us(self) -> bool:
         return bool(self.trees) and all(name in _OURS for name in self.names)
 
@@ -83,10 +88,7 @@ class FieldManagers:
 
     @property
     def has_controller(self) -> bool:
-        return any(
-            name == _ROLLOUT
-            or not (
-                name in _OURS or _PEOPLE.fullmatch(name) or _UNNAMED.fullmatch(name)
-            )
-            for name in self.names
+        named = self.names - {*_OURS, _PYTHON_CLIENT}
+        return _ROLLOUT in named or not all(
+            _PEOPLE.fullmatch(name) or _UNNAMED.fullmatch(name) for name in named
         )

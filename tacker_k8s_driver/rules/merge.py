@@ -98,7 +98,7 @@ class _Place:
 
     @property
     def was_written(self) -> bool:
-        return not all(map(self.is_blank, self.previous))
+        return any(not self.is_blank(v) or v == self.live for v in self.previous)
 
     def is_blank(self, value: Any) -> bool:
         """The server takes these as not given, and may fill them in."""
@@ -122,7 +122,10 @@ class _Merger:
         if desired == live or (self._scope is Scope.CHANGES and not place.is_changed):
             return live
         if place.is_blank(desired):
-            return self._unwanted(place)
+            left = self._unwanted(place)
+            # In a custom resource an empty value is not the same as none.
+            is_emptied = left is ABSENT and live is not ABSENT and desired in ("", [])
+            return desired if is_emptied else left
         if isinstance(desired, dict) and isinstance(live, dict):
             return self._mapping(place)
         if isinstance(desired, dict) and live is ABSENT:
@@ -204,8 +207,12 @@ class _Merger:
             return live
         if place.path == _REPLICAS or place.path.startswith(_SHARING_MARK):
             return live
-        if isinstance(live, list) and comparison.is_merged_by_item(place.path, live):
-            return self._list(place) or (ABSENT if live else live)
+        if (
+            live
+            and isinstance(live, list)
+            and comparison.is_merged_by_item(place.path, live)
+        ):
+            return self._list(place) or ABSENT
         is_one_thing = place.was_written and not managers.has_controller
         if (
             isinstance(live, dict)

@@ -4,11 +4,16 @@ Passwords, certificates and their checksums differ between two renders of the
 same input. Such a field keeps the value that was deployed.
 """
 
+import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
 from tacker_k8s_driver.rules import comparison
 from tacker_k8s_driver.rules.comparison import ABSENT
+
+# Base64 is one word.
+_WORD = re.compile(r"([\w+/]+=*(?![\w+/]))")
 
 
 def _is_alike(*versions: Any) -> bool:
@@ -39,14 +44,30 @@ def _paired(deployed: Any, rendered: Any) -> Any:
     ]
 
 
-def with_generated_values(rendered: Any, again: Any, deployed: Any) -> Any:
+def _by_word(rendered: str, again: str, deployed: str) -> str:
+    """Keep the generated words of a text, such as a configuration file."""
+    new, second, old = (_WORD.split(version) for version in (rendered, again, deployed))
+    if len(new) != len(second) or "-----BEGIN" in rendered:
+        return deployed
+    if len(new) != len(old):
+        return rendered
+    return "".join(n if n == s else o for n, s, o in zip(new, second, old, strict=True))
+
+
+def with_generated_values(
+    rendered: Any, again: Any, deployed: Any, *, is_secret: bool = False
+) -> Any:
     """Return a rendering with the deployed value wherever ``again`` differs from it."""
     if rendered == again or deployed is ABSENT:
         return rendered
     if not _is_alike(rendered, deployed):
         deployed = _paired(deployed, rendered)
     if _is_alike(rendered, again, deployed):
-        return _by_part(with_generated_values, rendered, again, deployed)
+        is_secret |= isinstance(rendered, dict) and rendered.get("kind") == "Secret"
+        decide = functools.partial(with_generated_values, is_secret=is_secret)
+        return _by_part(decide, rendered, again, deployed)
+    if not is_secret and type(rendered) is type(again) is type(deployed) is str:
+        return _by_word(rendered, again, deployed)
     return deployed
 
 

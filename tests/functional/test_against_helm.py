@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from sandbox import programs
 from sandbox.processes import wait_for
 from tacker_k8s_driver.rules.ownership import LABEL
 from tests import objects as o
@@ -119,7 +120,10 @@ def test_objects_hooks_and_record_are_those_of_helm_install(lab):
     lab.delete(o.crd(lab.group))
 
     cnf = helm_cnf(lab, data, local("a", *VALUES))
-    assert hook_events(lab, cnf.up) == by_helm
+    ours = hook_events(lab, cnf.up)
+    if lab.host.helm == programs.helm(programs.OLDEST_HELM):
+        by_helm[6:9] = by_helm[8:5:-1]  # later ones delete the spent hooks last first
+    assert ours == by_helm
     assert len(by_helm) == 10
     objects, record = state(lab)
     assert objects == helms_objects

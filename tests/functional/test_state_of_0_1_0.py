@@ -9,11 +9,12 @@ import pytest
 
 from sandbox.proxy import Fault
 from sandbox.tacker_host import OUR_DRIVER
+from tacker_k8s_driver.package.request import FILES
 from tests import objects as o
 from tests import shared
 from tests.functional import charts, versions
 from tests.functional.charts import chart, helm_cnf, hook, kept, local, web
-from tests.functional.lab import Lab, uid, uids
+from tests.functional.lab import Lab, paths_of, uid, uids
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 RELEASED = "fa7c11a"
@@ -85,6 +86,17 @@ def updated(lab, source):
     cnf.update(revision=1).completes()
     assert versions.images(lab.pods("a")) == ["v1"]
     assert uids(lab.pods("b")) < pods
+    cnf.down()
+
+
+def a_release_that_gains_files(lab):
+    cnf = helm_cnf(lab, chart()).up()
+    yield
+    files = [o.deployment("upf")]
+    second = charts.onboard(lab, chart(version="2.0.0"), files=files)
+    cnf.update(vnfdId=second, params={FILES: paths_of(files)}).completes()
+    cnf.update().completes()
+    assert lab.find(files[0])
     cnf.down()
 
 
@@ -166,7 +178,15 @@ def story(function, *arguments):
 # Each runs under 0.1.0 up to its ``yield``, and under today's driver from there.
 STORIES = dict(
     [
-        *map(story, (files_that_run, a_release_that_runs, failed_scale)),
+        *map(
+            story,
+            (
+                files_that_run,
+                a_release_that_runs,
+                a_release_that_gains_files,
+                failed_scale,
+            ),
+        ),
         *(story(updated, source) for source in ("files", "chart")),
         *(
             story(failed_instantiate, make, then)
