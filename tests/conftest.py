@@ -28,3 +28,4 @@ def pytest_addoption(parser):
         metavar="OPERATIONS",
         help="inject each fault at each request, of all operations or of these",
     )
+    add("--sweep-share", type=float, default=1, help="take this share of a full sweep")

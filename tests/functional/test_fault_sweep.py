@@ -1,6 +1,7 @@
 """Each fault at each request of each operation. --full-sweep runs every pair."""
 
 import collections
+import math
 import random
 import re
 import threading
@@ -177,8 +178,8 @@ class ChartLife(Life):
         assert len(cnf.vnfcs()) == count
 
 
-def faults_for(requests, chance, *, every):
-    pairs = []
+def faults_for(requests, chance, phase, config):
+    every, pairs = phase in config.getoption("--full-sweep").split(","), []
     for fault in Fault:
         of_watches = fault.name.startswith("WATCH")
         targets = sorted(r for r in requests if "watch" in r[0] or not of_watches)
@@ -186,7 +187,7 @@ def faults_for(requests, chance, *, every):
             targets = chance.sample(targets, 3 if fault is Fault.TOKEN_EXPIRED else 1)
         pairs += [(target, fault, chance.random() < 0.5) for target in targets]
     chance.shuffle(pairs)
-    return pairs
+    return pairs[: math.ceil(len(pairs) * config.getoption("--sweep-share"))]
 
 
 def next_phase(life, to_do):
@@ -202,9 +203,8 @@ def next_phase(life, to_do):
 def test_a_fault_at_any_request_does_no_harm(request, lab, kind):
     template = kind.template(lab)
     plain, chance = kind(lab, template), random.Random(0)
-    every = request.config.getoption("--full-sweep").split(",")
     to_do = {
-        phase: faults_for(plain.run(phase, *NO_FAULT)[1], chance, every=phase in every)
+        phase: faults_for(plain.run(phase, *NO_FAULT)[1], chance, phase, request.config)
         for phase in ("instantiate", *WHILE_STANDING, "terminate")
     }
     planned = {phase: len(pairs) for phase, pairs in to_do.items()}

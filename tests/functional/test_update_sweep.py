@@ -101,12 +101,11 @@ def test_a_fault_at_any_request_of_an_update_does_no_harm(request, lab, source):
         "bad": versions.package(lab, source, version(source, "bad", "INVALID")),
     }
     plain, chance = UpdateLife(lab, template, packages), random.Random(0)
-    every = request.config.getoption("--full-sweep").split(",")
     to_do = [
         (phase, pair)
         for phase in PHASES
         for pair in sweep.faults_for(
-            plain.run(phase, *sweep.NO_FAULT)[1], chance, every=phase in every
+            plain.run(phase, *sweep.NO_FAULT)[1], chance, phase, request.config
         )
     ]
     planned = collections.Counter(phase for phase, _ in to_do)
