@@ -173,6 +173,11 @@ class Event(KubeObject, Explained):
     count = number("count")
 
 
+class ConfigMap(KubeObject):
+    data = mapping("data")
+    binary = mapping("binaryData")
+
+
 class Secret(KubeObject):
     type = text("type")
     data = mapping("data")
@@ -251,6 +256,7 @@ _VIEWS: dict[kinds.GroupKind, type[KubeObject]] = {
     kinds.SERVICE.group_kind: Service,
     kinds.API_SERVICE.group_kind: ApiService,
     kinds.CLAIM.group_kind: Claim,
+    kinds.CONFIG_MAP.group_kind: ConfigMap,
     kinds.CRD.group_kind: Crd,
     kinds.CRON_JOB.group_kind: CronJob,
     kinds.DAEMON_SET.group_kind: DaemonSet,

@@ -87,6 +87,7 @@ class _Variable(View):
 
 
 class Container(View):
+    image = text("image")
     env = parts(_Variable, "env")
     env_from = parts(View, "envFrom")
 
