@@ -8,8 +8,10 @@ import tarfile
 import zlib
 from collections.abc import Mapping
 
+from tacker_k8s_driver.model.fields import Json, each
 from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.settings import MIB
+from tacker_k8s_driver.package import values_files
+from tacker_k8s_driver.settings import MIB, Settings
 
 # Helm's own limit on a chart, unpacked.
 _LARGEST = 100 * MIB
@@ -68,6 +70,42 @@ class Chart:
                 f"{path.partition('/')[2]} {len(data)} ".encode(errors="replace") + data
             )
         return digest.hexdigest()
+
+    @property
+    def files(self) -> Mapping[str, bytes]:
+        """By path, which starts with the chart's folder."""
+        return self._files
+
+    def _yaml(self, path: str) -> Json:
+        return values_files.chart_values(path, self._files.get(path, b""), Settings())
+
+    def _folders(self, pattern: str) -> list[str]:
+        """Return the folders of that form which hold a chart."""
+        found = (re.fullmatch(rf"({pattern})/Chart\.yaml", p) for p in self._files)
+        return sorted(match[1] for match in found if match)
+
+    @property
+    def _top(self) -> str:
+        if not (folders := self._folders("[^/]+")):
+            raise DriverError("the archive has no Chart.yaml, so it is no chart")
+        return folders[0]
+
+    @property
+    def name(self) -> str:
+        return str(self._yaml(f"{self._top}/Chart.yaml").get("name") or self._top)
+
+    def default_values(self, folder: str = "") -> Json:
+        """Return its values.yaml, over those of its subcharts."""
+        folder, below = folder or self._top, {}
+        dependencies = each(self._yaml(f"{folder}/Chart.yaml"), "dependencies")
+        for subchart in self._folders(f"{re.escape(folder)}/charts/[^/]+"):
+            name = self._yaml(f"{subchart}/Chart.yaml").get("name")
+            keys = [
+                d.get("alias") or name for d in dependencies if d.get("name") == name
+            ]
+            for key in keys or [name]:
+                below[str(key)] = self.default_values(subchart)
+        return dict(values_files.overlaid(below, self._yaml(f"{folder}/values.yaml")))
 
     def _mentions(self, word: bytes) -> bool:
         # A value may be a template too.

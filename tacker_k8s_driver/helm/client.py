@@ -6,7 +6,8 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from urllib.parse import unquote, urlsplit
+from pathlib import Path
+from urllib.parse import urlsplit
 
 from tacker_k8s_driver.deadline import Deadline, pauses
 from tacker_k8s_driver.helm import process
@@ -14,6 +15,8 @@ from tacker_k8s_driver.helm import values as helm_values
 from tacker_k8s_driver.helm.archive import Chart
 from tacker_k8s_driver.helm.process import HelmFailed, Workspace
 from tacker_k8s_driver.helm.records import HelmRelease
+from tacker_k8s_driver.helm.repository import Login, Pull
+from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import DriverError
@@ -21,7 +24,6 @@ from tacker_k8s_driver.package import yaml_writer
 from tacker_k8s_driver.rules.redaction import MASK, Redactor
 from tacker_k8s_driver.settings import Settings
 
-_FOR_REPOSITORIES = ("http_proxy", "https_proxy", "no_proxy")
 # Helm has one exit code for all, so its wording must tell what is worth repeating.
 _CHARTS_FAULT = re.compile(
     r"parse error|execution error|template: (?!.*calling lookup)|specifications of the"
@@ -67,40 +69,43 @@ class Helm:
             kubeconfig,
         )
 
-    def pull(self, url: str, name: str, version: str | None) -> Chart:
-        address = urlsplit(url)
-        repository = {
-            "name": "source",
-            "url": address._replace(netloc=address.netloc.rpartition("@")[2]).geturl(),
-            "username": unquote(address.username or ""),
-            "password": unquote(address.password or ""),
-        }
-        self._redactor.add([repository["password"], address.query])
-        environment = {
-            k: v for k, v in os.environ.items() if k.lower() in _FOR_REPOSITORIES
-        }
-        pinned = [f"--version={version}"] if version else []
-        with self._explained("pull", {}), self._workspace() as workspace:
-            listing = json.dumps({"repositories": [repository]})
-            environment["HELM_REPOSITORY_CONFIG"] = workspace.in_memory(listing)
-            for words in (
-                ["repo", "update"],
-                ["pull", *pinned, "--", f"source/{name}"],
-            ):
-                workspace.run(words, environment, self._deadline.remaining)
+    def pull(
+        self, url: str, name: str, version: str | None, login: Login | None = None
+    ) -> Chart:
+        """``login`` outranks one in the URL."""
+        in_url = Login.in_url(url)
+        login = login or in_url
+        self._redactor.add([in_url.password, urlsplit(url).query])
+        self._redactor.add([login.password, login.basic])
+        with self._explained("pull", Values({})), self._workspace() as workspace:
+            return Chart(
+                Pull(workspace, self._deadline, login).chart(url, name, version)
+            )
+
+    def package(self, folder: Path) -> Chart:
+        """Return a chart's folder as ``helm package`` packs it."""
+        with self._explained("package", Values({})), self._workspace() as workspace:
+            words = ["package", "--", str(folder.absolute())]
+            workspace.run(words, {}, self._deadline.remaining)
             return Chart(next(workspace.home.glob("*.tgz")).read_bytes())
 
     def template(
-        self, release: Ref, chart: Chart, values: Json, flags: Sequence[str]
+        self,
+        release: Ref,
+        chart: Chart,
+        tree: Json,
+        flags: Sequence[str],
+        secret_paths: frozenset[helm_values.Path] = frozenset(),
     ) -> str:
         """Render with no cluster, into one stream of CRDs, objects and hooks."""
+        values = Values(tree, secret_paths)
         with self._explained("template", values):
             words = ["template", "--include-crds", *flags]
             seconds = self._deadline.remaining
             return self._run(words, release, chart, values, None, seconds).decode()
 
     def dry_run(
-        self, command: str, release: Ref, chart: Chart, values: Json
+        self, command: str, release: Ref, chart: Chart, values: Values
     ) -> HelmRelease:
         """Return the release that ``install`` or ``upgrade`` would make."""
         # The preflight validates each object, and names its template.
@@ -135,16 +140,17 @@ class Helm:
         words: list[str],
         release: Ref,
         chart: Chart,
-        values: Json,
+        values: Values,
         kubeconfig: Json | None,
         seconds: float,
     ) -> bytes:
         with self._workspace() as workspace:
             (workspace.home / "chart.tgz").write_bytes(chart.data)
+            integers = helm_values.integer_settings(values.tree, values.secret_paths)
             flags = [
                 f"--namespace={release.namespace}",
-                f"--values={workspace.in_memory(yaml_writer.dump_all([values]))}",
-                *(f"--set={pair}" for pair in helm_values.integer_settings(values)),
+                f"--values={workspace.in_memory(yaml_writer.dump_all([values.tree]))}",
+                *(f"--set={pair}" for pair in integers),
             ]
             environment = {}
             if kubeconfig:
@@ -153,9 +159,11 @@ class Helm:
             return workspace.run(arguments, environment, seconds)
 
     @contextlib.contextmanager
-    def _explained(self, command: str, values: Json) -> Iterator[None]:
-        secrets = helm_values.confidential(values)
+    def _explained(self, command: str, values: Values) -> Iterator[None]:
+        secrets = helm_values.confidential(values.tree)
         self._redactor.add(secrets)
+        self._redactor.add_confidential(values.secrets)
+        secrets += [secret for secret in values.secrets if len(secret) > 3]
         try:
             yield
         except HelmFailed as failure:

@@ -27,9 +27,9 @@ class MissingHelm(DriverError):
 class HelmFailed(DriverError):
     """``said`` is helm's own text, not yet masked; None if it had to be killed."""
 
-    def __init__(self, said: str | None) -> None:
+    def __init__(self, said: str | None, printed: str = "") -> None:
         super().__init__("helm failed")
-        self.said = said
+        self.said, self.printed = said, printed
 
 
 def find(binary: str) -> str:
@@ -79,8 +79,8 @@ class Workspace(contextlib.ExitStack):
                 if process.poll() is None:
                     os.killpg(process.pid, signal.SIGKILL)
         if process.returncode:
-            said = errors.decode(errors="replace")
-            raise HelmFailed(said.partition("Error: ")[2] or said)
+            said, printed = (text.decode(errors="replace") for text in (errors, output))
+            raise HelmFailed(said.partition("Error: ")[2] or said, printed)
         return output
 
     def _wait(

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Self
 
+from tacker_k8s_driver.helm.values import Path
 from tacker_k8s_driver.model.fields import Json, View, mapping, number, parts, text
 from tacker_k8s_driver.model.objects import KubeObject, Secret, as_revision
 from tacker_k8s_driver.model.problems import DriverError, Problem
@@ -23,6 +24,7 @@ STORED_AS = "tacker-k8s-driver/helm-revision"
 DEPLOYED, SUPERSEDED, FAILED = "deployed", "superseded", "failed"
 UNINSTALLING = "uninstalling"
 SUCCEEDED = "Succeeded"
+_SECRET_PATHS = "tacker_k8s_driver_secret_paths"
 
 
 def timestamp() -> str:
@@ -53,6 +55,18 @@ class HelmRelease(View):
     chart_version = text("chart.metadata.version")
     # The driver's addition, since a record lacks the subcharts. Helm ignores it.
     chart_digest = text("tacker_k8s_driver_chart_digest")
+    # Another: a digest of the patches, images and pull secrets that it was made with.
+    customization = text("tacker_k8s_driver_customization")
+
+    @property
+    def is_marked(self) -> bool:
+        """Helm drops the driver's additions whenever it writes a record itself."""
+        return _SECRET_PATHS in self.raw
+
+    @property
+    def secret_paths(self) -> frozenset[Path]:
+        """The values that came from a Secret."""
+        return frozenset(map(tuple, self.raw.get(_SECRET_PATHS, ())))
 
     @property
     def chart_label(self) -> str:
@@ -63,6 +77,12 @@ class HelmRelease(View):
 
     def with_digest(self, digest: str) -> Self:
         return self.with_fields(tacker_k8s_driver_chart_digest=digest)
+
+    def with_customization(self, digest: str) -> Self:
+        return self.with_fields(tacker_k8s_driver_customization=digest)
+
+    def with_secret_paths(self, paths: Iterable[Path]) -> Self:
+        return self.with_fields(**{_SECRET_PATHS: sorted(map(list, paths), key=str)})
 
     def with_info(self, **fields: str) -> Self:
         return self.with_fields(info=self.raw.get("info", {}) | fields)

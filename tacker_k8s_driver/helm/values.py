@@ -1,14 +1,16 @@
-"""Reads ``helmparameter`` entries as ``helm --set`` does, into a tree of values.
+"""A release's values: ``helmparameter`` read as ``helm --set`` does, and their layers.
 
 The tree reaches helm as a file, so that no text shows on its command line.
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.package.values_files import overlaid
 
 Path = tuple[str | int, ...]
 
@@ -24,6 +26,8 @@ _ITEM = re.compile(r"((?:\\.|[^\\,])*),", re.S)
 _WORDS = {"true": True, "false": False, "null": None, "0": 0}
 _INTEGER = re.compile(r"(?!0)[-+]?0*[0-9]{1,19}")
 _INT64 = range(-(2**63), 2**63)
+# Go prints a float from here on with an exponent.
+_LARGE = 1_000_000
 _DEEPEST = 30
 _CONFIDENTIAL = re.compile(r"(pass(word|wd|phrase)?|secret|token|key|pin)$", re.I)
 
@@ -86,7 +90,8 @@ def parse(entries: Iterable[str], base: Json | None = None) -> Json:
 
 
 def leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    if isinstance(tree, dict | list):
+    """An empty mapping or list counts as one, since it replaces a chart's own."""
+    if isinstance(tree, dict | list) and (tree or not path):
         for step, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
             yield from leaves(value, (*path, step))
     else:
@@ -99,7 +104,13 @@ def confidential(tree: Json) -> list[str]:
     return [str(value) for value in found if value and not isinstance(value, bool)]
 
 
-def integer_settings(tree: Json) -> list[str]:
+def _may_be_set(path: Path, value: int, secret_paths: Collection[Path]) -> bool:
+    """Say whether an integer may, and can, go on the command line."""
+    is_public = path not in secret_paths and not _is_confidential(path)
+    return is_public and value in _INT64 and "" not in path
+
+
+def integer_settings(tree: Json, secret_paths: Collection[Path] = ()) -> list[str]:
     """Return the integers as arguments of --set.
 
     From a file Helm reads them as floats, and prints a large one as 2.08e+14.
@@ -113,6 +124,47 @@ def integer_settings(tree: Json) -> list[str]:
     return [
         f"{''.join(map(written, path))[1:]}={value}"
         for path, value in leaves(tree)
-        if type(value) is int and value in _INT64
-        if "" not in path and not _is_confidential(path)
+        if type(value) is int and _may_be_set(path, value, secret_paths)
     ]
+
+
+@dataclass(frozen=True, repr=False)
+class Values:
+    """A tree of values, and the paths of those that came from a Secret."""
+
+    tree: Json
+    secret_paths: frozenset[Path] = frozenset()
+
+    @property
+    def secrets(self) -> list[str]:
+        found = (
+            value for path, value in leaves(self.tree) if path in self.secret_paths
+        )
+        return [str(value) for value in found if value and not isinstance(value, bool)]
+
+    def replaced(self, tree: Json) -> Self:
+        """Return another tree, in which a value that stays the same stays secret."""
+        old = dict(leaves(self.tree))
+        kept = (p for p, v in leaves(tree) if p in self.secret_paths and v == old[p])
+        return type(self)(tree, frozenset(kept))
+
+    def under(self, layer: Json, *, is_secret: bool = False) -> Self:
+        new = self.replaced(overlaid(self.tree, layer))
+        added = {path for path, _ in leaves(layer)} if is_secret else set()
+        return type(self)(new.tree, new.secret_paths | added)
+
+    def with_counts(self, counts: Mapping[str, Any]) -> Self:
+        """``counts`` has values by their paths, as --set writes them."""
+        tree = self.tree
+        for key, count in counts.items():
+            tree = with_value(tree, path_of(key), count)
+        return self.replaced(tree)
+
+    def keeping_digits(self) -> Self:
+        """Turn a large integer into text where --set cannot keep it an integer."""
+        tree = self.tree
+        for path, value in leaves(self.tree):
+            is_large = type(value) is int and abs(value) >= _LARGE
+            if is_large and not _may_be_set(path, value, self.secret_paths):
+                tree = with_value(tree, path, str(value))
+        return type(self)(tree, self.secret_paths)

@@ -23,7 +23,8 @@ from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations.instance import Attempt, ErrorPoint
-from tacker_k8s_driver.package.request import Request, with_overrides
+from tacker_k8s_driver.package.defaults import Defaults
+from tacker_k8s_driver.package.request import with_overrides
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.package.vnfd import Flavour, Levels
 from tacker_k8s_driver.rules.ownership import Owner
@@ -211,14 +212,29 @@ class Instance:
             self._vnf_dict["scale_status"] = self.info.scale_status
 
     def _cnf(self, package: Package, params: Json, levels: Levels) -> Cnf:
-        request, level_id = Request.parse(params), self.info.instantiation_level_id
+        artifacts = package.artifacts(self.settings)
+        request = Defaults.of(artifacts).request(params)
+        level_id = self.info.instantiation_level_id
         replicas = ReplicaPolicy(package.flavour, request.vdu_mapping, levels, level_id)
-        return Cnf(request, package.artifacts(self.settings), replicas)
+        return Cnf(request, artifacts, replicas)
 
     def cnf(self, levels: Levels | None = None) -> Cnf:
         """``levels`` override the stored scale levels."""
         package = self._package(self.vnf.vnfd_id)
-        return self._cnf(package, self.params, {**self.levels, **(levels or {})})
+        cnf = self._cnf(package, self.params, {**self.levels, **(levels or {})})
+        if self.is_healing and cnf.request.releases:
+            cnf.pinned_versions = self.revisions[-1].chart_versions
+        return cnf
+
+    def params_for_move(self, params: Json, vnfd_id: str) -> Json:
+        """Return parameters less what the defaults of another package replace."""
+        package = self._package(vnfd_id)
+        package.check_usable()
+        new, old = (
+            Defaults.of(one.artifacts(self.settings))
+            for one in (package, self._package(self.vnf.vnfd_id))
+        )
+        return new.taking_over(params, old)
 
     def cnf_of(self, revision: InstanceRevision) -> Cnf:
         package = self._package(revision.vnfd_id)
@@ -278,7 +294,7 @@ class Instance:
         deadline = Deadline(getattr(settings, timeout), timeout, is_cancelled)
         owner = Owner(self.vnf.id, self.vnf.created_at.strftime("%Y-%m-%dT%H:%M:%SZ"))
         with Cluster(access, deadline, settings) as cluster:
-            yield Operation(
+            op = Operation(
                 owner,
                 self.inventory,
                 cluster,
@@ -286,5 +302,11 @@ class Instance:
                 self.log,
                 lambda ref, state: self.log.debug("%s: %s", ref, state),
             )
+            # These render no file, and yet pass on what a Pod says.
+            if self.is_healing or (
+                self.occurrence and self.occurrence.operation == "SCALE"
+            ):
+                self.cnf().learn_secrets(op.context)
+            yield op
         # Otherwise Tacker would turn a cancelled operation into a completed one.
         deadline.stop_if_cancelled(ask_now=True)

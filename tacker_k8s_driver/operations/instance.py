@@ -7,6 +7,7 @@ from typing import Protocol
 
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.package.vnfd import Levels
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
@@ -79,6 +80,9 @@ class VnfInstance(Protocol):
 
     @property
     def may_be_half_updated(self) -> bool: ...
+
+    def params_for_move(self, params: Json, vnfd_id: str) -> Json:
+        """Return parameters less what the defaults of another package replace."""
 
     def cnf_of(self, revision: InstanceRevision) -> Cnf:
         """Return another revision's CNF at the present levels, if it is usable."""

@@ -36,10 +36,10 @@ class _State:
 
 
 def _target_revision(
-    update: Update, history: Sequence[InstanceRevision], operation_id: str
+    instance: VnfInstance, update: Update, history: Sequence[InstanceRevision]
 ) -> InstanceRevision:
     present = history[-1]
-    if present.operation_id == operation_id:
+    if present.operation_id == instance.operation_id:
         return present  # an earlier try of this operation got as far as storing it
     if update.revision:
         if not (found := [r for r in history if r.number == update.revision]):
@@ -47,24 +47,29 @@ def _target_revision(
             reason = f"is not kept; the revisions are {kept}"
             raise DriverError(Problem(reason, subject=f"{_AT}.revision"))
         return found[0]
-    params = comparison.patched(present.params, update.params)
-    # A chart from a repository stays at its version until the request names another.
-    sources = [chart_sources(one) for one in (present.params, params)]
-    versions = {
-        name: version
-        for name, version in present.chart_versions.items()
-        if sources[0].get(name) == sources[1].get(name)
-    }
+    vnfd_id, params = update.vnfd_id or present.vnfd_id, present.params
+    if vnfd_id != present.vnfd_id:
+        params = instance.params_for_move(params, vnfd_id)
     return replace(
-        present,
-        vnfd_id=update.vnfd_id or present.vnfd_id,
-        params=params,
-        chart_versions=versions,
+        present, vnfd_id=vnfd_id, params=comparison.patched(params, update.params)
     )
 
 
+def _with_pinned_charts(old: _State, new: _State) -> _State:
+    """A repository's chart stays at its version until the request names another."""
+    before, after = (chart_sources(state.cnf.request) for state in (old, new))
+    versions = {
+        name: version
+        for name, version in old.revision.chart_versions.items()
+        if before.get(name) == after.get(name)
+    }
+    return replace(new, revision=replace(new.revision, chart_versions=versions))
+
+
 def _misfits(update: Update, old: _State, new: _State) -> Iterator[Problem]:
-    yield from spelling.misspelt_keys({"additionalParams": update.params})
+    # A null removes a key, which may be a misspelt one.
+    given = {key: value for key, value in update.params.items() if value is not None}
+    yield from spelling.misspelt_keys({"additionalParams": given})
     if revisions.KEY in update.params:
         yield Problem("is the driver's own", subject=f"{_AT}.params.{revisions.KEY}")
     same_request = old.cnf.request.namespace == new.cnf.request.namespace
@@ -134,13 +139,14 @@ def _states(
     instance: VnfInstance, update: Update, history: list[InstanceRevision]
 ) -> tuple[_State, _State]:
     present = _State(history[-1], instance.cnf())
-    revision = _target_revision(update, history, instance.operation_id)
+    revision = _target_revision(instance, update, history)
     if (revision.vnfd_id, revision.params) == (
         present.revision.vnfd_id,
         present.revision.params,
     ):
         return present, _State(revision, present.cnf)
-    return present, _State(revision, instance.cnf_of(revision))
+    goal = _State(revision, instance.cnf_of(revision))
+    return present, goal if update.revision else _with_pinned_charts(present, goal)
 
 
 def run(instance: VnfInstance, update: Update) -> list[Ref]:

@@ -102,7 +102,7 @@ class Reader:
         if not _is_list(value):
             self._allowance.check_objects(1, line)
             self._allowance.objects -= 1
-            if reason := _what_is_wrong(file, value):
+            if reason := what_is_wrong(file, value):
                 self._refuse(file, line, reason)
             else:
                 self.contents.manifests.append(_manifest(value, file, line))
@@ -125,7 +125,7 @@ def _is_list(value: Any) -> bool:
     return "items" in value and isinstance(value["items"], list | None)
 
 
-def _what_is_wrong(file: str, value: Any) -> str | None:
+def what_is_wrong(file: str, value: Any) -> str | None:
     if not isinstance(value, dict):
         shape = "a list" if isinstance(value, list) else "a single value"
         return f"expected a Kubernetes object, but found {shape}"

@@ -2,37 +2,44 @@
 
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from tacker_k8s_driver.model.fields import dig, each
-from tacker_k8s_driver.model.problems import DriverError, Problem
+from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.package import customization
+from tacker_k8s_driver.package.checks import OBJECT_NAME, OBJECT_NAME_IS, Checks
+from tacker_k8s_driver.package.customization import Customization, ValueSource
 from tacker_k8s_driver.settings import Settings
 
 FILES = "lcm-kubernetes-def-files"
-_RELEASES = "using_helm_install_param"
+RELEASES = "using_helm_install_param"
 _LEAST_SECONDS = {"ready_timeout": 1, "failure_grace": 0, "delete_timeout": 1}
 _MOST_SECONDS = 30 * 24 * 3600
 NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
 _CHART_NAME = re.compile(r"\w[-\w.]*", re.ASCII)
-_REPOSITORY_URL = re.compile(r"https?://[^\s/]+\S*")
+_REPOSITORY_URL = re.compile(r"(https?|oci)://[^\s/]+\S*")
+_CHART_VERSION = re.compile(r"[-+.,|*^~<>=! \w]{1,200}", re.ASCII)
+_PATH = re.compile(".+")
 
 
 def _invalid(parameter: str, reason: str) -> DriverError:
     return DriverError(Problem(reason, subject=f"additionalParams.{parameter}"))
 
 
-def _flag(value: Any) -> bool:
+def flag(value: Any) -> bool:
     return str(value).lower() == "true"
 
 
-def _texts(value: Any, parameter: str, what: str) -> tuple[str, ...]:
+def _texts(value: Any) -> tuple[str, ...] | None:
+    """Take one text or a list of them. Anything else gives None."""
     values = [value] if isinstance(value, str) else value or []
     if isinstance(values, list) and all(v and isinstance(v, str) for v in values):
         return tuple(values)
-    raise _invalid(parameter, f"must be a list of {what}")
+    return None
 
 
 def _matching(value: Any, pattern: re.Pattern[str], parameter: str, what: str) -> str:
@@ -72,24 +79,72 @@ class Release:
     chart_file: str = ""
     chart_name: str = ""
     repository_url: str = ""
+    # A version, or a range of them. With none, the newest is taken.
+    chart_version: str = ""
+    repository_secret: ValueSource | None = None
+    values_files: tuple[str, ...] = ()
+    values_from: tuple[ValueSource, ...] = ()
+    value_tree: Json = field(default_factory=dict)
 
     @classmethod
-    def parse(cls, entry: Any, at: str) -> Self:
-        def field(key: str, pattern: re.Pattern[str], what: str) -> str:
-            return _matching(dig(entry, key), pattern, f"{at}.{key}", what)
+    def parse(cls, checks: Checks, given: Any, at: str) -> Self:
+        entry = given if isinstance(given, dict) else {}
+        at = f"additionalParams.{at}"
+
+        def text(key: str, pattern: re.Pattern[str], what: str) -> str:
+            return checks.text(entry.get(key), f"{at}.{key}", pattern, what)
+
+        def optional(key: str, pattern: re.Pattern[str], what: str) -> str:
+            return checks.optional_text(entry.get(key), f"{at}.{key}", pattern, what)
+
+        def texts(key: str, what: str) -> tuple[str, ...]:
+            if (found := _texts(entry.get(key))) is None:
+                checks.refuse(f"{at}.{key}", f"must be a list of {what}")
+            return found or ()
 
         what = "up to 53 lower-case letters, digits, - and ."
-        name = field("helmreleasename", _RELEASE_NAME, what)
-        values = _texts(dig(entry, "helmparameter"), f"{at}.helmparameter", "key=value")
-        if not _flag(entry.get("exthelmchart")):
-            path = field("helmchartfile_path", re.compile(".+"), "a chart's path")
-            return cls(name, values, chart_file=path)
-        return cls(
-            name,
-            values,
-            chart_name=field("helmchartname", _CHART_NAME, "a chart's name"),
-            repository_url=field("exthelmrepo_url", _REPOSITORY_URL, "an HTTP(S) URL"),
+        release = cls(
+            text("helmreleasename", _RELEASE_NAME, what),
+            texts("helmparameter", "key=value"),
+            values_files=texts("helmvalues_files", "paths"),
+            values_from=customization.value_sources(
+                checks,
+                entry.get("helmvalues_from"),
+                f"{at}.helmvalues_from",
+                default_key="values.yaml",
+            ),
+            value_tree=checks.mapping(entry.get("helmvalues"), f"{at}.helmvalues"),
         )
+        version = optional("helmchartversion", _CHART_VERSION, "a version, as text")
+        if not flag(entry.get("exthelmchart")):
+            if version:
+                reason = "is only for a chart in a repository, with exthelmchart"
+                checks.refuse(f"{at}.helmchartversion", reason)
+            path = text("helmchartfile_path", _PATH, "a chart's path")
+            return replace(release, chart_file=path)
+        if secret := optional("helmrepo_secret", OBJECT_NAME, OBJECT_NAME_IS):
+            source = ValueSource(kinds.SECRET, secret, f"{at}.helmrepo_secret")
+            release = replace(release, repository_secret=source)
+        what = "an http://, https:// or oci:// URL"
+        return replace(
+            release,
+            chart_name=text("helmchartname", _CHART_NAME, "a chart's name"),
+            repository_url=text("exthelmrepo_url", _REPOSITORY_URL, what),
+            chart_version=version,
+        )
+
+    @property
+    def cluster_sources(self) -> list[ValueSource]:
+        """The objects that must be read before it can be rendered."""
+        return [*filter(None, [self.repository_secret]), *self.values_from]
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A variable that a package declares. With no default, a site must give it."""
+
+    default: Any = None
+    description: str = ""
 
 
 @dataclass(frozen=True)
@@ -106,11 +161,25 @@ class Request:
     vdu_mapping: dict[str, MappedWorkload]
     releases: tuple[Release, ...]
     replica_values: dict[str, str]
+    customization: Customization = field(default_factory=Customization)
+    declared: Mapping[str, Declared] = field(default_factory=dict)
+    # What it was read from.
+    params: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def parse(cls, params: Mapping[str, Any]) -> Self:
-        releases = _releases(params) if _flag(params.get("use_helm")) else ()
-        files = _texts(params.get(FILES), FILES, "paths")
+        """What is wrong in ``customize`` is kept there, to be told with the rest."""
+        site = Customization.parse(params.get(customization.KEY))
+        try:
+            return replace(cls._parse(params), customization=site, params=params)
+        except DriverError as error:
+            raise DriverError(*error.problems, *site.problems) from None
+
+    @classmethod
+    def _parse(cls, params: Mapping[str, Any]) -> Self:
+        releases = _releases(params) if flag(params.get("use_helm")) else ()
+        if (files := _texts(params.get(FILES))) is None:
+            raise _invalid(FILES, "must be a list of paths")
         if not files and not releases:
             raise _invalid(
                 FILES, "is missing; list the package's Kubernetes files in it"
@@ -127,18 +196,23 @@ class Request:
 
 def release_names(params: Mapping[str, Any]) -> list[str]:
     """Return what names there are, even in parameters that would be refused."""
-    entries = each(dict(params), _RELEASES) if _flag(params.get("use_helm")) else []
+    entries = each(dict(params), RELEASES) if flag(params.get("use_helm")) else []
     names = (str(entry.get("helmreleasename")) for entry in entries)
     return [name for name in names if _RELEASE_NAME.fullmatch(name)]
 
 
 def _releases(params: Mapping[str, Any]) -> tuple[Release, ...]:
-    entries = params.get(_RELEASES)
+    entries = params.get(RELEASES)
     if not entries or not isinstance(entries, list):
-        raise _invalid(_RELEASES, "must list the releases, since use_helm is set")
-    releases = [Release.parse(e, f"{_RELEASES}[{i}]") for i, e in enumerate(entries)]
+        raise _invalid(RELEASES, "must list the releases, since use_helm is set")
+    checks = Checks()
+    releases = [
+        Release.parse(checks, entry, f"{RELEASES}[{index}]")
+        for index, entry in enumerate(entries)
+    ]
+    raise_if_any(checks.problems)
     if len({release.name for release in releases}) < len(releases):
-        raise _invalid(_RELEASES, "names a release twice")
+        raise _invalid(RELEASES, "names a release twice")
     return tuple(releases)
 
 
@@ -152,10 +226,13 @@ def _vdu_mapping(params: Mapping[str, Any]) -> dict[str, MappedWorkload]:
     return mapping
 
 
-def chart_sources(params: Mapping[str, Any]) -> dict[str, list[Any]]:
+def chart_sources(request: Request) -> dict[str, Sequence[str]]:
     """Return what decides the chart of each release that comes from a repository."""
-    keys = ("exthelmchart", "exthelmrepo_url", "helmchartname")
     return {
-        str(entry.get("helmreleasename")): [entry.get(key) for key in keys]
-        for entry in each(dict(params), _RELEASES)
+        release.name: (
+            release.repository_url,
+            release.chart_name,
+            release.chart_version,
+        )
+        for release in request.releases
     }

@@ -5,7 +5,7 @@ from events needs no recursion, and lets each limit stop the reading at once.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,8 @@ _ESCAPED_SLASH = re.compile(r"(?<!\\)(\\\\)*\\/")
 _NODE_SIZE = 32
 _NO_KEY: Any = object()
 _MERGE: Any = object()
+# Says what an unquoted scalar means.
+Resolve = Callable[[str], scalars.Scalar]
 
 
 def split(text: str, allowance: Allowance) -> Iterator[tuple[str, int] | SyntaxProblem]:
@@ -67,7 +69,10 @@ class _Collection:
 
 
 class _Builder:
-    def __init__(self, text: str, first_line: int, allowance: Allowance) -> None:
+    def __init__(
+        self, text: str, first_line: int, allowance: Allowance, resolve: Resolve
+    ) -> None:
+        self._resolve = resolve
         self._text, self._first_line, self._allowance = text, first_line, allowance
         self._has_escaped_slash = "\\/" in text
         self._open: list[_Collection] = []
@@ -83,7 +88,7 @@ class _Builder:
         if event.tag not in (None, "!"):
             value = scalars.resolve_tagged(event.tag, text)
         elif not event.style and not event.tag:
-            value = scalars.resolve(text)
+            value = self._resolve(text)
         elif self._has_escaped_slash and event.style == '"':
             written = self._text[event.start_mark.index : event.end_mark.index]
             if _ESCAPED_SLASH.search(written):
@@ -185,9 +190,11 @@ def explain(error: yaml.MarkedYAMLError, text: str) -> str:
     return " ".join(filter(None, (error.problem, error.context)))
 
 
-def parse(text: str, first_line: int, allowance: Allowance) -> list[Document]:
+def parse(
+    text: str, first_line: int, allowance: Allowance, resolve: Resolve = scalars.resolve
+) -> list[Document]:
     allowance.check_objects(_entries_of_items(text), first_line)
-    builder = _Builder(text, first_line, allowance)
+    builder = _Builder(text, first_line, allowance, resolve)
     handlers = {
         events.ScalarEvent: builder.scalar,
         events.AliasEvent: builder.alias,

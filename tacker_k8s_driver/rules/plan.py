@@ -1,7 +1,7 @@
 """From the manifests as written to the objects as they will be sent."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -95,12 +95,16 @@ def make_plan(
     namespace: str | None,
     replica_policy: ReplicaPolicy,
     fallback_namespace: str = namespaces.DEFAULT,
+    customized: Callable[[Manifest], Manifest] = lambda manifest: manifest,
 ) -> Plan:
     placed = namespaces.assign(manifests, is_namespaced, namespace, fallback_namespace)
     chosen, problems = distinct(with_names(placed, owner.id))
     return Plan(
         order.waves(
-            [ownership.labelled(replica_policy.applied(m), owner) for m in chosen]
+            [
+                ownership.labelled(replica_policy.applied(customized(m)), owner)
+                for m in chosen
+            ]
         ),
         namespaces.conflicts(manifests, is_namespaced, namespace) + problems,
         namespaces.replaced(manifests, is_namespaced, namespace),

@@ -12,6 +12,8 @@ from tacker_k8s_driver.model.fields import Json, dig
 MASK = "***"
 # Shorter values, such as "true" or "admin", would blot out unrelated words.
 _DISTINCTIVE = 6
+# What a request takes from a Secret may be as short as a PIN.
+_DISTINCTIVE_AS_WORD = 4
 # Old servers quote the bytes around a decoding error; Go prints bytes as numbers.
 _RAW_ECHO = re.compile(
     r", error found in #\d+ byte of .*|\[\](byte|uint8)\{.*?\}", re.S
@@ -56,7 +58,18 @@ class Redactor:
         self._values: set[str] = set()
         # The lengths of the values that start with each prefix, the longest first.
         self._lengths: dict[str, list[int]] = {}
+        self._words: frozenset[str] = frozenset()
         self._lock = threading.Lock()
+
+    def add_confidential(self, values: Iterable[str]) -> None:
+        """Learn values that no reader of Tacker has: short ones and their lines too."""
+        pieces = {piece for v in values for piece in (v, *v.splitlines())}
+        self.add(pieces)
+        self.add(base64.b64encode(p.encode(errors="replace")).decode() for p in pieces)
+        lengths = range(_DISTINCTIVE_AS_WORD, _DISTINCTIVE)
+        words = {piece.strip() for piece in pieces if len(piece.strip()) in lengths}
+        with self._lock:
+            self._words |= words - {"true", "false"}
 
     def add(self, values: Iterable[str]) -> None:
         new = {
@@ -94,7 +107,7 @@ class Redactor:
         own = {s for value in secret_values(about or {}) for s in _spellings(value)}
         if own:
             text = _mask_fragments(_RAW_ECHO.sub("", text), own)
-        for value in sorted(own, key=len, reverse=True):
+        for value in sorted(own | self._words, key=len, reverse=True):
             if value in text:
                 text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, text)
         return text

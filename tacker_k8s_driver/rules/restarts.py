@@ -26,6 +26,7 @@ from tacker_k8s_driver.rules.changes import Desired
 from tacker_k8s_driver.rules.managers import FieldManagers
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import CONFIGURATION
+from tacker_k8s_driver.rules.variables import WithClusterValues
 
 # On a ConfigMap or Secret that a repair corrected, since its manifest did not change.
 REPAIRED = "tacker-k8s-driver/repaired"
@@ -66,17 +67,32 @@ def _with_note(desired: Desired, key: str, now: str | None, new: str | None) -> 
     )
 
 
+def _has_other_data(body: Json, desired: Desired, live: KubeObject) -> bool:
+    drift = merge.merge(body, live, desired.previous, Scope.DRIFT)
+    return any(path.startswith(_DATA) for path in drift.fields)
+
+
+def _changes_unseen(desired: Desired, live: KubeObject, *, is_unsure: bool) -> bool:
+    """Say whether its data changes in a way that the manifests do not show."""
+    body = desired.manifest.body
+    if isinstance(desired.manifest, WithClusterValues):
+        # The previous manifests were made with today's values, and may never have run.
+        known = filter(None, (body, *desired.previous))
+        return all(_has_other_data(one, desired, live) for one in known)
+    is_left_by_update = is_unsure and FieldManagers.of(live).field("data").only_us
+    if not desired.is_as_before or is_left_by_update:
+        return False
+    return _has_other_data(body, desired, live)
+
+
 def _with_repair_mark(
     desired: Desired, live: KubeObject | None, *, is_unsure: bool
 ) -> Desired:
     if not live:
         return desired
     now = new = live.annotations.get(REPAIRED)
-    is_left_by_update = is_unsure and FieldManagers.of(live).field("data").only_us
-    if desired.is_as_before and not is_left_by_update:
-        drift = merge.merge(desired.manifest.body, live, desired.previous, Scope.DRIFT)
-        if any(path.startswith(_DATA) for path in drift.fields):
-            new = live.resource_version
+    if _changes_unseen(desired, live, is_unsure=is_unsure):
+        new = live.resource_version
     return _with_note(desired, REPAIRED, now, new)
 
 
@@ -102,11 +118,13 @@ class Restarts:
         }
         return [self._with_digest(desired, configurations) for desired in marked]
 
-    def _digest(self, workload: Json, bodies: Mapping[Key, Json]) -> str:
+    def _digest(
+        self, workload: Json, bodies: Mapping[Key, Json], *, marked: bool = True
+    ) -> str:
         contents = [
             [
                 *(comparison.writable(body).get(key) or {} for key in _DATA),
-                KubeObject(body).annotations.get(REPAIRED),
+                KubeObject(body).annotations.get(REPAIRED) if marked else None,
             ]
             for body in filter(None, map(bodies.get, sorted(_used(workload))))
         ]
@@ -126,9 +144,9 @@ class Restarts:
             return _with_note(desired, CONFIGURATION, now, now)
         used = {*_used(old), *_used(desired.manifest.body)}
         relevant = {key: configurations[key] for key in used & configurations.keys()}
-        before = self._digest(
-            old, {k: d.previous[0] for k, d in relevant.items() if d.previous}
-        )
+        applied = {k: d.previous[0] for k, d in relevant.items() if d.previous}
+        # An earlier try may have marked the configuration and not got to this workload.
+        before = self._digest(old, applied, marked=not self.is_unsure)
         after = self._digest(
             desired.manifest.body, {k: d.manifest.body for k, d in relevant.items()}
         )

@@ -1,7 +1,7 @@
 """Misspelt kinds and request keys, as far as they can be told without a cluster."""
 
 import difflib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from tacker_k8s_driver.model import kinds
@@ -58,6 +58,7 @@ _REQUEST_KEYS = (
 )
 _PARAMETERS = (
     FILES,
+    "customize",
     "delete_timeout",
     "failure_grace",
     "helm_replica_values",
@@ -67,7 +68,15 @@ _PARAMETERS = (
     "using_helm_install_param",
     "vdu_mapping",
 )
+_SITE_RELEASE_KEYS = (
+    "helmchartversion",
+    "helmrepo_secret",
+    "helmvalues",
+    "helmvalues_files",
+    "helmvalues_from",
+)
 _RELEASE_KEYS = (
+    *_SITE_RELEASE_KEYS,
     "exthelmchart",
     "exthelmrepo_url",
     "helmchartfile_path",
@@ -141,12 +150,31 @@ def unknown_kinds(manifests: Sequence[Manifest]) -> Iterator[Problem]:
         yield manifest.problem(reason)
 
 
+def _near_miss(at: str, likely: str) -> Problem:
+    return Problem(f"is not read by the driver; did you mean {likely}?", subject=at)
+
+
 def _misspelt(mapping: Any, known: Sequence[str], at: str) -> Iterator[Problem]:
     for key in mapping if isinstance(mapping, dict) else ():
         likely = None if key in known else _likely(key, known)
         if likely and likely not in mapping:
-            reason = f"is not read by the driver; did you mean {likely}?"
-            yield Problem(reason, subject=f"{at}{key}")
+            yield _near_miss(f"{at}{key}", likely)
+
+
+def misspelt_site_keys(params: Mapping[str, Any]) -> Iterator[Problem]:
+    """Yield the near misses that would deploy a site with another's settings.
+
+    An instantiate refuses only these, since it has always ignored other keys.
+    """
+    for key in params:
+        if key != "customize" and key.lower() in ("customize", "customise"):
+            yield _near_miss(f"additionalParams.{key}", "customize")
+    for index, release in enumerate(each(dict(params), "using_helm_install_param")):
+        at = f"additionalParams.using_helm_install_param[{index}]."
+        for key in (key for key in release if key not in _RELEASE_KEYS):
+            likely = _likely(key, _RELEASE_KEYS)
+            if likely and likely in _SITE_RELEASE_KEYS:
+                yield _near_miss(f"{at}{key}", likely)
 
 
 def misspelt_keys(request: Json) -> Iterator[Problem]:

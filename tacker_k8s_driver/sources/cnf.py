@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from tacker_k8s_driver.helm.process import MissingHelm
@@ -11,15 +11,18 @@ from tacker_k8s_driver.model.problems import Cancelled, DriverError, Problem
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.reader import Contents
 from tacker_k8s_driver.package.request import Release, Request
-from tacker_k8s_driver.rules import namespaces, plan
+from tacker_k8s_driver.rules import namespaces, patches, spelling
 from tacker_k8s_driver.rules.ownership import Role
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
+from tacker_k8s_driver.sources import cluster_values
 from tacker_k8s_driver.sources.charts import ChartSource
 from tacker_k8s_driver.sources.context import Context
+from tacker_k8s_driver.sources.files import FileSource
+from tacker_k8s_driver.sources.site_variables import SiteVariables
 from tacker_k8s_driver.sources.stage import (
     Stage,
-    in_waves,
     manifests_of,
+    with_hooks,
     without_repeats,
 )
 
@@ -32,8 +35,10 @@ def _failure_as_stage(stages: list[Stage], chart: ChartSource) -> Iterator[None]
     except (Cancelled, MissingHelm):
         raise
     except DriverError as error:
+        may_lack_values = chart.request.cluster_sources and not chart.context.cluster
+        problems = [] if may_lack_values else error.problems
         stages.append(
-            Stage(problems=error.problems, release=chart.ref, doubts=error.problems)
+            Stage(problems=problems, release=chart.ref, doubts=error.problems)
         )
 
 
@@ -43,11 +48,25 @@ class Cnf:
     artifacts: Artifacts
     replica_policy: ReplicaPolicy
     fallback_namespace: str = namespaces.DEFAULT
+    # The request lacks files or releases, which its patches and variables may concern.
+    is_partial: bool = False
+    # By release, for a whole heal that finds a release's record gone.
+    pinned_versions: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
+    def _file_source(self) -> FileSource:
+        return FileSource(
+            self.request,
+            self.artifacts,
+            self.replica_policy,
+            self.fallback_namespace,
+            self.is_partial,
+        )
+
+    @property
     def contents(self) -> Contents:
-        files = self.request.files
-        return self.artifacts.manifests(files) if files else Contents()
+        """The files' objects, as far as they are known without a cluster."""
+        return self._file_source.contents
 
     @property
     def namespace(self) -> str:
@@ -59,30 +78,24 @@ class Cnf:
         named = {manifest.ref.namespace for manifest in self.contents.manifests}
         return {self.namespace} | (set() if self.request.namespace else named)
 
-    def _files(self, context: Context) -> list[Stage]:
-        if not self.request.files:
-            return []
-        manifests, problems = self.contents.manifests, self.contents.problems
-        try:
-            is_namespaced = context.learn_kinds(manifests)
-        except Cancelled:
-            raise
-        except DriverError as error:
-            raise DriverError(*problems, *error.problems) from None
-        made = plan.make_plan(
-            manifests,
-            is_namespaced,
-            context.owner,
-            self.request.namespace,
-            self.replica_policy,
-            self.fallback_namespace,
+    @property
+    def _namespace_of_variables(self) -> str:
+        is_named = self.request.namespace or any(
+            manifest.ref.namespace for manifest in self.contents.manifests
         )
-        if old := made.replaced_namespace:
-            new = self.request.namespace
-            context.log.info("The request's namespace %s replaces %s", new, old)
-        unserved = context.unserved(made.manifests)
-        problems = [*problems, *made.problems, *unserved.values()]
-        return [Stage(in_waves(made.waves, unserved), problems)]
+        return self.namespace if is_named else self.fallback_namespace
+
+    def _variables(self, context: Context) -> SiteVariables:
+        if not self.request.customization.variables_from:
+            return SiteVariables(self.request)
+        return SiteVariables.read(context, self.request, self._namespace_of_variables)
+
+    def learn_secrets(self, context: Context) -> None:
+        """Have its Secret variables masked, in an operation that renders no file."""
+        self._variables(context)
+
+    def _files(self, context: Context) -> list[Stage]:
+        return self._file_source.stages(context, self._variables(context))
 
     def _deployed_files(self, context: Context) -> list[Stage]:
         releases = (r for r in context.inventory.values() if r.role is Role.RELEASE)
@@ -122,6 +135,7 @@ class Cnf:
                 release,
                 kinds.RELEASE.within(namespace, release.name),
                 self._counts(release, self.replica_policy.flavour.max_levels),
+                self.request.customization,
             )
             for release in self.request.releases
             if aspect is None or self._counts(release, [aspect])
@@ -134,12 +148,46 @@ class Cnf:
                 stages = [*stages, Stage(problems=problems)]
         return without_repeats(stages)
 
+    def _unread(self, context: Context) -> list[Problem]:
+        """Return the sources of values that this rendering had to do without."""
+        if context.cluster:
+            return []
+        home = self.request.namespace or self.fallback_namespace
+        sources = [
+            (source, self._namespace_of_variables)
+            for source in self.request.customization.variables_from
+        ]
+        sources += [(s, home) for r in self.request.releases for s in r.values_from]
+        return [
+            cluster_values.problem(*entry, cluster_values.NOT_READ_OFFLINE)
+            for entry in sources
+        ]
+
+    def _with_verdict(self, context: Context, stages: list[Stage]) -> list[Stage]:
+        """Add what is wrong with a new request's customizing, judged over all of it."""
+        site, doubts = self.request.customization, self._unread(context)
+        problems = list(site.problems)
+        is_whole = not (self.is_partial or any(stage.doubts for stage in stages))
+        if site.patches and is_whole and not self.contents.problems:
+            refs = [manifest.ref for manifest in with_hooks(stages)]
+            # The crds/ of a release that stays as it is are in no stage.
+            recorded = (record.ref for record in context.inventory.values())
+            refs += [ref for ref in recorded if kinds.is_a(ref, kinds.CRD)]
+            (doubts if doubts else problems).extend(
+                patches.unmatched(site.patches, refs)
+            )
+        if problems or doubts:
+            return [*stages, Stage(problems=problems, doubts=doubts)]
+        return stages
+
     def to_install(self, context: Context) -> list[Stage]:
         stages = self._files(context)
         for chart in self.charts(context):
             with _failure_as_stage(stages, chart):
                 stages += chart.installed(stages)
-        return self._checked(stages)
+        if misspelt := list(spelling.misspelt_site_keys(self.request.params)):
+            stages.append(Stage(problems=misspelt))
+        return self._with_verdict(context, self._checked(stages))
 
     def as_deployed(self, context: Context) -> list[Stage]:
         """Return what should exist now. Each object counts as applied just so."""
@@ -155,7 +203,8 @@ class Cnf:
             if chart.is_deployed:
                 stages += [*chart.crds_to_restore(), chart.redeployed()]
             else:
-                stages += chart.installed(stages)
+                version = self.pinned_versions.get(chart.ref.name)
+                stages += chart.installed(stages, version or chart.deployed_version)
         return without_repeats(stages)
 
     def chart_versions(self, context: Context) -> dict[str, str]:
@@ -193,7 +242,9 @@ class Cnf:
                 stages += chart.updated(
                     stages, version, same_package=same_package, goes_back=goes_back
                 )
-        return self._checked(stages)
+        stages = self._checked(stages)
+        # A patch that once matched must not bar a repair, as after a scale in.
+        return stages if self is present else self._with_verdict(context, stages)
 
     def _readable_files(self, context: Context) -> list[Stage]:
         """An update must get away from a package that can no longer be read."""

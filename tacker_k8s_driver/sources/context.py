@@ -1,7 +1,7 @@
 """What a source may know of the place for which it renders."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from tacker_k8s_driver.helm.records import Revision
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest, resources_defined_in
+from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.rules import namespaces, plan, redaction
 from tacker_k8s_driver.rules.ownership import Owner, Record
@@ -36,6 +37,12 @@ class Context:
     log: Log = field(default_factory=lambda: logging.getLogger("tacker_k8s_driver"))
     # Each release's revisions, read once. The engine keeps them current.
     histories: dict[Ref, list[Revision]] = field(default_factory=dict)
+    # The ConfigMaps and Secrets that values come from, read once for all renderings.
+    value_sources: dict[Ref, KubeObject | None] = field(
+        default_factory=dict, repr=False
+    )
+    # For a rendering that is only to be shown: stand-ins for what a Secret gives.
+    masks_secrets: bool = False
 
     @cached_property
     def helm(self) -> Helm:
@@ -61,15 +68,19 @@ class Context:
             return False
         return not self.owner.owns(secrets[0], self.inventory.get(release.key))
 
+    def learn_secrets(self, manifests: Iterable[Manifest]) -> None:
+        if self.cluster:
+            self.cluster.redactor.add(
+                value for m in manifests for value in redaction.secret_values(m.body)
+            )
+
     def learn_kinds(self, manifests: Sequence[Manifest]) -> namespaces.IsNamespaced:
         """Also makes their Secrets' values known, to be masked from now on."""
         guess = plan.offline_scope(manifests)
         if not self.cluster:
             return guess
         discovery = self.cluster.discovery
-        self.cluster.redactor.add(
-            value for m in manifests for value in redaction.secret_values(m.body)
-        )
+        self.learn_secrets(manifests)
         discovery.expect(resources_defined_in(manifests))
         discovery.load(manifest.ref for manifest in manifests)
         return lambda ref: r.namespaced if (r := discovery.find(ref)) else guess(ref)

@@ -42,9 +42,7 @@ def _with_live_secret(context: Context, rendered: Rendered, deployed: Any) -> An
 
 def is_same(one: Rendering, other: Rendering) -> bool:
     def contents(rendering: Rendering) -> list[Json]:
-        return [
-            m.body for m in (*rendering.objects.values(), *rendering.hooks.values())
-        ]
+        return [manifest.body for manifest in rendering.manifests]
 
     return contents(one) == contents(other)
 

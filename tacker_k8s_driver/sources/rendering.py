@@ -1,14 +1,17 @@
 """A chart as helm has rendered it: its objects and hooks, read and placed."""
 
+import contextlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 from tacker_k8s_driver.helm.records import HelmRelease
+from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.problems import Problem
+from tacker_k8s_driver.model.problems import Cancelled, DriverError, Problem
 from tacker_k8s_driver.package import yaml_writer
 from tacker_k8s_driver.package.reader import Reader
 from tacker_k8s_driver.rules import order, ownership, plan
@@ -21,6 +24,19 @@ _SOURCE = re.compile(r"^---\n# Source: (.+)\n", re.MULTILINE)
 _CRDS_FOLDER = re.compile(r"[^/]+/(charts/[^/]+/)*crds/")
 _HOOK_ANNOTATION = re.compile(r"""["']?helm\.sh/hook["']?\s*:""")
 _MANAGED_BY_HELM = {"app.kubernetes.io/managed-by": "Helm"}
+
+
+@contextlib.contextmanager
+def named_in_errors(release: Ref) -> Iterator[None]:
+    try:
+        yield
+    except Cancelled:
+        raise
+    except DriverError as error:
+        error.problems = [
+            replace(p, subject=p.subject or str(release)) for p in error.problems
+        ]
+        raise
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +69,9 @@ class Rendering:
 
     @classmethod
     def of(cls, context: Context, ref: Ref, release: HelmRelease) -> Self:
+        if context.cluster:
+            secrets = Values(release.values, release.secret_paths).secrets
+            context.cluster.redactor.add_confidential(secrets)
         reader = Reader(context.settings)
 
         def read(path: str, written: str) -> list[Rendered]:
@@ -104,6 +123,10 @@ class Rendering:
                 objects.append(f"---\n# Source: {path}\n{written}")
         release = HelmRelease({"manifest": "".join(objects), "hooks": hooks})
         return cls.of(context, ref, release)
+
+    @property
+    def manifests(self) -> list[Rendered]:
+        return [*self.objects.values(), *self.hooks.values()]
 
     def hook_like(self, hook: Rendered) -> Rendered | None:
         """Return this rendering's hook of the same object and template."""
@@ -160,4 +183,5 @@ class Rendering:
             [*self.problems, *unserved.values()],
             self.ref,
             revision,
+            all_hooks=[hook.manifest for hook in hooks],
         )

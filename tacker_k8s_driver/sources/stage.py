@@ -54,6 +54,8 @@ class Stage:
     # that could be made.
     render_again: "Callable[[], Stage] | None" = None
     doubts: Sequence[Problem] = ()
+    # A release's hooks for every event, whether or not any is due.
+    all_hooks: Sequence[Manifest] = ()
 
     def steps(self) -> list[list[Desired]]:
         """Return what is sent together, hooks included, in the order of sending."""
@@ -95,6 +97,11 @@ def in_waves(
 
 def manifests_of(stages: Iterable[Stage]) -> list[Manifest]:
     return [desired.manifest for stage in stages for desired in stage.objects]
+
+
+def with_hooks(stages: Sequence[Stage]) -> list[Manifest]:
+    """Return all that the stages may ever send."""
+    return [*manifests_of(stages), *(m for stage in stages for m in stage.all_hooks)]
 
 
 def without_repeats(stages: Sequence[Stage]) -> list[Stage]:
