@@ -1,18 +1,28 @@
-"""The package and request that lint, plan and try are given."""
+"""The package and request that lint, plan, try and images are given."""
 
 import argparse
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.fields import Json, each
 from tacker_k8s_driver.model.problems import DriverError, Problem
-from tacker_k8s_driver.package import csar, definitions, json_reader, reader
+from tacker_k8s_driver.package import (
+    csar,
+    customization,
+    defaults,
+    definitions,
+    json_reader,
+    reader,
+    values_files,
+)
 from tacker_k8s_driver.package.artifacts import Artifacts
+from tacker_k8s_driver.package.defaults import Defaults
 from tacker_k8s_driver.package.documents import Allowance, SyntaxProblem
-from tacker_k8s_driver.package.request import FILES, Request, with_overrides
+from tacker_k8s_driver.package.request import FILES, RELEASES, Request, with_overrides
 from tacker_k8s_driver.package.vnfd import Flavour
 from tacker_k8s_driver.rules import spelling
 from tacker_k8s_driver.rules.ownership import Owner
@@ -24,6 +34,8 @@ from tacker_k8s_driver.sources.stage import Stage, manifests_of
 
 # Stands in for the id that Tacker will give the instance.
 NO_INSTANCE_YET = Owner("00000000-0000-0000-0000-000000000000")
+# For a variable that only a site can give. It fits into a name.
+STAND_IN = "site-value"
 
 
 @dataclass
@@ -32,20 +44,47 @@ class Given:
     # The instantiate request; None stands for one that lists every manifest.
     body: Json | None
     namespace: str | None
+    # From the command line, over the request's own.
+    variables: Json = field(default_factory=dict)
+    chart_values: Json = field(default_factory=dict)
+
+    @cached_property
+    def defaults(self) -> Defaults:
+        return Defaults.of(
+            Artifacts(self.package.artifacts, self.package.read, Settings())
+        )
+
+    @property
+    def guesses_files(self) -> bool:
+        """Say whether nothing tells which of a package's manifests are meant."""
+        named = self.defaults.params.keys() & {FILES, RELEASES}
+        return self.body is None and not self.package.is_plain and not named
+
+    def _with_chart_values(self, params: Json) -> Json:
+        if not (releases := each(self.defaults.under(params), RELEASES)):
+            raise DriverError("--values needs a chart, and the request has none")
+        top = {"helmvalues": self.chart_values}
+        return params | {RELEASES: [values_files.overlaid(r, top) for r in releases]}
 
     @cached_property
     def params(self) -> Json:
-        paths = [artifact.path for artifact in self.package.artifacts]
-        if not self.package.is_plain:
-            paths = [p for p in paths if p.endswith(csar.MANIFEST_SUFFIXES)]
-        params = (
-            {FILES: paths} if self.body is None else self.body.get("additionalParams")
-        )
+        """The request's own, without the package's defaults."""
+        params = (self.body or {}).get("additionalParams")
         if not isinstance(params, dict | None):
             raise DriverError("the request's additionalParams must be a mapping")
-        chosen: Json = {FILES: paths} if self.package.is_plain else {}
-        chosen |= {"namespace": self.namespace} if self.namespace else {}
-        return (params or {}) | chosen
+        paths = [artifact.path for artifact in self.package.artifacts]
+        chosen: Json = {}
+        if self.guesses_files:
+            paths = [path for path in paths if path != defaults.PATH]
+            chosen[FILES] = [p for p in paths if p.endswith(csar.MANIFEST_SUFFIXES)]
+        elif self.package.is_plain and not self.defaults.params:
+            chosen[FILES] = paths
+        if self.namespace:
+            chosen["namespace"] = self.namespace
+        if self.variables:
+            chosen[customization.KEY] = {"variables": self.variables}
+        merged: Json = values_files.overlaid(params, chosen)
+        return self._with_chart_values(merged) if self.chart_values else merged
 
     @cached_property
     def settings(self) -> Settings:
@@ -53,7 +92,7 @@ class Given:
 
     @cached_property
     def request(self) -> Request:
-        return Request.parse(self.params)
+        return self.defaults.request(self.params)
 
     @cached_property
     def artifacts(self) -> Artifacts:
@@ -90,15 +129,30 @@ class Given:
             flavour, self.request.vdu_mapping, flavour.first_levels(level), level
         )
 
-    def offline_stages(self, request: Request | None = None) -> list[Stage]:
-        """Render with no cluster. ``request`` stands for a part of the whole one."""
+    def offline_stages(
+        self, request: Request | None = None, *, is_partial: bool = False
+    ) -> list[Stage]:
+        """Render with no cluster. ``request`` stands for the given one, or a part."""
         policy = self.replica_policy
-        if request:  # what it leaves out may hold the mapped workloads
+        if is_partial:  # what it leaves out may hold the mapped workloads
             policy = replace(policy, mapping={})
-        cnf = Cnf(request or self.request, self.artifacts, policy)
+        cnf = Cnf(
+            request or self.request, self.artifacts, policy, is_partial=is_partial
+        )
         stages = cnf.to_install(Context(self.settings, NO_INSTANCE_YET))
         misspelt = list(spelling.wrong_kinds(manifests_of(stages)))
         return [*stages, Stage(problems=misspelt)]
+
+
+def with_stand_ins(request: Request) -> Request:
+    """For a look at a package apart from any site."""
+    declared = {
+        name: replace(variable, default=STAND_IN)
+        if variable.default is None
+        else variable
+        for name, variable in request.declared.items()
+    }
+    return replace(request, declared=declared)
 
 
 def request_beside(package: Path) -> Path:
@@ -132,6 +186,21 @@ def _read_request(path: Path) -> Json:
     return body
 
 
+def _variables(files: Sequence[Path], pairs: Sequence[tuple[str, str]]) -> Json:
+    variables: Json = {}
+    for file in files:
+        variables |= values_files.variables(str(file), file.read_bytes(), Settings())
+    return variables | dict(pairs)
+
+
+def _chart_values(files: Sequence[Path]) -> Json:
+    tree: Json = {}
+    for file in files:
+        layer = values_files.chart_values(str(file), file.read_bytes(), Settings())
+        tree = values_files.overlaid(tree, layer)
+    return tree
+
+
 def load(args: argparse.Namespace) -> Given:
     request = getattr(args, "request", None)
     if packages := [path for path in args.inputs if csar.is_package(path)]:
@@ -144,4 +213,10 @@ def load(args: argparse.Namespace) -> Given:
             request = request_beside(packages[0])
     else:
         package = csar.of_manifests(args.inputs, Settings())
-    return Given(package, _read_request(request) if request else None, args.namespace)
+    return Given(
+        package,
+        _read_request(request) if request else None,
+        args.namespace,
+        _variables(getattr(args, "var_file", ()), getattr(args, "var", ())),
+        _chart_values(getattr(args, "values", ())),
+    )

@@ -43,10 +43,13 @@ def _file(source: str) -> str:
 def _checkable(given: inputs.Given, findings: _Findings) -> Request:
     """Return the request less what must be fetched, or needs an absent helm."""
     request, releases = given.request, []
+    urls = set(filter(download.is_url, given.artifacts.paths))
     for release in request.releases:
         values.parse(release.values)
         why_not = "its chart is not fetched"
-        if release.chart_file:
+        if urls.intersection(release.values_files):
+            why_not = "its values are not fetched"
+        elif release.chart_file and release.chart_file not in urls:
             Chart(given.artifacts.read(release.chart_file))
             if shutil.which(given.settings.helm_binary):
                 releases.append(release)
@@ -56,18 +59,18 @@ def _checkable(given: inputs.Given, findings: _Findings) -> Request:
             f"not checked, as {why_not}", subject=f"Release {release.name}"
         )
         findings.add([skipped], "warning")
-    urls = set(filter(download.is_url, given.artifacts.paths))
     files = tuple(path for path in request.files if path not in urls)
     return replace(request, files=files, releases=tuple(releases))
 
 
 def _check_request(given: inputs.Given, findings: _Findings) -> None:
+    findings.add(spelling.misspelt_site_keys(given.params))
     findings.add(spelling.misspelt_keys(given.body or {}), "warning")
-    is_a_guess = given.body is None and not given.package.is_plain
+    is_a_guess = given.guesses_files
     if is_a_guess and not given.params[FILES]:
         return  # it holds only charts
     request = _checkable(given, findings)
-    stages = given.offline_stages(None if request == given.request else request)
+    stages = given.offline_stages(request, is_partial=request != given.request)
     problems = problems_of(stages)
     if is_a_guess:
         # Such a package may hold alternatives, which no request lists together.

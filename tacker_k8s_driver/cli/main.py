@@ -3,12 +3,15 @@
 import argparse
 import importlib
 import os
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tacker_k8s_driver.cli import output
 from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.package import packer
+from tacker_k8s_driver.package.checks import DATA_KEY, DATA_KEY_IS
 from tacker_k8s_driver.package.request import NAMESPACE
 
 FINDINGS = 1
@@ -29,6 +32,46 @@ def _namespace(text: str) -> str:
     return text
 
 
+def _declaration(text: str) -> tuple[str, str | None]:
+    # The locale may have failed to decode it.
+    name, equals, value = os.fsencode(text).decode(errors="replace").partition("=")
+    if not DATA_KEY.fullmatch(name):
+        raise argparse.ArgumentTypeError(f"a variable needs {DATA_KEY_IS}")
+    return name, value if equals else None
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, value = _declaration(text)
+    if value is None:
+        raise argparse.ArgumentTypeError(f"write {name}=...")
+    return name, value
+
+
+def _version(text: str) -> str:
+    if not re.fullmatch(r"\w[-+.~\w]{0,62}", text, re.ASCII):
+        raise argparse.ArgumentTypeError("use up to 63 letters, digits and . - + _ ~")
+    return text
+
+
+def _repeatable(
+    parser: argparse.ArgumentParser,
+    option: str,
+    convert: Callable[[str], object],
+    metavar: str,
+    text: str,
+    dest: str | None = None,
+) -> None:
+    parser.add_argument(
+        option,
+        action="append",
+        default=[],
+        type=convert,
+        metavar=metavar,
+        help=text,
+        dest=dest,
+    )
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tacker-k8s", description=__doc__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -42,8 +85,14 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument("-o", "--output", choices=formats, help="output format")
         return sub
 
-    pack = command("pack", "turn plain manifests into a package and its request")
-    pack.add_argument("inputs", nargs="+", type=_existing, metavar="FILE_OR_DIR")
+    pack = command("pack", "turn manifests or charts into a package and its request")
+    pack.add_argument(
+        "inputs",
+        nargs="+",
+        type=_existing,
+        metavar="FILE_OR_DIR",
+        help="manifests, a folder with a kustomization, or a chart",
+    )
     pack.add_argument(
         "-o",
         "--output",
@@ -58,6 +107,25 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="add a VDU and an aspect for each workload",
     )
+    pack.add_argument(
+        "--version",
+        type=_version,
+        default=packer.VERSION,
+        help=f"the software version (default: {packer.VERSION})",
+    )
+    _repeatable(
+        pack, "--var", _declaration, "NAME[=DEFAULT]", "declare a variable", "declared"
+    )
+    _repeatable(pack, "--describe", _assignment, "NAME=TEXT", "say what a variable is")
+    _repeatable(
+        pack,
+        "--values",
+        _existing,
+        "FILE",
+        "add a file of chart values",
+        "packed_values",
+    )
+    images = command("images", "list the images that a site needs", "json")
     lint = command("lint", "find a package's mistakes, offline", "json")
     plan = command(
         "plan", "show what would be created, and run the preflight", "json", "yaml"
@@ -72,7 +140,7 @@ def _parser() -> argparse.ArgumentParser:
     status = command("status", "show how an instance's objects stand", "json")
     recover = command("recover", "free an operation that a dead conductor left", "json")
     recover.add_argument("--yes", action="store_true", help="do it, not only say it")
-    for sub in (lint, plan, rehearse):
+    for sub in (lint, plan, rehearse, images):
         sub.add_argument(
             "inputs",
             nargs="+",
@@ -86,7 +154,12 @@ def _parser() -> argparse.ArgumentParser:
             metavar="FILE",
             help="the instantiate request (default: NAME.request.json beside it)",
         )
-    for sub in (pack, lint, plan, rehearse):
+        _repeatable(sub, "--var", _assignment, "NAME=VALUE", "set a variable")
+        _repeatable(
+            sub, "--var-file", _existing, "FILE", "set variables from YAML or JSON"
+        )
+        _repeatable(sub, "--values", _existing, "FILE", "set values of the charts")
+    for sub in (pack, lint, plan, rehearse, images):
         sub.add_argument(
             "-n", "--namespace", type=_namespace, help="the request's namespace"
         )

@@ -1,80 +1,160 @@
-"""tacker-k8s pack: plain manifests in; a package and its request out."""
+"""tacker-k8s pack: manifests or charts in; a package and its request out."""
 
 import argparse
 import json
-import posixpath
-import re
 from collections import Counter
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
-from tacker_k8s_driver.cli import inputs, output
+from tacker_k8s_driver.cli import inputs, output, replica_values
+from tacker_k8s_driver.cli.pack_inputs import PackInputs
 from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Controller
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
-from tacker_k8s_driver.package import csar, packer
-from tacker_k8s_driver.package.request import FILES
-from tacker_k8s_driver.sources.stage import manifests_of, problems_of
+from tacker_k8s_driver.package import csar, defaults, packer
+from tacker_k8s_driver.package.defaults import Defaults
+from tacker_k8s_driver.package.request import FILES, RELEASES, Declared
+from tacker_k8s_driver.rules.variables import Substitution, Variable
+from tacker_k8s_driver.sources.stage import Stage, manifests_of, problems_of
 
 
-def _artifacts(given: inputs.Given, sources: list[Path]) -> dict[str, bytes]:
-    placed: dict[str, bytes] = {}
-    files = {posixpath.normpath(f): below for f, below in csar.manifest_files(sources)}
-    for file, below in files.items():
-        # Tacker reads TOSCA.meta as YAML, which other characters would break.
-        name = re.sub(r"[^\w./-]", "_", below.as_posix(), flags=re.ASCII)
-        name += "" if name.endswith(csar.MANIFEST_SUFFIXES) else ".yaml"
-        path = f"{packer.FOLDER}/{name}"
-        while path in placed:
-            path = f"{packer.FOLDER}/{len(placed)}{path.removeprefix(packer.FOLDER)}"
-        placed[path] = given.artifacts.read(file)
-    return placed
+def _warn(problem: Problem) -> None:
+    output.remark(output.finding(problem, "warning"))
 
 
-def _workloads(manifests: list[Manifest]) -> list[packer.Workload]:
-    running = [m for m in manifests if m.ref.group_kind in kinds.WORKLOADS]
-    uses = Counter(manifest.ref.name for manifest in running)
-    found = []
-    for manifest in running:
-        if uses[manifest.ref.name] > 1 or manifest.view.generate_name:
+def _declared(args: argparse.Namespace) -> dict[str, Declared]:
+    values, descriptions = dict(args.declared), dict(args.describe)
+    return {
+        name: Declared(values.get(name), descriptions.get(name, ""))
+        for name in sorted(values | descriptions)
+    }
+
+
+def _params(found: PackInputs, files: Sequence[str]) -> Json:
+    params: Json = {FILES: list(files)} if files else {}
+    if found.charts:
+        shared = {"helmvalues_files": found.values} if found.values else {}
+        params["use_helm"] = True
+        params[RELEASES] = [
+            {"helmreleasename": name, "helmchartfile_path": path, **shared}
+            for name, path in found.charts.items()
+        ]
+    return params
+
+
+def _as_given(found: PackInputs, args: argparse.Namespace) -> inputs.Given:
+    """Return the package to be, with the user's names for its files of manifests."""
+    files = {shown: found.artifacts[path] for shown, path in found.manifests.items()}
+    carried = Defaults(_params(found, list(files)), _declared(args))
+    files |= {
+        path: found.artifacts[path] for path in (*found.charts.values(), *found.values)
+    }
+    files[defaults.PATH] = carried.as_artifact()
+    return inputs.Given(csar.of_files(files), None, args.namespace)
+
+
+def _unused(given: inputs.Given, written: Sequence[Manifest]) -> list[Problem]:
+    declared = given.request.declared
+    substitution = Substitution(dict.fromkeys(declared, Variable(inputs.STAND_IN)))
+    for manifest in written:
+        substitution.applied(manifest)
+    return [
+        Problem(f"no file has ${{{name}}} in a value", subject=f"--var {name}")
+        for name in declared
+        if name not in substitution.used
+    ]
+
+
+def _workloads(
+    given: inputs.Given, stages: Sequence[Stage], written: Sequence[Manifest]
+) -> tuple[list[packer.Workload], Json]:
+    """Return the VDUs, and the parameters that tie those of charts to their values."""
+    paths: dict[Ref, str] = {}
+    for release in given.request.releases:
+        paths |= replica_values.find(given, release)
+    running = [
+        (manifest, stage.release)
+        for stage in stages
+        for manifest in manifests_of([stage])
+        if manifest.ref.group_kind in kinds.WORKLOADS
+    ]
+    uses = Counter(manifest.ref.name for manifest, _ in running)
+    fixed_names = {manifest.ref.name for manifest in written}
+    workloads, values, mapping = [], {}, {}
+    for manifest, of_release in running:
+        ref, view = manifest.ref, manifest.view
+        varies = view.generate_name or not (of_release or ref.name in fixed_names)
+        if uses[ref.name] > 1 or varies:
             reason = "gets no VDU, which needs a fixed name that no other workload has"
-            output.remark(output.finding(manifest.problem(reason), "warning"))
+            _warn(manifest.problem(reason))
             continue
-        view = manifest.view
-        written = view.written_replicas if isinstance(view, Controller) else None
-        count = 1 if written is None else written
-        scales = manifest.ref.group_kind in kinds.SCALABLE
-        found.append(packer.Workload(manifest.ref.name, count if scales else None))
-    return found
+        count = view.written_replicas if isinstance(view, Controller) else None
+        scales = ref.group_kind in kinds.SCALABLE
+        if scales and of_release and ref in paths:
+            values[ref.name] = paths[ref]
+            named = {"kind": ref.kind, "name": ref.name}
+            mapping[ref.name] = named | {"helmreleasename": of_release.name}
+        elif scales and of_release:
+            scales = False
+            reason = "gets no aspect, as no value was found that sets only its replicas"
+            _warn(manifest.problem(reason))
+        replicas = 1 if count is None else count
+        workloads.append(packer.Workload(ref.name, replicas if scales else None))
+    scaling = {"helm_replica_values": values, "vdu_mapping": mapping}
+    return workloads, scaling if values else {}
 
 
-def run(args: argparse.Namespace) -> bool:
-    given = inputs.load(args)
-    if not given.package.is_plain:
-        raise DriverError(Problem("is a package already", str(args.inputs[0])))
+def _check_arguments(args: argparse.Namespace) -> None:
+    raise_if_any(
+        Problem("is a package already", str(path))
+        for path in args.inputs
+        if csar.is_package(path)
+    )
     if args.output.suffix not in (".zip", ".csar"):
         raise DriverError(
             Problem("the output's name must end in .zip or .csar", str(args.output))
         )
-    stages = given.offline_stages()
-    raise_if_any(problems_of(stages))
-    manifests = manifests_of(stages)
-    artifacts = _artifacts(given, args.inputs)
-    workloads = _workloads(manifests) if args.scalable else []
-    files, vnfd_id = packer.package_files(
-        args.name or args.output.stem, artifacts, workloads
+
+
+def run(args: argparse.Namespace) -> bool:
+    _check_arguments(args)
+    found = PackInputs()
+    found.add(args.inputs)
+    found.add_values(args.packed_values)
+    given = _as_given(found, args)
+    stages = given.offline_stages(inputs.with_stand_ins(given.request))
+    # A chart may require values that only a site has.
+    of_charts = problems_of(s for s in stages if s.release and s.doubts)
+    for doubt in (doubt for stage in stages for doubt in stage.doubts):
+        _warn(replace(doubt, reason=f"not checked without a site: {doubt.reason}"))
+    raise_if_any(p for p in problems_of(stages) if args.scalable or p not in of_charts)
+    names = given.request.files
+    needs_files = names and (args.scalable or given.request.declared)
+    written = given.artifacts.manifests(names).manifests if needs_files else []
+    raise_if_any(_unused(given, written))
+    workloads, scaling = (
+        _workloads(given, stages, written) if args.scalable else ([], {})
     )
-    params = given.params | {FILES: list(artifacts)}
+    listed = list(found.manifests.values())
+    carried = Defaults(_params(found, listed) | scaling, given.request.declared)
+    files, vnfd_id = packer.package_files(
+        args.name, found.artifacts, workloads, carried, args.version
+    )
+    params: Json = {FILES: listed} if listed else {}
+    params |= {"namespace": args.namespace} if args.namespace else {}
     request = args.output.with_name(inputs.request_beside(args.output).name)
     args.output.write_bytes(packer.zipped(files))
     body = {"flavourId": packer.FLAVOUR, "additionalParams": params}
     request.write_text(json.dumps(body, indent=2) + "\n")
     print(f"package: {args.output}")
-    print(f"objects: {len(manifests)}")
+    print(f"objects: {len(manifests_of(stages))}")
     print(f"request: {request}")
     print(f"vnfd id: {vnfd_id}")
-    if aspects := [
-        workload.name for workload in workloads if workload.replicas is not None
-    ]:
+    if found.charts:
+        print(f"releases: {' '.join(found.charts)}")
+    if aspects := [w.name for w in workloads if w.replicas is not None]:
         print(f"aspects: {' '.join(aspects)}")
     return True

@@ -1,6 +1,7 @@
 """tacker-k8s plan: the change set of an instantiate, step by step. Writes nothing."""
 
 import argparse
+from dataclasses import replace
 
 from tacker_k8s_driver.cli import inputs, output
 from tacker_k8s_driver.model.problems import raise_if_any
@@ -15,7 +16,14 @@ from tacker_k8s_driver.rules.changes import (
     Policy,
 )
 from tacker_k8s_driver.rules.ownership import Role
+from tacker_k8s_driver.rules.redaction import MASK
 from tacker_k8s_driver.sources.stage import Stage, problems_of
+
+
+def _reads_secrets(given: inputs.Given) -> bool:
+    sources = [*given.request.customization.variables_from]
+    sources += [s for release in given.request.releases for s in release.values_from]
+    return any(source.is_secret for source in sources)
 
 
 def _against_cluster(
@@ -30,18 +38,29 @@ def _against_cluster(
     target.check_reachable()
     with target.operation("ready_timeout") as op:
         stages = target.cnf.to_install(op.context)
-        return stages, Convergence(op, stages, instantiate.policy()).diff()
+        change_set = Convergence(op, stages, instantiate.policy()).diff()
+        if args.output != "yaml" or change_set.problems or not _reads_secrets(given):
+            return stages, change_set
+        # A template may encode or cut a value, so only a rendering without it is safe.
+        output.remark(f"What comes from a Secret is shown as {MASK}, or as 0.")
+        masked = target.cnf.to_install(replace(op.context, masks_secrets=True))
+        return masked, _unasked(masked)
 
 
 def _offline(given: inputs.Given) -> tuple[list[Stage], ChangeSet]:
-    owner = inputs.NO_INSTANCE_YET
     stages = given.offline_stages()
+    return stages, _unasked(stages)
+
+
+def _unasked(stages: list[Stage]) -> ChangeSet:
+    """Return the change set for an empty cluster that refuses nothing."""
+    owner = inputs.NO_INSTANCE_YET
     desired = [one for stage in stages for step in stage.steps() for one in step]
     change_set = Differ(owner, {}, Observed(), Policy(is_fresh=True)).change_set(
         desired
     )
     change_set.refusals += problems_of(stages)
-    return stages, change_set
+    return change_set
 
 
 def _hook_of(change: Change) -> str | None:

@@ -11,7 +11,7 @@ import stat
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -93,6 +93,10 @@ def of_manifests(inputs: Sequence[Path], settings: Settings) -> Csar:
     for file, _ in manifest_files(inputs):
         with file.open("rb") as stream:
             files[posixpath.normpath(file)] = stream.read(settings.max_file_size + 1)
+    return of_files(files)
+
+
+def of_files(files: Mapping[str, bytes]) -> Csar:
     listed = [
         Artifact(path, "SHA-256", hashlib.sha256(data).hexdigest())
         for path, data in files.items()

@@ -11,8 +11,11 @@ from importlib import resources
 import yaml
 
 from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.package import defaults as carried
+from tacker_k8s_driver.package.request import FILES
 
 FLAVOUR = "simple"
+VERSION = "1.0"
 # Tacker takes YAML files that lie any higher for parts of the VNFD.
 FOLDER = "Files/kubernetes"
 META = "TOSCA-Metadata/TOSCA.meta"
@@ -95,14 +98,14 @@ def _policies(workloads: Sequence[Workload]) -> list[Json]:
 
 
 def _definitions(
-    name: str, descriptor_id: str, workloads: Sequence[Workload]
+    name: str, descriptor_id: str, workloads: Sequence[Workload], version: str
 ) -> dict[str, bytes]:
     identity: Json = {
         "descriptor_id": descriptor_id,
         "descriptor_version": "1.0",
         "provider": "tacker-k8s",
         "product_name": name,
-        "software_version": "1.0",
+        "software_version": version,
         "vnfm_info": ["Tacker"],
         "flavour_id": FLAVOUR,
         "flavour_description": "The manifests as they are",
@@ -171,17 +174,29 @@ def tosca_meta(artifacts: Mapping[str, bytes]) -> bytes:
 
 
 def package_files(
-    name: str, artifacts: Mapping[str, bytes], workloads: Sequence[Workload] = ()
+    name: str,
+    artifacts: Mapping[str, bytes],
+    workloads: Sequence[Workload] = (),
+    defaults: carried.Defaults | None = None,
+    version: str = VERSION,
 ) -> tuple[dict[str, bytes], str]:
     """Return every file of the package, and the VNFD id that they decide."""
-    meta = tosca_meta(artifacts)
+    listed = (
+        {**artifacts, carried.PATH: defaults.as_artifact()} if defaults else artifacts
+    )
+    # Tacker onboards an id once. Defaults that only list the files make no other
+    # package, and neither does the usual version.
+    says_no_more = defaults == carried.Defaults({FILES: list(artifacts)})
+    deciding = tosca_meta(artifacts if says_no_more else listed).decode()
+    if version != VERSION:
+        deciding += f"\n{version}"
     descriptor_id = str(
-        uuid.uuid5(uuid.NAMESPACE_OID, f"{name}\n{workloads}\n{meta.decode()}")
+        uuid.uuid5(uuid.NAMESPACE_OID, f"{name}\n{workloads}\n{deciding}")
     )
     return {
-        META: meta,
-        **_definitions(name, descriptor_id, workloads),
-        **artifacts,
+        META: tosca_meta(listed),
+        **_definitions(name, descriptor_id, workloads, version),
+        **listed,
     }, descriptor_id
 
 
