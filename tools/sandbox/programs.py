@@ -11,6 +11,7 @@ from pathlib import Path
 
 NEWEST_KUBERNETES = "1.34.3"
 NEWEST_HELM, OLDEST_HELM = "4.2", "3.15"
+CRANE = "0.21"
 
 
 def cache_directory():
@@ -54,6 +55,10 @@ def kubectl():
 
 def helm(version=NEWEST_HELM):
     return conda(f"kubernetes-helm={version}") / "bin/helm"
+
+
+def crane():
+    return conda(f"crane={CRANE}") / "bin/crane"
 
 
 def debian(*packages):
