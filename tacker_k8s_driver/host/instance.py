@@ -77,7 +77,9 @@ class Instance:
         self.log = _InstanceLog(LOG, {"id": vnf.id})
         self._packages: dict[str, Package] = {}
         began_at = occurrence.error_point if occurrence else 0
-        self._is_retry = bool(vnf_dict["before_error_point"] if vnf_dict else began_at)
+        if vnf_dict:  # that of a rollback has no such key
+            began_at = vnf_dict.get("before_error_point", 0)
+        self._is_retry = bool(began_at)
 
     @classmethod
     def under_operation(
