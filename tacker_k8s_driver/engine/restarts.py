@@ -19,7 +19,11 @@ def with_restarts(
         d for d in objects if restarts.is_concerned(d.ref) and op.inventory.get(d.ref)
     ]
     live = {key: obj for key, obj in op.read(concerned).items() if obj and op.owns(obj)}
-    marked = iter(restarts.Restarts(op.owner.id, live, is_unsure).applied_to(objects))
+    hooks = [
+        h for s in stages for h in s.upgrade_hooks if restarts.is_configuration(h.ref)
+    ]
+    rule = restarts.Restarts(op.owner.id, live, is_unsure)
+    marked = iter(rule.applied_to([*objects, *hooks]))
 
     def after_rendering(
         position: int, render: Callable[[], Stage]

@@ -49,7 +49,8 @@ def _status(
             else "by somebody else's object"
         )
         return ObjectStatus(record.ref, "replaced", whose)
-    changed = [path for path in change.fields if path not in _MARKS] if change else []
+    paths = change.fields if change else ()
+    changed = [op.cluster.redactor.clean(path) for path in paths if path not in _MARKS]
     if obj.is_terminating:
         return ObjectStatus(record.ref, "not ready", "it is being deleted", changed)
     if not (status := readiness.assess(obj, cache)).ready:

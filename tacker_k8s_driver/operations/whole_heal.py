@@ -27,7 +27,7 @@ def _clear(instance: VnfInstance, cnf: Cnf) -> None:
         # Raise now what would otherwise stop the heal after it has deleted.
         change_set = Convergence(op, cnf.to_renew(op.context), _POLICY).diff()
         raise_if_any(change_set.problems)
-        renewal.clear(op, ())
+        renewal.clear(op, cnf.rotated_secrets(op.context))
 
 
 def restore(instance: VnfInstance, cnf: Cnf) -> list[Ref]:

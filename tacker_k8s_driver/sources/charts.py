@@ -23,7 +23,7 @@ from tacker_k8s_driver.sources.chart_inputs import ChartInputs
 from tacker_k8s_driver.sources.context import Context
 from tacker_k8s_driver.sources.renderer import Renderer
 from tacker_k8s_driver.sources.rendering import Rendered, Rendering, named_in_errors
-from tacker_k8s_driver.sources.stage import Stage, manifests_of
+from tacker_k8s_driver.sources.stage import Stage, with_hooks
 
 Counts = Mapping[str, int]
 
@@ -65,15 +65,17 @@ class ChartSource:
             raise DriverError(GONE)
         return deployed
 
-    def _previous(self) -> dict[Key, list[Json]]:
-        """Return each object as the revisions that may be in effect have it."""
-        revisions = records.in_effect(self._own_history())
+    def _in_effect(self) -> list[Rendering]:
+        return [self._read(r.release) for r in records.in_effect(self._own_history())]
+
+    def previous(self) -> dict[Key, list[Json]]:
+        """Return objects and hooks as the revisions that may be in effect have them."""
         applied = [
             {
                 m.ref.key: m.body
-                for m in self._read(r.release).marked(self.context.owner)
+                for m in (*r.hooks.values(), *r.marked(self.context.owner))
             }
-            for r in revisions
+            for r in self._in_effect()
         ]
         keys = {key for bodies in applied for key in bodies}
         return {key: [bodies.get(key, {}) for bodies in applied] for key in keys}
@@ -98,6 +100,9 @@ class ChartSource:
     def _install(self, chart: Chart, tree: Values) -> Stage:
         new = self._renderer.dry_run("install", chart, tree)
         if not (history := self._own_history()):
+            if generated.may_find_secret(self.context, new):
+                again = self._renderer.dry_run("install", chart, tree)
+                new = generated.kept_in(self.context, new, new, again)
             return new.stage(self.context, "install")
         # An earlier try may have started a database with the password that it drew.
         old = self._read(history[-1].release)
@@ -130,7 +135,7 @@ class ChartSource:
                 objects or rendering.objects, rendering.hooks
             )
             stage = rendering.stage(self.context, "rollback", description)
-            return stage.with_previous(self._previous())
+            return stage.with_previous(self.previous())
 
     def crds_to_restore(self) -> list[Stage]:
         """Return the chart's crds/, which its record holds only for the top chart."""
@@ -199,7 +204,7 @@ class ChartSource:
                 again = self._renderer.dry_run("upgrade", chart, tree)
                 new = generated.rescaled(self.context, deployed, before, new, again)
                 new = self._renderer.marked_like(deployed, new)
-            return new.stage(self.context, "upgrade").with_previous(self._previous())
+            return new.stage(self.context, "upgrade").with_previous(self.previous())
 
     def undone(self) -> Stage:
         """Return the release as it was before a scale that failed."""
@@ -209,14 +214,15 @@ class ChartSource:
         if not is_at_counts:
             return self.scaled()
         if is_untouched:
-            return self.as_deployed().with_previous(self._previous())
+            return self.as_deployed().with_previous(self.previous())
         return self.redeployed()
 
     @property
     def deployed_version(self) -> str | None:
-        """With its record gone, the version that its row says was installed."""
+        """The version that the driver deployed. With no record, its row says it."""
         if deployed := records.last_deployed(self._own_history()):
-            return deployed.release.chart_version
+            ours = self._left_by_driver(deployed.release)
+            return (ours or deployed.release).chart_version
         row, start = (
             self.context.inventory.get(self.ref.key),
             f"{self.request.chart_name}-",
@@ -263,7 +269,7 @@ class ChartSource:
             if not generated.is_same(deployed, new):
                 again = self._renderer.dry_run("upgrade", chart, tree)
                 new = generated.kept_in(self.context, deployed, new, again)
-            return new.stage(self.context, operation).with_previous(self._previous())
+            return new.stage(self.context, operation).with_previous(self.previous())
 
         with named_in_errors(self.ref):
             if not self._is_deployed_from(version, same_package=same_package):
@@ -276,20 +282,31 @@ class ChartSource:
                 return [self.scaled()]
             return [*self.crds_to_restore(), self._repaired()]
 
+    def _with_rotated_secrets(self, deployed: Rendering) -> dict[Key, Rendered]:
+        if not generated.has_edited_secret(self.context, deployed):
+            return deployed.objects
+        chart = self._inputs.chart(deployed.release.chart_version)
+        tree = self._inputs.recorded_values(deployed.release)
+        new = self._renderer.dry_run("upgrade", chart, tree)
+        failed = self._in_effect()[1:]
+        return generated.with_live_secrets(self.context, deployed, new, failed)
+
+    def rotated_secrets(self) -> set[Key]:
+        """Return the Secrets in which somebody has changed a generated key."""
+        with named_in_errors(self.ref):
+            deployed = self._read(self._deployed().release)
+            now = self._with_rotated_secrets(deployed)
+            return {key for key, m in deployed.objects.items() if now[key] is not m}
+
     def _repaired(self) -> Stage:
         """Return the deployed revision, with no hook unless a later one has failed."""
         deployed = self._read(self._deployed().release)
-        objects = deployed.objects
-        if generated.has_edited_secret(self.context, deployed):
-            chart = self._inputs.chart(deployed.release.chart_version)
-            tree = self._inputs.recorded_values(deployed.release)
-            new = self._renderer.dry_run("upgrade", chart, tree)
-            objects = generated.with_live_secrets(self.context, deployed, new)
+        objects = self._with_rotated_secrets(deployed)
         if len(records.in_effect(self._own_history())) > 1:
             return self.redeployed(objects)
         stage = replace(deployed, objects=objects).stage(self.context)
-        return stage.with_previous({m.ref.key: [m.body] for m in manifests_of([stage])})
+        return stage.with_previous({m.ref.key: [m.body] for m in with_hooks([stage])})
 
     def applied_keys(self) -> set[Key]:
         with named_in_errors(self.ref):
-            return set(self._previous())
+            return {key for rendering in self._in_effect() for key in rendering.objects}

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from tacker_k8s_driver.helm.process import MissingHelm
 from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.model.problems import Cancelled, DriverError, Problem
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.reader import Contents
@@ -207,6 +208,11 @@ class Cnf:
                 stages += chart.installed(stages, version or chart.deployed_version)
         return without_repeats(stages)
 
+    def rotated_secrets(self, context: Context) -> set[Key]:
+        """Return what a whole heal spares: a database may need the new password."""
+        deployed = (chart for chart in self.charts(context) if chart.is_deployed)
+        return {key for chart in deployed for key in chart.rotated_secrets()}
+
     def chart_versions(self, context: Context) -> dict[str, str]:
         versions = {c.ref.name: c.deployed_version for c in self.charts(context)}
         return {name: version for name, version in versions.items() if version}
@@ -243,8 +249,14 @@ class Cnf:
                     stages, version, same_package=same_package, goes_back=goes_back
                 )
         stages = self._checked(stages)
-        # A patch that once matched must not bar a repair, as after a scale in.
-        return stages if self is present else self._with_verdict(context, stages)
+        if self is present:
+            # A patch that once matched must not bar a repair, as after a scale in.
+            return stages
+        before = {m.ref.key: [m.body] for m in manifests_of(earlier[0])}
+        for chart in present.charts(context):
+            if not context.is_foreign(chart.ref):
+                before |= chart.previous()
+        return self._with_verdict(context, [s.with_moved(before) for s in stages])
 
     def _readable_files(self, context: Context) -> list[Stage]:
         """An update must get away from a package that can no longer be read."""

@@ -2,14 +2,16 @@
 
 import base64
 import contextlib
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from tacker_k8s_driver.model.fields import Json
-from tacker_k8s_driver.model.keys import Key
+from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import Controller, Secret
-from tacker_k8s_driver.rules import redaction
+from tacker_k8s_driver.rules import comparison, ownership, redaction
 from tacker_k8s_driver.rules.comparison import ABSENT
+from tacker_k8s_driver.rules.managers import FieldManagers
 from tacker_k8s_driver.rules.renderings import with_difference, with_generated_values
 from tacker_k8s_driver.sources.context import Context
 from tacker_k8s_driver.sources.rendering import Rendered, Rendering
@@ -19,23 +21,40 @@ def _body(manifest: Rendered | None) -> Any:
     return manifest.body if manifest else ABSENT
 
 
-def _with_live_secret(context: Context, rendered: Rendered, deployed: Any) -> Any:
-    """Return a deployed Secret with its keys as they are now, rotated or not."""
+def _live_secret(context: Context, release: Ref, rendered: Rendered) -> Secret | None:
+    """Return a Secret that the instance owns, or that was kept for its release."""
     if not context.cluster or not isinstance(rendered.view, Secret):
-        return deployed
+        return None
     live = context.cluster.get(rendered.ref)
-    record = context.inventory.get(rendered.ref.key)
-    if not isinstance(live, Secret) or not context.owner.owns(live, record):
-        return deployed
-    context.cluster.redactor.add(redaction.secret_values(live.raw))
+    if not isinstance(live, Secret):
+        return None
+    notes = ownership.release_annotations(ownership.release_name(release))
+    is_ours = context.owner.owns(live, context.inventory.get(rendered.ref.key))
+    if is_ours or ownership.was_left_for(
+        live, rendered.with_marks("annotations", notes).view
+    ):
+        context.cluster.redactor.add(redaction.secret_values(live.raw))
+        return live
+    return None
+
+
+def _with_live_secret(
+    context: Context, release: Ref, rendered: Rendered, deployed: Any
+) -> Any:
+    """Return a deployed Secret with its keys as they are now, rotated or not."""
+    live = _live_secret(context, release, rendered)
+    return _with_data(rendered, deployed, live.data) if live else deployed
+
+
+def _with_data(rendered: Rendered, deployed: Any, data: Mapping[str, str]) -> Json:
     plain = {}
-    for key, value in live.data.items():
+    for key, value in data.items():
         with contextlib.suppress(ValueError):
             plain[key] = base64.b64decode(value).decode()
     body = rendered.body if deployed is ABSENT else deployed
-    return body | {
+    return dict(body) | {
         section: (body.get(section) or {}) | {k: now[k] for k in written if k in now}
-        for section, now in (("data", live.data), ("stringData", plain))
+        for section, now in (("data", data), ("stringData", plain))
         if isinstance(written := rendered.body.get(section), dict)
     }
 
@@ -55,7 +74,7 @@ def kept_in(
     def steady(m: Rendered, second: Rendered | None, old: Rendered | None) -> Rendered:
         if not second or second.body == m.body:
             return m
-        was = _with_live_secret(context, m, _body(old))
+        was = _with_live_secret(context, new.ref, m, _body(old))
         return m.with_body(with_generated_values(m.body, second.body, was))
 
     return new.rewritten(
@@ -72,19 +91,46 @@ def kept_in(
 
 def has_edited_secret(context: Context, deployed: Rendering) -> bool:
     secrets = (m for m in deployed.objects.values() if isinstance(m.view, Secret))
-    return any(_with_live_secret(context, m, m.body) != m.body for m in secrets)
+    return any(
+        _with_live_secret(context, deployed.ref, m, m.body) != m.body for m in secrets
+    )
+
+
+def may_find_secret(context: Context, new: Rendering) -> bool:
+    """Say whether a release with no record may have a Secret from an earlier one."""
+    return any(
+        _live_secret(context, new.ref, m)
+        for key, m in new.objects.items()
+        if key in context.inventory or ownership.is_kept(m.view)
+    )
+
+
+def _rotated_data(live: Secret, failed: Sequence[Rendering]) -> dict[str, str]:
+    """Return a Secret's keys, but for what a failed revision has put there."""
+    tried = [
+        comparison.writable(r.objects[live.ref.key].body).get("data") or {}
+        for r in failed
+        if live.ref.key in r.objects
+    ]
+    managers = FieldManagers.of(live).field("data")
+    return {
+        key: value
+        for key, value in live.data.items()
+        if all(data.get(key) != value for data in tried)
+        or (managers.is_tracked and not managers.field(key).only_us)
+    }
 
 
 def with_live_secrets(
-    context: Context, deployed: Rendering, new: Rendering
+    context: Context, deployed: Rendering, new: Rendering, failed: Sequence[Rendering]
 ) -> dict[Key, Rendered]:
     """Return the deployed objects, each generated key of a Secret as it is now."""
     objects = dict(deployed.objects)
     for key, old in deployed.objects.items():
-        if isinstance(old.view, Secret) and key in new.objects:
-            live = _with_live_secret(context, old, old.body)
+        if key in new.objects and (live := _live_secret(context, deployed.ref, old)):
+            now = _with_data(old, old.body, _rotated_data(live, failed))
             objects[key] = old.with_body(
-                with_generated_values(old.body, new.objects[key].body, live)
+                with_generated_values(old.body, new.objects[key].body, now)
             )
     return objects
 
@@ -132,7 +178,9 @@ def rescaled(
     hooks = {}
     for index, hook in after.hooks.items():
         first, second = before.hook_like(hook), before_again.hook_like(hook)
-        was = _with_live_secret(context, hook, _body(deployed.hook_like(hook)))
+        was = _with_live_secret(
+            context, after.ref, hook, _body(deployed.hook_like(hook))
+        )
         body = hook.body
         if first and second and first.body != second.body:
             steady = with_generated_values(first.body, second.body, was)

@@ -56,6 +56,8 @@ class Stage:
     doubts: Sequence[Problem] = ()
     # A release's hooks for every event, whether or not any is due.
     all_hooks: Sequence[Manifest] = ()
+    # Those that an upgrade sends first, since Pods may read such a ConfigMap.
+    upgrade_hooks: Sequence[Desired] = ()
 
     def steps(self) -> list[list[Desired]]:
         """Return what is sent together, hooks included, in the order of sending."""
@@ -78,6 +80,21 @@ class Stage:
     def with_previous(self, previous: Mapping[Key, Sequence[Json]]) -> Self:
         objects = [
             replace(d, previous=previous.get(d.ref.key, ())) for d in self.objects
+        ]
+        upgrade_hooks = [
+            Desired(hook, role=Role.HOOK, previous=previous.get(hook.ref.key, ()))
+            for index, hook in enumerate(self.all_hooks)
+            if "pre-upgrade" in Hook(hook, index).events
+        ]
+        return replace(self, objects=objects, upgrade_hooks=upgrade_hooks)
+
+    def with_moved(self, previous: Mapping[Key, Sequence[Json]]) -> Self:
+        """Give the objects that come from another source their manifests there."""
+        objects = [
+            d
+            if any(d.previous)
+            else replace(d, previous=previous.get(d.ref.key, d.previous))
+            for d in self.objects
         ]
         return replace(self, objects=objects)
 

@@ -4,11 +4,12 @@ import base64
 
 import pytest
 
+from sandbox.proxy import Fault
 from tests import objects as o
 from tests.functional import charts, scenarios
-from tests.functional.charts import chart, helm_cnf, hook, local
+from tests.functional.charts import chart, helm_cnf, hook, kept, local, web
 from tests.functional.lab import assert_says, uid, uids
-from tests.functional.versions import images
+from tests.functional.versions import images, uses
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 INTEGER = {"type": "integer"}
@@ -140,4 +141,96 @@ def test_a_job_that_becomes_a_hook_runs(lab):
     with scenarios.jobs_run(lab) as ran:
         cnf.update(vnfdId=second).completes()
     assert ran == ["migrate"]
+    cnf.down()
+
+
+def test_the_last_digit_of_a_long_integer_counts(lab):
+    cnf = helm_cnf(
+        lab,
+        chart(o.config_map("c", iccid="{{ .Values.iccid }}")),
+        local("a", "iccid=8988211000000123456"),
+    ).up()
+    with_values(cnf, "iccid=8988211000000123457").completes()
+    assert lab.find(o.config_map("c"))["data"] == {"iccid": "8988211000000123457"}
+    cnf.down()
+
+
+def test_a_restore_brings_back_the_generated_password_that_an_update_set(lab):
+    secret = o.secret("s", password="{{ .Values.pw | default (randAlphaNum 12) }}")
+    cnf = helm_cnf(lab, chart(web(), secret), failure_grace=1).up()
+    before = lab.find(secret)["data"]
+    with_values(cnf, "pw=another", "image=missing").fails_for_good()
+    assert lab.find(secret)["data"] == before
+    cnf.down()
+
+
+def test_a_rotated_password_outlasts_a_whole_heal_and_a_kept_one_an_uninstall(lab):
+    rotated, lasting = (o.secret(n, password="{{ randAlphaNum 12 }}") for n in "ab")
+    cnf = helm_cnf(lab, chart(rotated, kept(lasting))).up()
+    lab.by_kubectl("patch", "secret/a", '-p={"stringData":{"password":"rotated"}}')
+    before = [lab.find(secret)["data"] for secret in (rotated, lasting)]
+    cnf.instance.heal().completes()
+    assert lab.find(rotated)["data"] == before[0]
+    charts.helm(lab, "uninstall", "a")
+    cnf.update().completes()
+    assert lab.find(lasting)["data"] == before[1]
+    cnf.down(leaving=["Secret/b"])
+
+
+def test_a_repair_takes_a_repositorys_chart_back_from_an_upgrade_by_hand(lab):
+    url = charts.repository(lab, "web", chart())
+    cnf = helm_cnf(lab, chart(), charts.external("a", url, "web"), vdus="a").up()
+    charts.helm(
+        lab, "upgrade", "a", chart(version="2.0.0", values={"image": "by-hand"})
+    )
+    cnf.update().completes()
+    assert images(lab.pods()) == [o.IMAGE]
+    cnf.instance.scale("OUT", "a").completes()
+    cnf.down()
+
+
+def test_a_retried_repair_still_rolls_the_users_of_what_it_corrected(lab):
+    proxy = lab.proxy()
+    cnf = lab.cnf(
+        [o.config_map("c"), o.deployment("a", container=uses("c"))], vim=proxy.vim
+    ).up()
+    lab.by_kubectl("patch", "configmap/c", '-p={"data":{"key":"edited"}}')
+    pods = uids(lab.pods())
+    proxy.rule = lambda r: (
+        Fault.TOKEN_EXPIRED if r.is_write and "deployments" in r.path else None
+    )
+    operation = cnf.update()
+    operation.fails()
+    proxy.lift()
+    operation.retry().completes()
+    assert not pods & uids(lab.pods())
+    cnf.down()
+
+
+def test_configuration_rolls_its_users_when_it_moves_to_a_chart_or_is_a_hook(lab):
+    def as_hook(value):
+        return hook(o.config_map("h", key=value), "pre-install,pre-upgrade")
+
+    def restarts(**update):
+        pods = uids(lab.pods())
+        cnf.update(**update).completes()
+        return not pods & uids(lab.pods())
+
+    cnf = lab.cnf(
+        [o.config_map("c", key="1"), o.deployment("a", container=uses("c"))]
+    ).up()
+    to_chart = {
+        "lcm-kubernetes-def-files": None,
+        "use_helm": True,
+        "using_helm_install_param": [local("a")],
+    }
+    moved = chart(o.config_map("c", key="2"), o.deployment("a", container=uses("c")))
+    assert restarts(vnfdId=charts.onboard(lab, moved), params=to_chart)
+    for value in "12":
+        assert restarts(
+            vnfdId=charts.onboard(
+                lab, chart(as_hook(value), o.deployment("a", container=uses("h")))
+            )
+        )
+    assert not restarts()
     cnf.down()
