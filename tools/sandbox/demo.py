@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,6 +19,7 @@ from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package import packer
 
 _BEGAN = time.monotonic()
+_EXAMPLES = TOOLS.parent / "examples"
 
 
 def say(text):
@@ -31,7 +34,7 @@ def _arguments():
         nargs="*",
         type=Path,
         metavar="PACKAGE",
-        help="a zip, a package's folder, or plain manifests (default: the example)",
+        help="a zip, a package's folder, or plain manifests (default: the examples)",
     )
     add("--request", type=Path, metavar="FILE", help="the instantiate request")
     add("-n", "--namespace", help="the request's namespace, made if need be")
@@ -41,7 +44,8 @@ def _arguments():
     add("--built-in", action="store_true", help="use Tacker's own driver instead")
     add("--kubernetes", default=programs.NEWEST_KUBERNETES, metavar="VERSION")
     args = parser.parse_args()
-    args.inputs = args.inputs or [TOOLS.parent / "examples/curry"]
+    args.with_chart = not (args.inputs or args.built_in)
+    args.inputs = args.inputs or [_EXAMPLES / "curry"]
     if args.real_node and (reason := real_node.unavailable_because()):
         parser.error(reason)
     return args
@@ -97,12 +101,67 @@ The logs are in {cluster.directory}.""",
     signal.pause()
 
 
+def _onboard_chart(host, folder, scratch):
+    target = scratch / f"{folder.name}.zip"
+    path = f"{host.helm.parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(
+        [SCRIPTS / "tacker-k8s", "pack", folder, "-o", target],
+        stdout=subprocess.DEVNULL,
+        env=os.environ | {"PATH": path},
+        check=True,
+    )
+    return host.vnfm.onboard(target.read_bytes(), host.log)
+
+
+def _second_version(chart, scratch):
+    copy = shutil.copytree(chart, scratch / f"{chart.name}-2")
+    for name, old, new in (
+        ("Chart.yaml", "version: 1.0.0", "version: 2.0.0"),
+        ("values.yaml", "greeting: hello", "greeting: welcome"),
+    ):
+        (copy / name).write_text((copy / name).read_text().replace(old, new))
+    return copy
+
+
+def _life_of_a_chart(cluster, host, scratch):
+    """Install the example chart, upgrade it, go back, and terminate."""
+    chart = _EXAMPLES / "greeter"
+    first, second = (
+        _onboard_chart(host, folder, scratch)
+        for folder in (chart, _second_version(chart, scratch))
+    )
+    print(flush=True)
+    say("Packed and onboarded two versions of the chart examples/greeter")
+    instance = host.vnfm.create_instance(first)
+    for what, begin in (
+        (
+            "Instantiate the chart",
+            lambda: instance.instantiate({"flavourId": "simple"}),
+        ),
+        ("Upgrade to 2.0.0", lambda: instance.update(vnfdId=second)),
+        ("Back to revision 1", lambda: instance.update(revision=1)),
+    ):
+        if not _report(begin(), what):
+            return False
+        maps = cluster.api.list("v1", "ConfigMap")
+        [greeting] = (
+            m["data"]["greeting"] for m in maps if m["metadata"]["name"] == chart.name
+        )
+        pods = ", ".join(v["computeResource"]["resourceId"] for v in instance.vnfcs())
+        say(f"  the greeting is {greeting!r}, and the Pods are {pods}")
+    print(flush=True)
+    helm = [host.helm, "--kubeconfig", cluster.kubeconfig, "history", chart.name]
+    subprocess.run(helm, check=True)
+    print(flush=True)
+    return _report(instance.terminate(), "Terminate the chart")
+
+
 def _run(args, processes):
     data, request = _package(args, processes.directory)
     cluster = SandboxCluster(processes, args.kubernetes, real_node=args.real_node)
     say(f"Kubernetes {cluster.version} is up, with {cluster.description}")
     driver = BUILT_IN_DRIVER if args.built_in else OUR_DRIVER
-    host = TackerHost(processes, driver=driver, mysql=args.mysql).start()
+    host = TackerHost(processes, driver=driver, mysql=args.mysql).use_helm().start()
     say(f"Tacker is up, {host.description}, with the infra driver {driver}")
     manage = [SCRIPTS / "tacker-k8s-db-manage", "--config-file", host.config_file]
     migrated = subprocess.run([*manage, "upgrade"], capture_output=True, text=True)
@@ -136,6 +195,8 @@ def _run(args, processes):
         succeeded = _report(instance.terminate(), "Terminate")
     elif operation.state == "FAILED_TEMP":
         say(f"Rollback: {operation.rollback().wait().state}")
+    if succeeded and args.with_chart:
+        succeeded = _life_of_a_chart(cluster, host, processes.directory)
     say(f"Pods left in the cluster: {len(cluster.api.list('v1', 'Pod'))}")
     return succeeded
 

@@ -1,0 +1,3 @@
+replicaCount: 2
+image: busybox:1.36
+greeting: hello
