@@ -112,6 +112,9 @@ def clear(lab):
 
 def test_objects_hooks_and_record_are_those_of_helm_install(lab):
     lab.create(o.config_map("site"))
+    # helm may read its Capabilities before discovery lists a CRD that it has just made.
+    lab.create(o.crd(lab.group))
+    wait_for(lambda: lab.group.encode() in lab.kubectl("api-versions"), "discovery")
     data, settings = rich_chart(lab), [f"--set={value}" for value in VALUES]
     by_helm = hook_events(lab, lambda: helm(lab, "install", "a", data, *settings))
     helms_objects, helms_record = state(lab)

@@ -19,7 +19,7 @@ from tests.commands import environment, tacker_k8s
 from tests.functional import charts, repositories, scenarios, versions
 from tests.functional.charts import chart, helm_cnf, hook, local, web
 from tests.functional.lab import Cnf, Lab, as_bytes, assert_says, defined_in, uids
-from tests.functional.test_guide import commands_of
+from tests.functional.test_guide import commands_of, read
 from tests.functional.versions import either_source, images, uses
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
@@ -421,7 +421,7 @@ def test_one_free5gc_package_runs_as_three_sites(lab, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="the page uses curl")
 def test_the_page_of_the_guide(lab, tmp_path):
-    helpers = commands_of("rest-api").partition("call POST /v1.0/vims")[0]
+    helpers = commands_of(read("rest-api")).partition("call POST /v1.0/vims")[0]
     lab.callback(lab.api.delete, o.namespace("mine-7"))
     folders = SCRIPTS, programs.kubectl().parent, os.environ["PATH"]
     variables = environment(
@@ -431,7 +431,7 @@ def test_the_page_of_the_guide(lab, tmp_path):
         TACKER=lab.host.vnfm.url,
         TOKEN="unused",
     )
-    shell = ["bash", "-euxo", "pipefail", "-c", helpers + commands_of("sites")]
+    shell = ["bash", "-euxo", "pipefail", "-c", helpers + commands_of(read("sites"))]
     done = subprocess.run(
         shell,
         cwd=tmp_path,
