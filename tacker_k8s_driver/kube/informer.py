@@ -138,9 +138,7 @@ class Informer:
     def _remove_unlisted(self, kind: Ref, listed: Listed) -> None:
         present = {obj.uid for obj in listed.objects}
         for obj in self.cache.of_kind(kind):
-            if obj.uid not in present and kind.namespace in ("", obj.ref.namespace):
-                # Not every API numbers its versions.
-                known_before = self._offered_at.get(obj.uid, 0) < listed.asked_at
-                is_newer = 0 < listed.revision < obj.revision
-                if known_before and not is_newer:
-                    self.cache.remove(obj)
+            if obj.uid in present or kind.namespace not in ("", obj.ref.namespace):
+                continue
+            if listed.is_later_than(obj, self._offered_at.get(obj.uid, 0)):
+                self.cache.remove(obj)

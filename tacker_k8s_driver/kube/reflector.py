@@ -45,6 +45,12 @@ class Listed:
     revision: int
     asked_at: float
 
+    def is_later_than(self, obj: KubeObject, known_since: float) -> bool:
+        """Say whether the list would have the object, if that still existed."""
+        if self.revision and obj.revision:
+            return obj.revision <= self.revision
+        return known_since < self.asked_at  # not every API numbers its versions
+
 
 @dataclass(frozen=True)
 class Changed:
