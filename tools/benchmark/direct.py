@@ -1,8 +1,11 @@
 """The peers that need no Tacker: kubectl, Helm, and the floor."""
 
+import contextlib
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+from benchmark import cases
+from benchmark.stage import Timing
 from sandbox import programs
 from sandbox.api import Api
 from tacker_k8s_driver.settings import Settings
@@ -39,83 +42,100 @@ def clear(api, namespace, package):
 
 
 class _Direct:
-    def __init__(self, bench):
-        self.bench = bench
+    def __init__(self, stage):
+        self.stage = stage
 
-    def measure(self, package, link, namespace):
-        with self.bench.stopwatch() as times:
-            self.create(package, link, namespace)
-        clear(self.bench.cluster.api, namespace, package)
-        return {"own work": times.since_first_request}
+    @contextlib.contextmanager
+    def timed(self, timings, operation):
+        """A program's start-up does not count, and it has no REST operation."""
+        with self.stage.stopwatch() as timing:
+            yield
+        timings[operation] = Timing(own_work=timing.own_work, requests=timing.requests)
 
-    def run(self, *command):
-        environment = {"HOME": str(self.bench.directory)}
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
-
-    def write(self, folder, package):
-        folder.mkdir(parents=True)
-        for number, data in enumerate(package.files):
-            (folder / f"{number:02}.yaml").write_bytes(data)
+    def run(self, program, link, namespace, *arguments):
+        target = f"--kubeconfig={link.kubeconfig}", f"--namespace={namespace}"
+        subprocess.run(
+            [program, *target, *arguments],
+            check=True,
+            stdout=subprocess.DEVNULL,
+            env={"HOME": str(self.stage.directory)},
+        )
 
 
 class Kubectl(_Direct):
-    name = "kubectl"
+    name = cases.KUBECTL
 
-    def create(self, package, link, namespace):
-        self.write(folder := self.bench.directory / namespace, package)
-        target = f"--kubeconfig={link.kubeconfig}", f"--namespace={namespace}"
-        self.run(programs.kubectl(), *target, "apply", "--server-side", "-f", folder)
-        until_pods(Api(link.kubeconfig), namespace, len(package.workloads))
+    def _written(self, package, name):
+        folder = self.stage.directory / name
+        folder.mkdir()
+        for number, data in enumerate(package.files):
+            (folder / f"{number:02}.yaml").write_bytes(data)
+        return folder
+
+    def measure(self, package, link, namespace):
+        def kubectl(*arguments):
+            self.run(programs.kubectl(), link, namespace, *arguments)
+
+        timings, folder = {}, self._written(package, namespace)
+        with self.timed(timings, "instantiate"):
+            kubectl("apply", "--server-side", "-f", folder)
+            until_pods(Api(link.kubeconfig), namespace, len(package.workloads))
+        if package.is_updated:
+            folder = self._written(package.next_version, f"{namespace}-next")
+            with self.timed(timings, "update"):
+                kubectl("apply", "--server-side", "-f", folder)
+                kubectl("rollout", "status", f"deployment/{package.updated_workload}")
+        clear(self.stage.cluster.api, namespace, package)
+        return timings
 
 
 class Helm(_Direct):
-    name = "Helm"
+    name = cases.HELM
 
-    def create(self, package, link, namespace):
-        chart = self.bench.directory / namespace
-        self.write(chart / "templates", package)
-        (chart / "Chart.yaml").write_text(
-            "{apiVersion: v2, name: bench, version: 1.0.0}"
-        )
-        target = f"--kubeconfig={link.kubeconfig}", f"--namespace={namespace}"
-        self.run(programs.helm(), *target, "install", "bench", chart, "--wait")
+    def measure(self, package, link, namespace):
+        timings, chart = {}, self.stage.directory / f"{namespace}.tgz"
+        chart.write_bytes(package.as_chart())
+        with self.timed(timings, "instantiate"):
+            words = "install", "bench", chart, "--wait"
+            self.run(programs.helm(), link, namespace, *words)
+        clear(self.stage.cluster.api, namespace, package)
+        return timings
 
 
 class Floor(_Direct):
     """Plain concurrent requests and one watch: the cluster's own time."""
 
-    name = "floor"
+    name = cases.FLOOR
 
     def measure(self, package, link, namespace):
-        count, results = len(package.workloads), {}
+        timings, direct = {}, self.stage.cluster.api
 
-        def timed(measure, act):
+        @contextlib.contextmanager
+        def timed(operation):
             # New connections, as for any peer, but no discovery.
-            api = Api(link.kubeconfig, knowing=self.bench.cluster.api)
-            with self.bench.stopwatch() as times:
-                act(api)
-            results[measure] = (
-                times.since_first_request if measure == "own work" else times.total
-            )
-
-        def create(api):
-            _concurrently(lambda obj: api.create(obj, namespace), package.objects)
-            until_pods(api, namespace, count)
-
-        def scale(api):
-            api.patch(package.objects[0], {"spec": {"replicas": 2}}, namespace)
-            until_pods(api, namespace, 2)
-
-        def heal(api):
-            api.delete(old)
-            until_pods(api, namespace, 2, besides=old["metadata"]["name"])
+            api = Api(link.kubeconfig, knowing=direct)
+            with self.stage.stopwatch() as timing:
+                yield api
+            # Beside a REST operation, its time to connect counts too.
+            seconds = timing.own_work if operation == "instantiate" else timing.total
+            timings[operation] = Timing(own_work=seconds)
 
         for obj in package.objects:
-            self.bench.cluster.api.path_of(obj)
-        timed("own work", create)
-        if len(package.objects) == 1:
-            timed("scale", scale)
-            old = self.bench.cluster.api.list("v1", "Pod", namespace)[0]
-            timed("heal", heal)
-        timed("terminate", lambda api: clear(api, namespace, package))
-        return results
+            direct.path_of(obj)
+        with timed("instantiate") as api:
+            _concurrently(lambda obj: api.create(obj, namespace), package.objects)
+            until_pods(api, namespace, len(package.workloads))
+        if package.is_scaled:
+            with timed("scale") as api:
+                api.patch(package.objects[0], {"spec": {"replicas": 2}}, namespace)
+                until_pods(api, namespace, 2)
+            old = direct.list("v1", "Pod", namespace)[0]
+            with timed("heal") as api:
+                api.delete(old)
+                until_pods(api, namespace, 2, besides=old["metadata"]["name"])
+        with timed("terminate") as api:
+            clear(api, namespace, package)
+        return timings
+
+
+PEERS = [Kubectl, Helm, Floor]

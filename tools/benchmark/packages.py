@@ -1,12 +1,22 @@
 """The generated packages that the benchmark and the load tests use."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cached_property
 
 import yaml
 
+from sandbox.processes import TOOLS
+from tacker_k8s_driver.helm import archive
+from tacker_k8s_driver.package import packer
 from tacker_k8s_driver.package.reader import Reader
+from tacker_k8s_driver.package.request import FILES, RELEASES
 from tacker_k8s_driver.settings import Settings
+
+SHARED = TOOLS.parent.parent / "shared"
+_IMAGE, _NEXT_IMAGE = "busybox:1.36", "busybox:1.37"
+_CHART = "Files/charts/bench.tgz"
 
 
 def _named(api_version, kind, name, **fields):
@@ -20,7 +30,7 @@ def _named(api_version, kind, name, **fields):
 
 def deployment(name):
     labels = {"app": name}
-    pod = {"containers": [{"name": "main", "image": "busybox:1.36"}]}
+    pod = {"containers": [{"name": "main", "image": _IMAGE}]}
     template = {"metadata": {"labels": labels}, "spec": pod}
     spec = {"replicas": 1, "selector": {"matchLabels": labels}, "template": template}
     return _named("apps/v1", "Deployment", name, spec=spec)
@@ -49,12 +59,30 @@ def mixed(count):
     ]
 
 
+def one_to_a_file(count):
+    """Return the same kinds as 5G cores ship them: each function's files together."""
+    return [[obj] for objs in zip(*mixed(count), strict=True) for obj in objs]
+
+
+class Vnfd(Enum):
+    BARE = auto()
+    # One for each workload, as the built-in driver needs.
+    WITH_VDUS = auto()
+    # The same, with the standard's whole type files, as vendors ship them.
+    WITH_ETSI_TYPES = auto()
+
+
 @dataclass
 class Package:
     name: str
     files: list[bytes]
-    # The built-in driver needs a VDU for each workload.
-    has_vdus: bool = False
+    vnfd: Vnfd = Vnfd.BARE
+    is_chart: bool = False
+    # What is measured between instantiate and terminate.
+    is_scaled: bool = False
+    is_updated: bool = False
+    # Objects that the cluster must have first.
+    prerequisites: tuple[dict, ...] = ()
 
     @cached_property
     def objects(self):
@@ -69,6 +97,52 @@ class Package:
             o["metadata"]["name"] for o in self.objects if o["apiVersion"] == "apps/v1"
         ]
 
+    @property
+    def updated_workload(self):
+        return self.workloads[len(self.workloads) // 2]
+
+    @cached_property
+    def next_version(self):
+        """The same with one other image."""
+        objects = list(yaml.safe_load_all(self.files[-1]))
+        for obj in objects:
+            if obj["metadata"]["name"] == self.updated_workload:
+                obj["spec"]["template"]["spec"]["containers"][0]["image"] = _NEXT_IMAGE
+        files = [*self.files[:-1], yaml.safe_dump_all(objects).encode()]
+        return replace(self, name=f"{self.name}, next", files=files)
+
+    def as_chart(self):
+        files = {f"templates/{n:02}.yaml": data for n, data in enumerate(self.files)}
+        files["Chart.yaml"] = b"{apiVersion: v2, name: bench, version: 1.0.0}"
+        return archive.packed({f"bench/{path}": data for path, data in files.items()})
+
+    def as_csar(self):
+        """Return the zip, and the parameters that name its contents."""
+        artifacts = {
+            f"{packer.FOLDER}/{n:02}.yaml": data for n, data in enumerate(self.files)
+        }
+        params = {FILES: list(artifacts)}
+        if self.is_chart:
+            artifacts = {_CHART: self.as_chart()}
+            release = {"helmreleasename": "bench", "helmchartfile_path": _CHART}
+            params = {"use_helm": True, RELEASES: [release]}
+        names = [] if self.vnfd is Vnfd.BARE else self.workloads
+        vdus = [packer.Workload(name, 1) for name in names]
+        files, _ = packer.package_files(self.name, artifacts, vdus)
+        if self.vnfd is Vnfd.WITH_ETSI_TYPES:
+            files = _with_etsi_types(files)
+        return packer.zipped(files), params
+
+
+def _with_etsi_types(files):
+    types = {path.name: path.read_bytes() for path in SHARED.glob("etsi/*.yaml")}
+    imports = "".join(f"- {name}\n" for name in sorted(types)).encode()
+    return {
+        path: re.sub(rb"- cnf_types\.yaml\n", imports, data)
+        for path, data in files.items()
+        if not path.endswith("cnf_types.yaml")
+    } | {f"Definitions/{name}": data for name, data in types.items()}
+
 
 def generated(name, files, **options):
     return Package(
@@ -82,3 +156,8 @@ def listed_in(folder):
         (folder / "SOURCE").read_text().partition("Order:\n")[2].partition("\n\n")[0]
     )
     return [folder / line.strip() for line in order.splitlines()]
+
+
+def of_corpus(name):
+    files = listed_in(SHARED / "corpus" / name)
+    return Package(name, [file.read_bytes() for file in files])

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import time
-import types
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -23,6 +22,27 @@ class Link:
     kubeconfig: Path
 
 
+@dataclass
+class Timing:
+    """What one operation took. A peer leaves out what it has none of."""
+
+    total: float | None = None
+    # From the first request that the API server saw.
+    own_work: float | None = None
+    requests: int | None = None
+    writes: int | None = None
+    cpu: float | None = None
+
+
+def _is_write(event):
+    reads = event["verb"] in ("get", "list", "watch")
+    return not reads and "dryRun=" not in event["requestURI"]
+
+
+def _arrival(event):
+    return datetime.fromisoformat(event["requestReceivedTimestamp"]).timestamp()
+
+
 class Stage(contextlib.ExitStack):
     def start(self):
         processes = self.fresh_processes()
@@ -35,13 +55,13 @@ class Stage(contextlib.ExitStack):
             "link", python_module("sandbox.relay", port, cluster.port, 0.030)
         )
         processes.wait_until_up("link", lambda: listens(port))
-        self.links = [
-            Link(name, url, cluster.write_kubeconfig(name, url, cluster.token))
+        self.links = {
+            name: Link(name, url, cluster.write_kubeconfig(name, url, cluster.token))
             for name, url in (
                 (LOOPBACK, cluster.url),
                 (FAR, f"https://127.0.0.1:{port}"),
             )
-        ]
+        }
         self._numbers = itertools.count()
 
     def fresh_processes(self):
@@ -60,17 +80,16 @@ class Stage(contextlib.ExitStack):
     @contextlib.contextmanager
     def stopwatch(self):
         """The API server's audit log tells when a peer's first request came."""
-        times = types.SimpleNamespace()
+        timing = Timing()
         with (self.directory / "audit.json").open() as audit:
             audit.seek(0, 2)
             began = time.time()
-            yield times
+            yield timing
             ended = time.time()
             events = [json.loads(line) for line in audit if line[0] + line[-1] == "{\n"]
-        stamps = {e["auditID"]: e["requestReceivedTimestamp"] for e in events}
-        arrivals = [
-            datetime.fromisoformat(stamp).timestamp() for stamp in stamps.values()
-        ]
-        arrivals = [arrival for arrival in arrivals if began <= arrival <= ended]
-        times.total, times.requests = ended - began, len(arrivals)
-        times.since_first_request = ended - min(arrivals, default=began)
+        seen = {e["auditID"]: e for e in events if began <= _arrival(e) <= ended}
+        timing.total = ended - began
+        if seen:
+            timing.own_work = ended - min(map(_arrival, seen.values()))
+            timing.requests = len(seen)
+            timing.writes = sum(map(_is_write, seen.values()))

@@ -6,50 +6,51 @@ from pathlib import Path
 import psutil
 import sqlalchemy as sa
 
-from benchmark import direct, idle_driver
+from benchmark import cases, direct, idle_driver
+from sandbox import programs
 from sandbox.processes import wait_for
 from sandbox.tacker_host import TackerHost
 from tacker_k8s_driver.package import packer
-from tacker_k8s_driver.package.request import FILES
 
 _STATE = sa.text("SELECT operation_state FROM vnf_lcm_op_occs WHERE id = :id")
 
 
 class Driver:
-    def __init__(self, bench, name, driver):
-        self.bench, self.name, cluster = bench, name, bench.cluster
+    def __init__(self, stage, name, driver):
+        self.stage, self.name, cluster = stage, name, stage.cluster
         self.host = host = TackerHost(
-            bench.fresh_processes(),
+            stage.fresh_processes(),
             driver=driver,
             mysql=True,
+            options={"kubernetes_cnf": {"helm_binary": programs.helm()}},
             entry_points=idle_driver.PLUGIN,
         ).start()
         login = {"bearer_token": cluster.token, "ssl_ca_cert": cluster.api.ca}
-        self._vims = {
+        self.vims = {
             link.name: host.vnfm.register_vim(link.url, default=not index, **login)
-            for index, link in enumerate(bench.links)
+            for index, link in enumerate(stage.links.values())
         }
         self._database = sa.create_engine(
             host.database, isolation_level="AUTOCOMMIT"
         ).connect()
-        bench.enter_context(self._database)
+        stage.enter_context(self._database)
         self._onboarded = {}
 
-    def _onboard(self, package):
+    def onboard(self, package):
+        """Return the VNFD id, and the parameters that name the package's contents."""
         if package.name not in self._onboarded:
-            artifacts = {
-                f"{packer.FOLDER}/{n:02}.yaml": d for n, d in enumerate(package.files)
-            }
-            vdus = [
-                packer.Workload(name, 1)
-                for name in package.workloads * package.has_vdus
-            ]
-            files, _ = packer.package_files(package.name, artifacts, vdus)
-            self._onboarded[package.name] = (
-                self.host.vnfm.onboard(packer.zipped(files)),
-                list(artifacts),
-            )
+            csar, params = package.as_csar()
+            vnfd_id = self.host.vnfm.onboard(csar, self.host.log)
+            self._onboarded[package.name] = vnfd_id, params
         return self._onboarded[package.name]
+
+    def _conductor_processes(self):
+        parent = psutil.Process(self.host.processes.running[self.host.conductor].pid)
+        return [parent, *parent.children()]
+
+    def _cpu_seconds(self):
+        """Count user and system time, with that of children that have ended."""
+        return sum(sum(p.cpu_times()[:4]) for p in self._conductor_processes())
 
     def _timed(self, start):
         """Polling the REST API would take a fifth of a core from what is measured."""
@@ -58,46 +59,45 @@ class Driver:
             state = self._database.scalar(_STATE, {"id": operation.id})
             return state not in ("STARTING", "PROCESSING")
 
-        with self.bench.stopwatch() as times:
+        cpu = self._cpu_seconds()
+        with self.stage.stopwatch() as timing:
             operation = start()
-            wait_for(has_ended, self.name, timeout=900, interval=0.015)
+            wait_for(has_ended, self.name, timeout=1800, interval=0.015)
+        timing.cpu = self._cpu_seconds() - cpu
         operation.completes()
-        return times
+        return timing
 
     def measure(self, package, link, namespace):
-        vnfd_id, files = self._onboard(package)
+        vnfd_id, params = self.onboard(package)
         instance = self.host.vnfm.create_instance(vnfd_id)
-        params = {FILES: files, "namespace": namespace}
+        params = params | {"namespace": namespace}
         request = {"flavourId": packer.FLAVOUR, "additionalParams": params}
-        times = self._timed(
-            lambda: instance.instantiate(request, self._vims[link.name])
-        )
-        results = {"instantiate": times.total}
-        if times.requests:
-            results |= {
-                "own work": times.since_first_request,
-                "requests": times.requests,
-            }
-        if len(package.objects) == 1:
+        vim = self.vims[link.name]
+        timings = {
+            "instantiate": self._timed(lambda: instance.instantiate(request, vim))
+        }
+        if package.is_scaled:
             aspect = package.workloads[0]
-            results["scale"] = self._timed(lambda: instance.scale("OUT", aspect)).total
+            timings["scale"] = self._timed(lambda: instance.scale("OUT", aspect))
             vnfc = instance.vnfcs()[0]["id"]
-            results["heal"] = self._timed(lambda: instance.heal(vnfc)).total
-        results["terminate"] = self._timed(instance.terminate).total
-        direct.until_pods(self.bench.cluster.api, namespace, 0)
-        return results
+            timings["heal"] = self._timed(lambda: instance.heal(vnfc))
+        # The built-in driver would take it for a heal.
+        if package.is_updated and self.name != cases.BUILT_IN:
+            target, vnfc = self.onboard(package.next_version)[0], instance.vnfcs()[0]
+            timings["update"] = self._timed(
+                lambda: instance.update(vnfc["id"], vnfdId=target)
+            )
+        timings["terminate"] = self._timed(instance.terminate)
+        direct.until_pods(self.stage.cluster.api, namespace, 0)
+        return timings
 
     def restart_conductor(self):
         self.host.kill_conductor(self.host.conductor)
         self.host.start_conductor(self.host.conductor)
 
     def peak_mebibytes(self):
-        parent = psutil.Process(self.host.processes.running[self.host.conductor].pid)
-        statuses = (
-            Path(f"/proc/{p.pid}/status").read_text()
-            for p in parent.children() or [parent]
-        )
-        return (
-            max(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses)
-            / 1024
-        )
+        def peak(process):
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+
+        return peak(self._conductor_processes()[-1])
