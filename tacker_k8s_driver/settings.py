@@ -12,7 +12,7 @@ class Settings:
     delete_timeout: float = 300
     request_timeout: float = 30
     sync_timeout: float = 10
-    max_concurrency: int = 16
+    max_concurrency: int = 32
     preflight: bool = True
     allow_unverified_tls: bool = True
     # It may hold a password.

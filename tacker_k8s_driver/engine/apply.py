@@ -13,7 +13,7 @@ from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.objects import Binding, Job, KubeObject
+from tacker_k8s_driver.model.objects import Binding, Job, KubeObject, StatefulSet
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.rules import comparison, ownership
 from tacker_k8s_driver.rules.changes import (
@@ -112,9 +112,10 @@ class Applier:
         op, waiter = self._op, self._waiter
         if any(not op.cluster.discovery.serves(change.ref) for change in wave):
             waiter.until_crds_are_established()
-        waiter.informer.update(wait=False)
-        created = (_desired(c).manifest.view for c in wave if c.action is Action.CREATE)
-        claims.note_preexisting(op, waiter.cache, created)
+        created = [_desired(c).manifest.view for c in wave if c.action is Action.CREATE]
+        if any(isinstance(obj, StatefulSet) for obj in created):
+            waiter.informer.update(wait=False)
+            claims.note_preexisting(op, waiter.cache, created)
         while wave:
             outcomes = op.cluster.each(self._ensure, wave, self._on_tick)
             raise_if_any(self._refusals)

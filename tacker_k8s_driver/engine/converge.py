@@ -80,6 +80,7 @@ class Convergence:
         problems = problems_of(stages)
         steps = [step for stage in stages for step in stage.steps()]
         steps += [stage.later_hooks() for stage in stages]
+        op.describe = lambda: f"checking {sum(map(len, steps))} objects"
         is_partial = bool(problems) or any(stage.doubts for stage in stages)
         result = Preflight(op, self.policy, live).run(
             steps, pruned, is_partial=is_partial
@@ -119,6 +120,7 @@ class Convergence:
         op = self._op
         for left in change_set.left_as_they_are():
             op.log.warning("%s stays as it is: %s", left.ref, left.reason)
+        self.waiter.announce(change.ref for change in change_set.to_await())
         pruned = [change for change in change_set.changes if not change.desired]
         if self.policy.is_fresh:
             self._prune(pruned)

@@ -147,11 +147,24 @@ class Deleter:
             )
         return None
 
-    def delete(self, records: Sequence[Record]) -> None:
+    def _describe(self) -> str:
+        own = [u for u, r in self._marked.items() if r.role is not Role.DEPENDENT]
+        line = f"{sum(map(self._is_gone, own))} of {len(own)} deleted"
+        lingering = filter(
+            None, map(self._cache.objects.get, sorted(self._lingering()))
+        )
+        if not (obj := next((o for o in lingering if o.is_terminating), None)):
+            return line
+        reason = self._op.cluster.redactor.clean(deletion.why_it_stays(obj))
+        return f"{line}; waiting for {obj.ref.kind} {obj.ref.name}: {reason}"
+
+    def _send_deletes(self, records: Sequence[Record]) -> bool:
+        """Say whether any was still to be sent."""
         due = [
             r for r in records if r.uid not in self._asked and not self._is_gone(r.uid)
         ]
         self._asked |= {record.uid for record in due}
+        self._op.describe = self._describe
         outcomes = self._op.cluster.each(self._delete_one, due)
         for record, outcome in zip(due, outcomes, strict=True):
             if isinstance(outcome, DriverError):
@@ -160,7 +173,10 @@ class Deleter:
                 )
             else:
                 self.expect_to_go(record, outcome)
-        if due:
+        return bool(due)
+
+    def delete(self, records: Sequence[Record]) -> None:
+        if self._send_deletes(records):
             self._keep_up()
 
     def delete_backwards(self, records: Sequence[Record]) -> None:
@@ -168,8 +184,12 @@ class Deleter:
             rank = order.tier(record.ref) if record.order is None else record.order
             return record.role is Role.DEPENDENT, -rank
 
+        # Dependents go along with the next wave, and cost no round trip of their own.
+        dependents: list[Record] = []
         for _, wave in itertools.groupby(sorted(records, key=position), position):
-            self.delete(list(wave))
+            self._send_deletes([*dependents, *wave])
+            dependents = self._orphaned()
+        self.delete(dependents)
 
     def expect_to_go(self, record: Record, lingering: KubeObject | None) -> None:
         if not lingering or lingering.uid != record.uid:
@@ -185,7 +205,10 @@ class Deleter:
         return uid in self._gone or uid in self._cache.deleted
 
     def _keep_up(self, *, wait: bool = False) -> None:
-        """Delete the dependents whose owners have gone."""
+        self.delete(self._orphaned(wait=wait))
+
+    def _orphaned(self, *, wait: bool = False) -> list[Record]:
+        """Return, once, each dependent whose owners have gone."""
         self._informer.update(wait=wait)
         self._find_dependents()
         due = []
@@ -200,7 +223,7 @@ class Deleter:
                 if obj and deletion.is_terminating_within(obj, self._grace):
                     self._asked.add(uid)
                 due.append(self._marked[uid])
-        self.delete(due)
+        return due
 
     def _lingering(self) -> list[str]:
         return [u for u in self._asked - self._refused.keys() if not self._is_gone(u)]

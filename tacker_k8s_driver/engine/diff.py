@@ -90,6 +90,7 @@ class Preflight:
         """``is_partial`` says that some of the package could not be read."""
         desired = [one for step in steps for one in step]
         stored = [d for d in desired if d.ref.group_kind not in kinds.UNSTORED]
+        self._list_recorded(stored)
         first = [d for d in stored if kinds.is_a(d.ref, kinds.NAMESPACE, kinds.CRD)]
         _, problems = self._op.attempt(self._examine, first)
         self._note_what_changes(first)
@@ -117,6 +118,20 @@ class Preflight:
                 problems.append(self._op.problem(one, error))
         return result
 
+    def _is_passed_over(self, desired: Desired) -> bool:
+        return self._policy.scope is Scope.CHANGES and desired.is_as_before
+
+    def _list_recorded(self, desired: Sequence[Desired]) -> None:
+        op, live = self._op, self._observed.live
+        live.update(
+            op.listed(
+                one.ref
+                for one in desired
+                if op.inventory.get(one.ref) and one.ref.key not in live
+                if not self._is_passed_over(one)
+            )
+        )
+
     def _note_what_changes(self, namespaces_and_crds: Sequence[Desired]) -> None:
         for desired in namespaces_and_crds:
             view, action = desired.manifest.view, self._differ.change(desired).action
@@ -132,7 +147,7 @@ class Preflight:
 
     def _examine(self, desired: Desired) -> None:
         op, ref = self._op, desired.ref
-        if self._policy.scope is Scope.CHANGES and desired.is_as_before:
+        if self._is_passed_over(desired):
             return
         if not op.cluster.discovery.serves(ref):
             return  # its CRD is yet to be made

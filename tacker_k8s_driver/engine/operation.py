@@ -1,6 +1,7 @@
 """What the engine works with while it runs one operation."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol, TypeVar
@@ -8,12 +9,12 @@ from typing import Protocol, TypeVar
 from tacker_k8s_driver.deadline import Deadline
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.helm.records import Revision
-from tacker_k8s_driver.kube.cluster import Cluster
+from tacker_k8s_driver.kube.cluster import Cluster, whole
 from tacker_k8s_driver.kube.informer import Informer
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
-from tacker_k8s_driver.rules.ownership import Owner, Record
+from tacker_k8s_driver.rules.ownership import LABEL, Owner, Record
 from tacker_k8s_driver.settings import Settings
 from tacker_k8s_driver.sources.context import Context, Log
 
@@ -45,6 +46,8 @@ class Operation:
     settings: Settings
     log: Log
     progress: Progress = lambda _ref, _state: None
+    # Says in a line how the operation stands. Whoever is at work sets it.
+    describe: Callable[[], str] = str
     _histories: dict[Ref, list[Revision]] = field(default_factory=dict)
 
     @property
@@ -94,9 +97,31 @@ class Operation:
         raise_if_any(problems)
         return results
 
-    def read(self, items: Sequence[Located]) -> dict[Key, KubeObject | None]:
-        found = self.require(lambda item: self.cluster.get(item.ref), items)
-        return {item.ref.key: obj for item, obj in found}
+    def listed(self, refs: Iterable[Ref]) -> dict[Key, KubeObject]:
+        """Return those that one list for each kind and namespace shows as labelled.
+
+        It says nothing of the others, which must be read one by one.
+        """
+        wanted = {ref.key: ref for ref in refs}
+        counts = Counter(ref.within(ref.namespace) for ref in wanted.values())
+
+        def labelled(kind: Ref) -> list[KubeObject]:
+            selector = f"{LABEL}={self.owner.id}"
+            return self.cluster.find_all(kind, view=whole, labelSelector=selector)
+
+        outcomes = self.cluster.each(labelled, [k for k, n in counts.items() if n > 1])
+        # An account may have the right to get a kind, and none to list it.
+        lists = (found for found in outcomes if not isinstance(found, DriverError))
+        return {o.ref.key: o for found in lists for o in found if o.ref.key in wanted}
+
+    def read(
+        self, items: Sequence[Located], listed: Mapping[Key, KubeObject] | None = None
+    ) -> dict[Key, KubeObject | None]:
+        if listed is None:
+            listed = self.listed(item.ref for item in items)
+        others = [item for item in items if item.ref.key not in listed]
+        found = self.require(lambda item: self.cluster.get(item.ref), others)
+        return {**listed, **{item.ref.key: obj for item, obj in found}}
 
     def locate(self, records: Sequence[Record]) -> list[tuple[Record, KubeObject]]:
         """Pair records with their objects, leaving out the gone and the foreign."""

@@ -15,10 +15,10 @@ def with_restarts(
 ) -> tuple[list[Stage], dict[Key, KubeObject]]:
     """Return the stages with their workloads marked, and the live objects read."""
     objects = [desired for stage in stages for desired in stage.objects]
-    concerned = [
-        d for d in objects if restarts.is_concerned(d.ref) and op.inventory.get(d.ref)
-    ]
-    live = {key: obj for key, obj in op.read(concerned).items() if obj and op.owns(obj)}
+    recorded = [desired for desired in objects if op.inventory.get(desired.ref)]
+    concerned = [d for d in recorded if restarts.is_concerned(d.ref)]
+    found = op.read(concerned, op.listed(desired.ref for desired in recorded))
+    live = {key: obj for key, obj in found.items() if obj and op.owns(obj)}
     hooks = [
         h for s in stages for h in s.upgrade_hooks if restarts.is_configuration(h.ref)
     ]

@@ -1,9 +1,10 @@
 """Waits for objects to be ready, and gives up early when they cannot be."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from tacker_k8s_driver.deadline import TICK_SECONDS
 from tacker_k8s_driver.engine.operation import Located, Operation
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.kube.informer import Informer
@@ -36,6 +37,9 @@ _ROUTINE_EVENTS = ",".join(
         *("ScalingReplicaSet", "SuccessfulCreate", "SuccessfulDelete"),
     )
 )
+# Time alone changes a verdict, and so does a claim. Judging every object anew for
+# that may take a twentieth of the time.
+_PAUSE_FOR_EACH_SECOND_OF_JUDGING = 20
 
 
 @dataclass
@@ -43,6 +47,7 @@ class _Target:
     item: Located
     uid: str
     expected: Expectation
+    status: Status | None = None
     said: str = ""
 
 
@@ -57,6 +62,29 @@ class ReadinessWaiter:
         self._targets: dict[Key, _Target] = {}
         self._remarked: set[str] = set()
         self._unstuck: set[str] = set()
+        self._judge_all_at = 0.0
+        # For the progress line: whether each object that is no target is in place.
+        self._applied: dict[Key, bool] = {}
+
+    def announce(self, refs: Iterable[Ref]) -> None:
+        """Count objects that are yet to be applied."""
+        self._applied = {ref.key: False for ref in refs} | self._applied
+        self._op.describe = self._describe
+
+    def _describe(self) -> str:
+        targets = self._targets
+        ready = self._applied | {
+            key: bool(t.status and t.status.ready) for key, t in targets.items()
+        }
+        line = f"{sum(ready.values())} of {len(ready)} ready"
+        waiting = [
+            (t, t.status) for k, t in targets.items() if t.status and not ready[k]
+        ]
+        if not waiting:
+            return line
+        target, status = max(waiting, key=lambda entry: entry[1].worst_state)
+        ref, reason = target.item.ref, self._op.cluster.redactor.clean(status.reason())
+        return f"{line}; waiting for {ref.kind} {ref.name}: {reason}"
 
     def prepare(self, obj: KubeObject) -> None:
         """Start to follow what judging an object needs.
@@ -95,6 +123,7 @@ class ReadinessWaiter:
             self.prepare(obj)
             self._targets[item.ref.key] = _Target(item, obj.uid, expected)
         else:
+            self._applied[item.ref.key] = True
             self._op.progress(item.ref, "ready")
 
     def drop(self, ref: Ref) -> None:
@@ -104,7 +133,7 @@ class ReadinessWaiter:
         obj = self.cache.objects.get(target.uid) or self.cache.deleted[target.uid]
         if target.expected.rolled and isinstance(obj, StatefulSet):
             self._unstick(obj)
-        status = readiness.assess(obj, self.cache, target.expected)
+        status = target.status = readiness.assess(obj, self.cache, target.expected)
         state = "ready" if status.ready else status.reason()
         if state != target.said:
             target.said = state
@@ -146,29 +175,49 @@ class ReadinessWaiter:
                 self.cache.remove(pod)
         self._op.deadline.extend(max((pod.pod_spec.grace for pod in pods), default=0))
 
-    def check(self, *, wait: bool = False) -> list[tuple[_Target, Status]]:
+    def _statuses(self, *, judge_all: bool) -> list[tuple[_Target, Status]]:
+        changed, began = self.cache.take_changed(), time.thread_time()
+        statuses = [
+            (target, target.status)
+            if target.status and not judge_all and target.uid not in changed
+            else (target, self._assess(target))
+            for target in self._targets.values()
+        ]
+        if judge_all:
+            pause = (time.thread_time() - began) * _PAUSE_FOR_EACH_SECOND_OF_JUDGING
+            self._judge_all_at = time.monotonic() + max(pause, TICK_SECONDS)
+        return statuses
+
+    def check(
+        self, *, wait: bool = False, judge_all: bool = False
+    ) -> list[tuple[_Target, Status]]:
         """Raise if waiting is hopeless; otherwise return what is not ready."""
+        self._op.describe = self._describe
         self.informer.update(wait=wait)
-        statuses = [(target, self._assess(target)) for target in self._targets.values()]
+        judge_all |= time.monotonic() >= self._judge_all_at
+        statuses = self._statuses(judge_all=judge_all)
         if self.informer.blind_spots():
             self._grace.pause()
         findings = [finding for _, status in statuses for finding in status.findings]
         hopeless = set(self._grace.exhausted(findings, time.monotonic()))
+        if hopeless and not judge_all:
+            return self.check(judge_all=True)
         raise_if_any(
             self._op.problem(target.item, status.reason(cause))
-            for target, status in statuses
+            for target, status in (statuses if hopeless else ())
             if (cause := next((f for f in status.findings if f in hopeless), None))
         )
         return [(target, status) for target, status in statuses if not status.ready]
 
     def until_ready(self, only: Callable[[Ref], bool] = lambda _: True) -> None:
-        def pending(*, wait: bool) -> list[tuple[_Target, Status]]:
-            return [entry for entry in self.check(wait=wait) if only(entry[0].item.ref)]
+        def pending(**how: bool) -> list[tuple[_Target, Status]]:
+            return [entry for entry in self.check(**how) if only(entry[0].item.ref)]
 
         self.informer.wait_for_sync()
-        waiting = pending(wait=False)
-        while waiting and self._op.deadline.remaining:
-            waiting = pending(wait=True)
+        # Only a look at everything ends the wait, either way.
+        while (waiting := pending(judge_all=True)) and self._op.deadline.remaining:
+            while pending(wait=True) and self._op.deadline.remaining:
+                pass
         if waiting:
             late = f"not ready within {self._op.deadline}"
             raise DriverError(

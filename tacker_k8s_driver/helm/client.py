@@ -41,6 +41,9 @@ _QUOTED_BY_PARSER = re.compile(
     r"(unknown anchor|anchor|invalid map key:|unsupported map key|cannot decode"
     r"|cannot unmarshal !!\w+|unknown field|key) ['\"`m].*|of type: .*, key: .*"
 )
+# With its releases in memory, helm still asks the cluster for capabilities and lookups,
+# but does not read each object in turn to see whose it is. The engine sees to that.
+_WITHOUT_HISTORY = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": os.devnull}
 # With this flag, of Helm 3.17, helm leaves the question of ownership to the engine.
 _TAKE_OWNERSHIP = "--take-ownership"
 
@@ -113,7 +116,10 @@ class Helm:
         words.append("--skip-crds" if command == "install" else "--reset-values")
         backoff, seconds, unclear = pauses(), self._patience, 0
         with self._explained(command, values):
-            if _has_flag(self._binary, os.path.getmtime(self._binary), _TAKE_OWNERSHIP):
+            modified = os.path.getmtime(self._binary)
+            if command != "install" and _has_flag(
+                self._binary, modified, _TAKE_OWNERSHIP
+            ):
                 words.append(_TAKE_OWNERSHIP)
             while True:
                 kubeconfig = self._kubeconfig()
@@ -152,7 +158,7 @@ class Helm:
                 f"--values={workspace.in_memory(yaml_writer.dump_all([values.tree]))}",
                 *(f"--set={pair}" for pair in integers),
             ]
-            environment = {}
+            environment = dict(_WITHOUT_HISTORY) if words[0] == "install" else {}
             if kubeconfig:
                 environment["KUBECONFIG"] = workspace.in_memory(json.dumps(kubeconfig))
             arguments = [*words, *flags, "--", release.name, "./chart.tgz"]

@@ -11,12 +11,13 @@ from oslo_log import log
 from tacker import objects
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.deadline import Deadline, never
+from tacker_k8s_driver.deadline import Deadline
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.host import database, history, vim, vnfc_info
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.package import Package
+from tacker_k8s_driver.host.progress import ProgressLine
 from tacker_k8s_driver.host.store import ResourceStore
 from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.model.fields import Json
@@ -292,7 +293,17 @@ class Instance:
             self.log.warning(
                 "The VIM has no ssl_ca_cert, so %s is not verified", access.url
             )
-        is_cancelled = self.occurrence.is_cancelled if self.occurrence else never
+        line = ProgressLine(self.context, self.vnf)
+
+        def is_cancelled() -> bool:
+            """Asked twice a second, on the one thread that may use the database."""
+            if not self.occurrence:
+                return False
+            if self.occurrence.is_cancelled():
+                return True
+            line.update(op.describe)
+            return False
+
         deadline = Deadline(getattr(settings, timeout), timeout, is_cancelled)
         owner = Owner(self.vnf.id, self.vnf.created_at.strftime("%Y-%m-%dT%H:%M:%SZ"))
         with Cluster(access, deadline, settings) as cluster:
@@ -304,11 +315,14 @@ class Instance:
                 self.log,
                 lambda ref, state: self.log.debug("%s: %s", ref, state),
             )
-            # These render no file, and yet pass on what a Pod says.
-            if self.is_healing or (
-                self.occurrence and self.occurrence.operation == "SCALE"
-            ):
-                self.cnf().learn_secrets(op.context)
-            yield op
+            try:
+                # These render no file, and yet pass on what a Pod says.
+                if self.occurrence and self.occurrence.operation in ("HEAL", "SCALE"):
+                    self.cnf().learn_secrets(op.context)
+                yield op
+            finally:
+                op.describe = str
+                if self.occurrence:
+                    line.clear()
         # Otherwise Tacker would turn a cancelled operation into a completed one.
         deadline.stop_if_cancelled(ask_now=True)

@@ -9,7 +9,7 @@ from oslo_config import cfg
 from tacker.common import coordination
 from tacker.db.vnfm.vnfm_db import VNF
 
-from tacker_k8s_driver.host import database, occurrences
+from tacker_k8s_driver.host import database, occurrences, progress
 from tacker_k8s_driver.host.database import INSTANCES
 from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.occurrences import Occurrence
@@ -70,6 +70,7 @@ def _free(instance: Instance, occurrence: Occurrence) -> Step:
             )
             this = INSTANCES.c.id == instance.vnf.id
             session.execute(sa.update(INSTANCES).where(this).values(task_state=None))
+            progress.store(session, instance.vnf.id, None)
             if began:
                 legacy = VNF.__table__
                 same = legacy.c.id == instance.vnf.id

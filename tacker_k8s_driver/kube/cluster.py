@@ -1,5 +1,6 @@
 """The verbs that the engine uses."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from tacker_k8s_driver.deadline import Deadline
@@ -14,12 +15,13 @@ from tacker_k8s_driver.kube.discovery import Discovery
 from tacker_k8s_driver.kube.dispatch import Dispatcher
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.fields import Json, dig
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.objects import KubeObject, view_of
 from tacker_k8s_driver.settings import Settings
 
 _PAGE_SIZE = 500
+_SETS_REPLICAS: Json = {"f:spec": {"f:replicas": {}}}
 
 
 def accept(*, metadata_only: bool, of_list: bool) -> str:
@@ -27,11 +29,28 @@ def accept(*, metadata_only: bool, of_list: bool) -> str:
     return f"{JSON};as={shape};g=meta.k8s.io;v=v1,{JSON}" if metadata_only else JSON
 
 
-def typed(obj: Json, kind: Ref) -> KubeObject:
-    """List items do not say what they are, and managedFields are most of their size."""
-    if kind.group_kind not in kinds.SCALABLE:  # those tell who changed a count
-        obj["metadata"].pop("managedFields", None)
-    return view_of(obj | {"apiVersion": kind.api_version, "kind": kind.kind})
+def whole(item: Json, kind: Ref) -> KubeObject:
+    """List items do not say what they are."""
+    return view_of(item | {"apiVersion": kind.api_version, "kind": kind.kind})
+
+
+def slimmed(item: Json, kind: Ref) -> KubeObject:
+    """Leave out the large parts that no wait looks at."""
+    metadata = item["metadata"]
+    managed = metadata.pop("managedFields", ())
+    is_of_deployment = any(
+        owner.get("kind") == kinds.DEPLOYMENT.kind
+        for owner in metadata.get("ownerReferences", ())
+    )
+    if kinds.is_a(kind, kinds.REPLICA_SET) and is_of_deployment:
+        item.get("spec", {}).pop("template", None)
+    elif kind.group_kind in kinds.SCALABLE:
+        metadata["managedFields"] = [
+            {"manager": entry.get("manager"), "fieldsV1": _SETS_REPLICAS}
+            for entry in managed
+            if dig(entry, "fieldsV1", "f:spec", "f:replicas") is not None
+        ]
+    return whole(item, kind)
 
 
 class Cluster:
@@ -127,6 +146,7 @@ class Cluster:
         metadata_only: bool = False,
         at_most: int | None = None,
         retry: ShouldRetry = if_transient,
+        view: Callable[[Json, Ref], KubeObject] = slimmed,
         **selectors: str | None,
     ) -> tuple[list[KubeObject], str]:
         """Return a collection's objects, and the version from which to watch it."""
@@ -137,7 +157,7 @@ class Cluster:
             path = self.discovery.path(kind)
             send = self.connection.sender("GET", path, query, Accept=media)
             page = self.connection.call(send, retry=retry)
-            found += [typed(item, kind) for item in page["items"] or ()]
+            found += [view(item, kind) for item in page["items"] or ()]
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"] or (at_most and found):
                 return found, page["metadata"].get("resourceVersion", "")

@@ -26,6 +26,7 @@ JSON = "application/json"
 # Also the field manager that the server records.
 USER_AGENT = "tacker-k8s-driver"
 _SHORTEST_TIMEOUT = 2.0
+_USUAL_WATCHES = 2
 # An OIDC token is renewed, and a server that has just started may refuse a good one.
 _TRIES_WHEN_UNAUTHORIZED = 3
 
@@ -48,11 +49,17 @@ class Connection:
         self.workers = Workers(settings.max_concurrency, deadline)
         self.closed = threading.Event()
         self._request_timeout = settings.request_timeout
+        self._concurrency = settings.max_concurrency
 
     def close(self) -> None:
         self.closed.set()
         self.workers.close()
         self.transport.cut()
+
+    def expect_requests(self, count: int) -> None:
+        """Get ready for that many requests, and for the usual watches beside them."""
+        busy = min(count, self._concurrency)
+        self.transport.connect_ahead(self.url, busy + _USUAL_WATCHES)
 
     def sender(
         self,

@@ -61,7 +61,10 @@ class Discovery:
 
     def load(self, refs: Iterable[Ref]) -> None:
         """Ask for these kinds' groups all at once, and not later one by one."""
-        versions = sorted({ref.api_version for ref in refs} - self._served.keys())
+        needed = [ref.api_version for ref in refs]
+        if not (versions := sorted(set(needed) - self._served.keys())):
+            return
+        self._connection.expect_requests(len(needed))
         outcomes = self._connection.workers.each(self._kinds, versions)
         for version, outcome in zip(versions, outcomes, strict=True):
             if isinstance(outcome, DriverError):

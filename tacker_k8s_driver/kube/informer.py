@@ -24,7 +24,7 @@ from tacker_k8s_driver.rules.cache import ObjectCache
 # Looking at the cache may take a quarter of the time, so that a burst of events
 # is handled in a few large batches.
 _REST_FOR_EACH_SECOND_OF_WORK = 3
-_LONGEST_REST = 0.1
+_LONGEST_REST = TICK_SECONDS
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Informer:
         self._followed: dict[Ref, _Followed] = {}
         self._reflectors = Reflectors(cluster.connection.closed)
         self._offered_at: dict[str, float] = {}
-        self._returned_at = time.monotonic()
+        self._returned_at = time.thread_time()
 
     def follow(self, subscription: Subscription, *, required: bool = True) -> None:
         """One that is not required only helps diagnosis, and may be forbidden."""
@@ -104,12 +104,12 @@ class Informer:
         self._deadline.stop_if_cancelled()
         with contextlib.suppress(queue.Empty):
             if wait:
-                worked = time.monotonic() - self._returned_at
+                worked = time.thread_time() - self._returned_at
                 time.sleep(min(worked * _REST_FOR_EACH_SECOND_OF_WORK, _LONGEST_REST))
                 self._apply(*self._events.get(timeout=TICK_SECONDS))
             for _ in range(self._events.qsize()):
                 self._apply(*self._events.get_nowait())
-        self._returned_at = time.monotonic()
+        self._returned_at = time.thread_time()
         if any(
             followed.required and followed.health.final
             for followed in self._followed.values()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tacker_k8s_driver.deadline import pauses
-from tacker_k8s_driver.kube.cluster import Cluster, accept, typed
+from tacker_k8s_driver.kube.cluster import Cluster, accept, slimmed
 from tacker_k8s_driver.kube.errors import ApiError, Cause
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json
@@ -139,6 +139,7 @@ class Reflector:
             metadata_only=self._subscription.metadata_only,
             at_most=None,
             retry=lambda _: False,
+            view=slimmed,
             **self._selectors,
         )
         self._refusals_left = self._refusals_left or _REFUSALS_FORGIVEN
@@ -186,7 +187,7 @@ class Reflector:
         self._backoff = pauses()
         if event["type"] != "BOOKMARK":
             deleted = event["type"] == "DELETED"
-            self._tell(Changed(typed(obj, self.kind), deleted))
+            self._tell(Changed(slimmed(obj, self.kind), deleted))
 
 
 class Reflectors:

@@ -10,6 +10,7 @@ import re
 import socket
 import ssl
 import threading
+import time
 from typing import Any
 
 import urllib3
@@ -23,6 +24,8 @@ from tacker_k8s_driver.model.proxy import Proxy
 
 # Watches keep connections of their own, beside those of the workers.
 _SPARE_CONNECTIONS = 64
+# After that, a load balancer may have dropped a connection that was opened ahead.
+_SECONDS_AHEAD = 5
 # http.client gives the status of a refused CONNECT only in these words.
 _TUNNEL_REFUSED = re.compile(r"Tunnel connection failed: (40[137])")
 _KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
@@ -100,7 +103,22 @@ class Transport(urllib3.PoolManager):
     def _cuttable(self, pool_class: Any) -> Any:
         mixed_in = (_Cuttable, pool_class.ConnectionCls)
         connection = type("Connection", mixed_in, {"transport": self})
-        return type(pool_class.__name__, (pool_class,), {"ConnectionCls": connection})
+        bases = (_ConnectsAhead, pool_class)
+        return type(pool_class.__name__, bases, {"ConnectionCls": connection})
+
+    def connect_ahead(self, url: str, count: int) -> None:
+        """Begin to open connections, up to that many in all.
+
+        Their handshakes, of two round trips, then pass during an earlier request.
+        """
+        if type(self._manager) is not urllib3.PoolManager:
+            return  # only a request opens a tunnel through a proxy
+        with contextlib.suppress(urllib3.exceptions.LocationValueError):
+            pool: Any = self._manager.connection_from_url(url)
+            for _ in range(count - len(self._sockets)):
+                threading.Thread(
+                    target=pool.connect_ahead, name="kubernetes-cnf", daemon=True
+                ).start()
 
     def urlopen(  # type: ignore[override]
         self, method: str, url: str, redirect: bool = True, **options: Any
@@ -141,6 +159,38 @@ class Transport(urllib3.PoolManager):
         for key in self.pools.keys():  # noqa: SIM118 - it refuses plain iteration
             if pool := self.pools.get(key):
                 pool.close()
+
+
+class _ConnectsAhead(urllib3.HTTPConnectionPool):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        # Kept apart, since the pool takes an unread session ticket for a hang-up.
+        self._opened_ahead: list[tuple[float, Any]] = []
+
+    def connect_ahead(self) -> None:
+        connection = super()._new_conn()
+        connection.timeout = _SECONDS_AHEAD
+        try:
+            connection.connect()
+        except (OSError, ValueError, urllib3.exceptions.HTTPError):
+            connection.close()  # a request will meet the same fault, and report it
+        else:
+            self._opened_ahead.append((time.monotonic(), connection))
+
+    def _new_conn(self) -> Any:
+        with contextlib.suppress(IndexError):
+            while True:
+                opened_at, connection = self._opened_ahead.pop()
+                if time.monotonic() - opened_at < _SECONDS_AHEAD:
+                    return connection
+                connection.close()
+        return super()._new_conn()
+
+    def close(self) -> None:
+        opened, self._opened_ahead = self._opened_ahead, []
+        for _, connection in opened:
+            connection.close()
+        super().close()
 
 
 class _Cuttable(HTTPConnection):

@@ -1,5 +1,6 @@
 """Finds a package's flavours where Tacker does, and what Tacker would trip on."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -134,6 +135,10 @@ def load(path: str, data: bytes, settings: Settings) -> Any:
         raise DriverError(invalid_yaml(error, path, data)) from None
 
 
+# Tacker makes several calls in one operation, and each needs the flavour.
+_load_once = functools.lru_cache(maxsize=8)(load)
+
+
 def invalid_yaml(error: Exception, path: str, data: bytes, line: int = 1) -> Problem:
     """``line`` is the one of the file at which ``data`` starts."""
     reason = "a character, date or tagged value cannot be read"
@@ -159,7 +164,7 @@ def flavours(
         data = read_whole(read, path, settings)
         # The type definitions are most of the text, and hold no flavour.
         if b"substitution_mappings" in data:
-            vnfd = load(path, data, settings)
+            vnfd = _load_once(path, data, settings)
             if isinstance(
                 dig(vnfd, "topology_template", "substitution_mappings"), dict
             ):

@@ -37,10 +37,12 @@ class ObjectCache:
         self._ready_since: dict[str, tuple[int, float]] = {}
         self._due_to_go: dict[str, float] = {}
         self._earlier: dict[str, KubeObject] = {}
+        self._changed: set[str] = set()
 
     def put(self, obj: KubeObject, now: float) -> None:
         if isinstance(obj, Event):
             self._events[obj.about][obj.uid] = obj
+            self._changed.add(obj.about)
             return
         old = self.objects.get(obj.uid)
         if obj.uid in self.deleted or (old and obj.revision < old.revision):
@@ -48,6 +50,7 @@ class ObjectCache:
         if old and self.orphaning.intersection(old.owner_uids):
             obj = obj.with_metadata(ownerReferences=[o.raw for o in old.owners])
         self.objects[obj.uid] = obj
+        self._changed.add(obj.uid)
         self._named[obj.ref.key] = obj.uid
         self._of_kind[obj.ref.group_kind][obj.uid] = None
         for owner in obj.owner_uids:
@@ -68,6 +71,17 @@ class ObjectCache:
     def remove(self, obj: KubeObject) -> None:
         self.objects.pop(obj.uid, None)
         self.deleted[obj.uid] = obj
+        self._changed.add(obj.uid)
+
+    def take_changed(self) -> set[str]:
+        """Return the UIDs of what changed since the last call, and of its owners."""
+        changed, self._changed = self._changed, set()
+        to_visit = list(changed)
+        for uid in to_visit:
+            if obj := self.objects.get(uid) or self.deleted.get(uid):
+                to_visit += (u for u in obj.owner_uids if u not in changed)
+                changed.update(obj.owner_uids)
+        return changed
 
     def begin_attempt(self) -> None:
         """Note what is known now as having happened before this try."""

@@ -138,6 +138,16 @@ class ChangeSet:
         by_object = {c.desired.manifest: c for c in self.changes if c.desired}
         return [by_object[one.manifest] for one in desired]
 
+    def to_await(self) -> list[Change]:
+        """Return the instance's own lasting objects that are applied or looked at."""
+        written = self.of(Action.CREATE, Action.UPDATE, Action.REPLACE)
+        return [
+            change
+            for change in written + [c for c in self.of(Action.UNCHANGED) if c.live]
+            if change.desired and change.desired.role is Role.OBJECT
+            if change.ref.group_kind not in kinds.UNSTORED
+        ]
+
     def left_as_they_are(self) -> list[Change]:
         """Return the desired objects that differ, and cannot be changed."""
         return [c for c in self.of(Action.UNCHANGED) if c.desired and c.reason]

@@ -85,6 +85,10 @@ class Status:
     def failed(self) -> bool:
         return any(finding.state is State.FAILED for finding in self.findings)
 
+    @property
+    def worst_state(self) -> State:
+        return max((finding.state for finding in self.findings), default=State.UP)
+
     def reason(self, finding: Finding | None = None) -> str:
         """Explain with the given finding, or else with the worst."""
         troubles = (f for f in self.findings if f.state is not State.UP)
