@@ -37,6 +37,9 @@ class Deadline:
     ) -> None:
         self._is_cancelled = is_cancelled
         self._asked_at = -math.inf
+        self.restart(seconds, option)
+
+    def restart(self, seconds: float, option: str) -> None:
         self._end = time.monotonic() + seconds
         self._limit = f"{option} ({seconds:g} s)"
 

@@ -1,4 +1,4 @@
-"""The cluster of a kubeconfig, for the commands that need no Tacker."""
+"""How the commands reach a cluster."""
 
 import argparse
 import contextlib
@@ -13,14 +13,36 @@ from tacker_k8s_driver.deadline import Deadline, never
 from tacker_k8s_driver.engine.inventory import Inventory, NullStore
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.kube import kubeconfig
+from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.rules import namespaces
 from tacker_k8s_driver.rules.ownership import Owner
+from tacker_k8s_driver.settings import Settings
 from tacker_k8s_driver.sources.cnf import Cnf
 
 # Somebody at a terminal wants to hear at once that the cluster is not there.
 _SECONDS_TO_FIRST_ANSWER = 10
+
+
+@contextlib.contextmanager
+def reached(
+    access: Access,
+    settings: Settings,
+    seconds: float,
+    seconds_to_first_answer: float = _SECONDS_TO_FIRST_ANSWER,
+) -> Iterator[Cluster]:
+    """Yield a cluster that has answered, with that many seconds to work in it."""
+    warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
+    deadline = Deadline(seconds_to_first_answer, "the time to connect")
+    with Cluster(access, deadline, settings) as cluster:
+        send = cluster.connection.sender("GET", "/api")
+        try:
+            cluster.connection.call(send, retry=lambda error: error.status == 429)
+        except DriverError as error:
+            raise DriverError(f"cannot use the cluster: {error}") from None
+        deadline.restart(seconds, "the time to read the cluster")
+        yield cluster
 
 
 class Target:
@@ -34,7 +56,6 @@ class Target:
             given.replica_policy,
             namespace or namespaces.DEFAULT,
         )
-        warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
 
     @contextlib.contextmanager
     def operation(
@@ -46,10 +67,5 @@ class Target:
             yield Operation(self._owner, self.inventory, cluster, self._settings, log)
 
     def check_reachable(self) -> None:
-        deadline = Deadline(_SECONDS_TO_FIRST_ANSWER, "the time to connect")
-        with Cluster(self._access, deadline, self._settings) as cluster:
-            send = cluster.connection.sender("GET", "/api")
-            try:
-                cluster.connection.call(send, retry=lambda error: error.status == 429)
-            except DriverError as error:
-                raise DriverError(f"cannot use the cluster: {error}") from None
+        with reached(self._access, self._settings, 0):
+            pass

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tacker_k8s_driver.model.fields import Json, each
-from tacker_k8s_driver.model.problems import DriverError, Problem
+from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.package import (
     csar,
     customization,
@@ -36,6 +36,13 @@ from tacker_k8s_driver.sources.stage import Stage, manifests_of
 NO_INSTANCE_YET = Owner("00000000-0000-0000-0000-000000000000")
 # For a variable that only a site can give. It fits into a name.
 STAND_IN = "site-value"
+
+
+def params_of(request: Json) -> Json:
+    params = request.get("additionalParams")
+    if not isinstance(params, dict | None):
+        raise DriverError("the request's additionalParams must be a mapping")
+    return params or {}
 
 
 @dataclass
@@ -69,9 +76,7 @@ class Given:
     @cached_property
     def params(self) -> Json:
         """The request's own, without the package's defaults."""
-        params = (self.body or {}).get("additionalParams")
-        if not isinstance(params, dict | None):
-            raise DriverError("the request's additionalParams must be a mapping")
+        params = params_of(self.body or {})
         paths = [artifact.path for artifact in self.package.artifacts]
         chosen: Json = {}
         if self.guesses_files:
@@ -129,6 +134,11 @@ class Given:
             flavour, self.request.vdu_mapping, flavour.first_levels(level), level
         )
 
+    def check(self) -> None:
+        """Raise for a parameter, a flavour or a level that the driver would refuse."""
+        _ = self.settings, self.replica_policy
+        raise_if_any(self.request.customization.problems)
+
     def offline_stages(
         self, request: Request | None = None, *, is_partial: bool = False
     ) -> list[Stage]:
@@ -176,7 +186,7 @@ def _parse_request(text: str) -> Any:
     return body
 
 
-def _read_request(path: Path) -> Json:
+def read_request(path: Path) -> Json:
     try:
         body = _parse_request(reader.decode(path.read_bytes()))
     except SyntaxProblem as error:
@@ -186,14 +196,14 @@ def _read_request(path: Path) -> Json:
     return body
 
 
-def _variables(files: Sequence[Path], pairs: Sequence[tuple[str, str]]) -> Json:
-    variables: Json = {}
+def variables(files: Sequence[Path], pairs: Sequence[tuple[str, str]]) -> Json:
+    found: Json = {}
     for file in files:
-        variables |= values_files.variables(str(file), file.read_bytes(), Settings())
-    return variables | dict(pairs)
+        found |= values_files.variables(str(file), file.read_bytes(), Settings())
+    return found | dict(pairs)
 
 
-def _chart_values(files: Sequence[Path]) -> Json:
+def chart_values(files: Sequence[Path]) -> Json:
     tree: Json = {}
     for file in files:
         layer = values_files.chart_values(str(file), file.read_bytes(), Settings())
@@ -215,8 +225,8 @@ def load(args: argparse.Namespace) -> Given:
         package = csar.of_manifests(args.inputs, Settings())
     return Given(
         package,
-        _read_request(request) if request else None,
+        read_request(request) if request else None,
         args.namespace,
-        _variables(getattr(args, "var_file", ()), getattr(args, "var", ())),
-        _chart_values(getattr(args, "values", ())),
+        variables(getattr(args, "var_file", ()), getattr(args, "var", ())),
+        chart_values(getattr(args, "values", ())),
     )

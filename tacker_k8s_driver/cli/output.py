@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any, TextIO
@@ -11,8 +12,10 @@ from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import DriverError, Problem
 
-_COLOURS = {"ready": 32, "deleted": 32, "warning": 33, "changed": 33}
-_COLOURS |= dict.fromkeys(("error", "missing", "replaced", "not ready"), 31)
+RED, GREEN, YELLOW, CYAN = 31, 32, 33, 36
+_COLOURS = {"ready": GREEN, "deleted": GREEN, "warning": YELLOW, "changed": YELLOW}
+_COLOURS |= dict.fromkeys(("error", "missing", "replaced", "not ready"), RED)
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
 
 def use_utf8() -> None:
@@ -22,11 +25,19 @@ def use_utf8() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
+def painted(text: str, colour: int | None, stream: TextIO | None = None) -> str:
+    wanted = (stream or sys.stdout).isatty() and not os.environ.get("NO_COLOR")
+    return f"\033[{colour}m{text}\033[0m" if wanted and colour else text
+
+
 def coloured(word: str, stream: TextIO | None = None) -> str:
     """Colour a word that names a state."""
-    wanted = (stream or sys.stdout).isatty() and not os.environ.get("NO_COLOR")
-    colour = _COLOURS.get(word.strip())
-    return f"\033[{colour}m{word}\033[0m" if wanted and colour else word
+    return painted(word, _COLOURS.get(word.strip()), stream)
+
+
+def printable(text: str) -> str:
+    """Keep what others have written from steering the terminal."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def remark(text: str) -> None:
@@ -67,8 +78,16 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
+def widths_of(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
+
+
+def print_row(row: Sequence[str], widths: Sequence[int]) -> None:
+    cells = (printable(c).ljust(width) for c, width in zip(row, widths, strict=True))
+    print("   ".join(map(coloured, cells)).rstrip())
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    widths = widths_of([header, *rows])
     for row in (header, *rows):
-        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        print("   ".join(map(coloured, cells)).rstrip())
+        print_row(row, widths)

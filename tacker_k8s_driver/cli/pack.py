@@ -3,10 +3,10 @@
 import argparse
 import json
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from tacker_k8s_driver.cli import inputs, output, replica_values
+from tacker_k8s_driver.cli import argument_types, inputs, output, replica_values
 from tacker_k8s_driver.cli.pack_inputs import PackInputs
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json
@@ -19,6 +19,24 @@ from tacker_k8s_driver.package.defaults import Defaults
 from tacker_k8s_driver.package.request import FILES, RELEASES, Declared
 from tacker_k8s_driver.rules.variables import Substitution, Variable
 from tacker_k8s_driver.sources.stage import Stage, manifests_of, problems_of
+
+
+@dataclass(frozen=True)
+class Choices:
+    product: str = ""
+    version: str = packer.VERSION
+    declared: Mapping[str, Declared] = field(default_factory=dict)
+    is_scalable: bool = False
+    namespace: str | None = None
+
+
+@dataclass(frozen=True)
+class Packed:
+    files: dict[str, bytes]
+    vnfd_id: str
+    request: Json
+    objects: int
+    aspects: list[str]
 
 
 def _warn(problem: Problem) -> None:
@@ -45,26 +63,37 @@ def _params(found: PackInputs, files: Sequence[str]) -> Json:
     return params
 
 
-def _as_given(found: PackInputs, args: argparse.Namespace) -> inputs.Given:
+def _as_given(found: PackInputs, choices: Choices) -> inputs.Given:
     """Return the package to be, with the user's names for its files of manifests."""
     files = {shown: found.artifacts[path] for shown, path in found.manifests.items()}
-    carried = Defaults(_params(found, list(files)), _declared(args))
+    carried = Defaults(_params(found, list(files)), choices.declared)
     files |= {
         path: found.artifacts[path] for path in (*found.charts.values(), *found.values)
     }
     files[defaults.PATH] = carried.as_artifact()
-    return inputs.Given(csar.of_files(files), None, args.namespace)
+    return inputs.Given(csar.of_files(files), None, choices.namespace)
 
 
-def _unused(given: inputs.Given, written: Sequence[Manifest]) -> list[Problem]:
-    declared = given.request.declared
-    substitution = Substitution(dict.fromkeys(declared, Variable(inputs.STAND_IN)))
+def _used(names: Collection[str], written: Sequence[Manifest]) -> set[str]:
+    substitution = Substitution(dict.fromkeys(names, Variable(inputs.STAND_IN)))
     for manifest in written:
         substitution.applied(manifest)
+    return substitution.used
+
+
+def used_variables(found: PackInputs, names: Collection[str]) -> list[str]:
+    if not (names and found.manifests):
+        return []
+    artifacts = _as_given(found, Choices()).artifacts
+    return sorted(_used(names, artifacts.manifests(list(found.manifests)).manifests))
+
+
+def _unused(declared: Collection[str], written: Sequence[Manifest]) -> list[Problem]:
+    used = _used(declared, written)
     return [
         Problem(f"no file has ${{{name}}} in a value", subject=f"--var {name}")
         for name in declared
-        if name not in substitution.used
+        if name not in used
     ]
 
 
@@ -119,42 +148,57 @@ def _check_arguments(args: argparse.Namespace) -> None:
         )
 
 
-def run(args: argparse.Namespace) -> bool:
-    _check_arguments(args)
-    found = PackInputs()
-    found.add(args.inputs)
-    found.add_values(args.packed_values)
-    given = _as_given(found, args)
+def packed(found: PackInputs, choices: Choices) -> Packed:
+    given = _as_given(found, choices)
     stages = given.offline_stages(inputs.with_stand_ins(given.request))
     # A chart may require values that only a site has.
     of_charts = problems_of(s for s in stages if s.release and s.doubts)
     for doubt in (doubt for stage in stages for doubt in stage.doubts):
         _warn(replace(doubt, reason=f"not checked without a site: {doubt.reason}"))
-    raise_if_any(p for p in problems_of(stages) if args.scalable or p not in of_charts)
+    raise_if_any(
+        p for p in problems_of(stages) if choices.is_scalable or p not in of_charts
+    )
     names = given.request.files
-    needs_files = names and (args.scalable or given.request.declared)
+    needs_files = names and (choices.is_scalable or given.request.declared)
     written = given.artifacts.manifests(names).manifests if needs_files else []
-    raise_if_any(_unused(given, written))
+    raise_if_any(_unused(given.request.declared, written))
     workloads, scaling = (
-        _workloads(given, stages, written) if args.scalable else ([], {})
+        _workloads(given, stages, written) if choices.is_scalable else ([], {})
     )
     listed = list(found.manifests.values())
     carried = Defaults(_params(found, listed) | scaling, given.request.declared)
     files, vnfd_id = packer.package_files(
-        args.name, found.artifacts, workloads, carried, args.version
+        choices.product, found.artifacts, workloads, carried, choices.version
     )
     params: Json = {FILES: listed} if listed else {}
-    params |= {"namespace": args.namespace} if args.namespace else {}
+    params |= {"namespace": choices.namespace} if choices.namespace else {}
+    request = {"flavourId": packer.FLAVOUR, "additionalParams": params}
+    aspects = [w.name for w in workloads if w.replicas is not None]
+    return Packed(files, vnfd_id, request, len(manifests_of(stages)), aspects)
+
+
+def run(args: argparse.Namespace) -> bool:
+    _check_arguments(args)
+    found = PackInputs()
+    found.add(args.inputs)
+    found.add_values(args.packed_values)
+    choices = Choices(
+        argument_types.text(args.name or args.output.stem),
+        args.version or packer.VERSION,
+        _declared(args),
+        args.scalable,
+        args.namespace,
+    )
+    made = packed(found, choices)
     request = args.output.with_name(inputs.request_beside(args.output).name)
-    args.output.write_bytes(packer.zipped(files))
-    body = {"flavourId": packer.FLAVOUR, "additionalParams": params}
-    request.write_text(json.dumps(body, indent=2) + "\n")
+    args.output.write_bytes(packer.zipped(made.files))
+    request.write_text(json.dumps(made.request, indent=2) + "\n")
     print(f"package: {args.output}")
-    print(f"objects: {len(manifests_of(stages))}")
+    print(f"objects: {made.objects}")
     print(f"request: {request}")
-    print(f"vnfd id: {vnfd_id}")
+    print(f"vnfd id: {made.vnfd_id}")
     if found.charts:
         print(f"releases: {' '.join(found.charts)}")
-    if aspects := [w.name for w in workloads if w.replicas is not None]:
-        print(f"aspects: {' '.join(aspects)}")
+    if made.aspects:
+        print(f"aspects: {' '.join(made.aspects)}")
     return True

@@ -20,12 +20,6 @@ from tacker_k8s_driver.rules.redaction import MASK
 from tacker_k8s_driver.sources.stage import Stage, problems_of
 
 
-def _reads_secrets(given: inputs.Given) -> bool:
-    sources = [*given.request.customization.variables_from]
-    sources += [s for release in given.request.releases for s in release.values_from]
-    return any(source.is_secret for source in sources)
-
-
 def _against_cluster(
     args: argparse.Namespace, given: inputs.Given
 ) -> tuple[list[Stage], ChangeSet]:
@@ -39,7 +33,11 @@ def _against_cluster(
     with target.operation("ready_timeout") as op:
         stages = target.cnf.to_install(op.context)
         change_set = Convergence(op, stages, instantiate.policy()).diff()
-        if args.output != "yaml" or change_set.problems or not _reads_secrets(given):
+        if (
+            args.output != "yaml"
+            or change_set.problems
+            or not given.request.reads_secrets
+        ):
             return stages, change_set
         # A template may encode or cut a value, so only a rendering without it is safe.
         output.remark(f"What comes from a Secret is shown as {MASK}, or as 0.")

@@ -15,7 +15,8 @@ def _clean_up(instance: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> bool:
-    with standalone.opened(args.config_file, args.instance) as instance:
+    with standalone.opened(args.config_file) as catalog:
+        instance = catalog.instance(args.instance)
         # It imports Tacker, which has only now been set up.
         from tacker_k8s_driver.host import recovery
 

@@ -2,19 +2,24 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import output
-from tacker_k8s_driver.host import standalone
-from tacker_k8s_driver.operations import status
+from tacker_k8s_driver.cli import clusters, fleet_status, members, output
+from tacker_k8s_driver.cli.members import Member
 from tacker_k8s_driver.operations.status import ObjectStatus
 
 
-def _look(args: argparse.Namespace) -> list[ObjectStatus]:
-    with standalone.opened(args.config_file, args.instance) as instance:
-        if not instance.inventory:
-            output.remark("The instance has no objects.")
-            return []
-        instance.access_info = standalone.access_info(instance)
-        return status.run(instance, output.remark)
+def _look(member: Member) -> list[ObjectStatus]:
+    summary = member.summary
+    if summary.operation:
+        output.remark("Its {} is {}.".format(*summary.operation))
+    if not member.has_objects:
+        output.remark("The instance has no objects.")
+        return []
+    seconds = member.settings.request_timeout
+    with clusters.reached(member.access(), member.settings, seconds) as cluster:
+        found, why_not_compared = fleet_status.objects_of(member, cluster)
+    if why_not_compared:
+        output.remark(f"Not compared with the package: {why_not_compared}")
+    return found
 
 
 def _detail(entry: ObjectStatus) -> str:
@@ -23,7 +28,14 @@ def _detail(entry: ObjectStatus) -> str:
 
 
 def run(args: argparse.Namespace) -> bool:
-    found = _look(args)
+    if args.all == bool(args.instance):
+        args.parser.error("give either NAME or --all")
+    if args.output == "prometheus" and not args.all:
+        args.parser.error("-o prometheus needs --all")
+    with members.fleet(args) as fleet:
+        if args.all:
+            return fleet_status.run(fleet.everyone(), args.output)
+        found = _look(fleet.one(args.instance))
     if args.output == "json":
         output.print_json(
             [

@@ -33,6 +33,12 @@ class Inventory:
     def __len__(self) -> int:
         return len(self._records)
 
+    def copy(self) -> "Inventory":
+        """Return the same records, whose changes are stored nowhere."""
+        copy = Inventory(NullStore())
+        copy.write(self)
+        return copy
+
     def get(self, ref: Ref) -> Record | None:
         return self._records.get(ref.key)
 

@@ -1,6 +1,5 @@
 """What the engine works with while it runs one operation."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,12 +8,12 @@ from typing import Protocol, TypeVar
 from tacker_k8s_driver.deadline import Deadline
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.helm.records import Revision
-from tacker_k8s_driver.kube.cluster import Cluster, whole
+from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.kube.informer import Informer
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
-from tacker_k8s_driver.rules.ownership import LABEL, Owner, Record
+from tacker_k8s_driver.rules.ownership import Owner, Record
 from tacker_k8s_driver.settings import Settings
 from tacker_k8s_driver.sources.context import Context, Log
 
@@ -98,21 +97,8 @@ class Operation:
         return results
 
     def listed(self, refs: Iterable[Ref]) -> dict[Key, KubeObject]:
-        """Return those that one list for each kind and namespace shows as labelled.
-
-        It says nothing of the others, which must be read one by one.
-        """
-        wanted = {ref.key: ref for ref in refs}
-        counts = Counter(ref.within(ref.namespace) for ref in wanted.values())
-
-        def labelled(kind: Ref) -> list[KubeObject]:
-            selector = f"{LABEL}={self.owner.id}"
-            return self.cluster.find_all(kind, view=whole, labelSelector=selector)
-
-        outcomes = self.cluster.each(labelled, [k for k, n in counts.items() if n > 1])
-        # An account may have the right to get a kind, and none to list it.
-        lists = (found for found in outcomes if not isinstance(found, DriverError))
-        return {o.ref.key: o for found in lists for o in found if o.ref.key in wanted}
+        """Return those that lists show with the instance's label, and no more."""
+        return self.cluster.find_among(refs, self.owner.selector)
 
     def read(
         self, items: Sequence[Located], listed: Mapping[Key, KubeObject] | None = None

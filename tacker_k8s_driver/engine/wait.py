@@ -1,7 +1,7 @@
 """Waits for objects to be ready, and gives up early when they cannot be."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tacker_k8s_driver.deadline import TICK_SECONDS
@@ -24,7 +24,6 @@ from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.rules import readiness, rollout, vnfcs
 from tacker_k8s_driver.rules.diagnosis import Status
 from tacker_k8s_driver.rules.grace import FailureGrace
-from tacker_k8s_driver.rules.ownership import LABEL
 from tacker_k8s_driver.rules.readiness import JUST_READY
 from tacker_k8s_driver.rules.rollout import Expectation
 from tacker_k8s_driver.rules.vnfcs import PodSnapshot
@@ -40,6 +39,24 @@ _ROUTINE_EVENTS = ",".join(
 # Time alone changes a verdict, and so does a claim. Judging every object anew for
 # that may take a twentieth of the time.
 _PAUSE_FOR_EACH_SECOND_OF_JUDGING = 20
+_LONGEST_PAUSE = 5
+
+
+def evidence_on(obj: KubeObject) -> Iterator[tuple[Subscription, bool]]:
+    """Yield the collections that tell how an object stands, and whether each must."""
+    here = obj.ref.namespace
+    if isinstance(obj, RunsPods):
+        yield Subscription(kinds.POD.within(here)), True
+    if isinstance(obj, Deployment):
+        yield Subscription(kinds.REPLICA_SET.within(here)), True
+    if isinstance(obj, StatefulSet) and obj.claim_templates:
+        yield Subscription(kinds.CLAIM.within(here)), True
+    if isinstance(obj, RunsPods) and obj.pod_spec.claim_names:
+        yield Subscription(kinds.CLAIM.within(here)), False
+    if isinstance(obj, Claim):
+        yield Subscription(kinds.STORAGE_CLASS), False
+    if isinstance(obj, Claim | RunsPods):
+        yield Subscription(kinds.EVENT.within(here), fields=_ROUTINE_EVENTS), False
 
 
 @dataclass
@@ -96,24 +113,13 @@ class ReadinessWaiter:
             return
         follow, here = self.informer.follow, obj.ref.namespace
         # A cluster's CRDs run to megabytes, so only ours are followed.
-        ours = f"{LABEL}={self._op.owner.id}" if isinstance(obj, Crd) else None
+        ours = self._op.owner.selector if isinstance(obj, Crd) else None
         # Of a kind that cannot be listed, the reply to its write is all there is.
         resource = kinds.is_custom(obj.ref) and self._op.cluster.discovery.find(obj.ref)
         if not resource or "list" in resource.verbs:
             follow(Subscription(obj.ref.within(here), labels=ours))
-        if isinstance(obj, RunsPods):
-            follow(Subscription(kinds.POD.within(here)))
-        if isinstance(obj, Deployment):
-            follow(Subscription(kinds.REPLICA_SET.within(here)))
-        if isinstance(obj, StatefulSet) and obj.claim_templates:
-            follow(Subscription(kinds.CLAIM.within(here)))
-        if isinstance(obj, RunsPods) and obj.pod_spec.claim_names:
-            follow(Subscription(kinds.CLAIM.within(here)), required=False)
-        if isinstance(obj, Claim):
-            follow(Subscription(kinds.STORAGE_CLASS), required=False)
-        if isinstance(obj, Claim | RunsPods):
-            events = Subscription(kinds.EVENT.within(here), fields=_ROUTINE_EVENTS)
-            follow(events, required=False)
+        for subscription, is_required in evidence_on(obj):
+            follow(subscription, required=is_required)
 
     def add(
         self, item: Located, obj: KubeObject, expected: Expectation = JUST_READY
@@ -175,49 +181,48 @@ class ReadinessWaiter:
                 self.cache.remove(pod)
         self._op.deadline.extend(max((pod.pod_spec.grace for pod in pods), default=0))
 
-    def _statuses(self, *, judge_all: bool) -> list[tuple[_Target, Status]]:
-        changed, began = self.cache.take_changed(), time.thread_time()
-        statuses = [
-            (target, target.status)
-            if target.status and not judge_all and target.uid not in changed
-            else (target, self._assess(target))
-            for target in self._targets.values()
-        ]
-        if judge_all:
-            pause = (time.thread_time() - began) * _PAUSE_FOR_EACH_SECOND_OF_JUDGING
-            self._judge_all_at = time.monotonic() + max(pause, TICK_SECONDS)
-        return statuses
-
-    def check(
-        self, *, wait: bool = False, judge_all: bool = False
-    ) -> list[tuple[_Target, Status]]:
+    def _judge_all(self) -> list[tuple[_Target, Status]]:
         """Raise if waiting is hopeless; otherwise return what is not ready."""
-        self._op.describe = self._describe
-        self.informer.update(wait=wait)
-        judge_all |= time.monotonic() >= self._judge_all_at
-        statuses = self._statuses(judge_all=judge_all)
+        self._op.describe, began = self._describe, time.thread_time()
+        self.informer.update(wait=False)
+        self.cache.take_changed()
+        statuses = [(target, self._assess(target)) for target in self._targets.values()]
         if self.informer.blind_spots():
             self._grace.pause()
         findings = [finding for _, status in statuses for finding in status.findings]
         hopeless = set(self._grace.exhausted(findings, time.monotonic()))
-        if hopeless and not judge_all:
-            return self.check(judge_all=True)
         raise_if_any(
             self._op.problem(target.item, status.reason(cause))
-            for target, status in (statuses if hopeless else ())
+            for target, status in statuses
             if (cause := next((f for f in status.findings if f in hopeless), None))
         )
+        pause = (time.thread_time() - began) * _PAUSE_FOR_EACH_SECOND_OF_JUDGING
+        self._judge_all_at = time.monotonic() + min(pause, _LONGEST_PAUSE)
         return [(target, status) for target, status in statuses if not status.ready]
 
+    def check(self) -> None:
+        """Raise if waiting is hopeless. It may be called as often as one likes."""
+        if time.monotonic() >= self._judge_all_at:
+            self._judge_all()
+
+    def _follow_changes(self, awaited: list[_Target]) -> None:
+        """Judge only what changes, until it is time or there is cause to judge all."""
+        end = max(self._judge_all_at, time.monotonic() + TICK_SECONDS)
+        while awaited and time.monotonic() < end and self._op.deadline.remaining:
+            self.informer.update()
+            changed = self.cache.take_changed()
+            statuses = [self._assess(t) for t in awaited if t.uid in changed]
+            if any(status.failed for status in statuses):
+                return
+            awaited = [t for t in awaited if not (t.status and t.status.ready)]
+
     def until_ready(self, only: Callable[[Ref], bool] = lambda _: True) -> None:
-        def pending(**how: bool) -> list[tuple[_Target, Status]]:
-            return [entry for entry in self.check(**how) if only(entry[0].item.ref)]
+        def pending() -> list[tuple[_Target, Status]]:
+            return [entry for entry in self._judge_all() if only(entry[0].item.ref)]
 
         self.informer.wait_for_sync()
-        # Only a look at everything ends the wait, either way.
-        while (waiting := pending(judge_all=True)) and self._op.deadline.remaining:
-            while pending(wait=True) and self._op.deadline.remaining:
-                pass
+        while (waiting := pending()) and self._op.deadline.remaining:
+            self._follow_changes([target for target, _ in waiting])
         if waiting:
             late = f"not ready within {self._op.deadline}"
             raise DriverError(

@@ -94,6 +94,10 @@ class Chart:
     def name(self) -> str:
         return str(self._yaml(f"{self._top}/Chart.yaml").get("name") or self._top)
 
+    @property
+    def version(self) -> str:
+        return str(self._yaml(f"{self._top}/Chart.yaml").get("version") or "")
+
     def default_values(self, folder: str = "") -> Json:
         """Return its values.yaml, over those of its subcharts."""
         folder, below = folder or self._top, {}

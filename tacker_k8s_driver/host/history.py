@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 from tacker_k8s_driver.host import database
@@ -14,10 +13,6 @@ from tacker_k8s_driver.rules import revisions
 from tacker_k8s_driver.rules.revisions import InstanceRevision
 
 
-def _stamp(moment: datetime) -> str:
-    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
 def stored(context: Any, vnf: Any) -> list[InstanceRevision]:
     params = vnf.instantiated_vnf_info.additional_params or {}
     completed = Occurrence.all_of(context, vnf.id, "COMPLETED")
@@ -27,25 +22,21 @@ def stored(context: Any, vnf: Any) -> list[InstanceRevision]:
         vnf.vnfd_id,
         revisions.own_params(params),
         vnf.vnf_software_version,
-        _stamp(first[0].entered if first else vnf.created_at),
+        revisions.stamp(first[0].entered if first else vnf.created_at),
         first[0].id if first else "",
     )
     return revisions.history(params, present)
 
 
-def has_unfinished_update(running: Occurrence, instance_id: str) -> bool:
-    """Say whether an update has been tried since the last one that completed."""
-    earlier = [
-        one
-        for one in Occurrence.all_of(running.context, instance_id)
-        if one.operation == "HEAL" and one.id != running.id and Update.of_heal(one.body)
-    ]
-    # Start times are in whole seconds, so they may not tell which came last.
-    last = max(
-        (one.entered for one in earlier if one.state == "COMPLETED"),
-        default=datetime.min,
+def has_unfinished_update(
+    context: Any, instance_id: str, running: Occurrence | None
+) -> bool:
+    return revisions.has_unfinished_update(
+        (one.state, one.entered)
+        for one in Occurrence.all_of(context, instance_id)
+        if one.operation == "HEAL" and Update.of_heal(one.body)
+        if not running or one.id != running.id
     )
-    return any(one.state != "COMPLETED" and one.entered >= last for one in earlier)
 
 
 def commit(
@@ -58,7 +49,7 @@ def commit(
         new = replace(
             new,
             software_version=descriptor.vnf_software_version,
-            time=_stamp(utc_now()),
+            time=revisions.stamp(utc_now()),
             operation_id=running.id,
         )
     old_vnfd_id, params = vnf.vnfd_id, revisions.to_stored([*history[:-1], new])

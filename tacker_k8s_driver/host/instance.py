@@ -18,22 +18,23 @@ from tacker_k8s_driver.host import database, history, vim, vnfc_info
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.package import Package
 from tacker_k8s_driver.host.progress import ProgressLine
-from tacker_k8s_driver.host.store import ResourceStore
+from tacker_k8s_driver.host.store import ResourceStore, built_in_namespace
+from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
-from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model import metadata
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations.instance import Attempt, ErrorPoint
-from tacker_k8s_driver.package.defaults import Defaults
 from tacker_k8s_driver.package.request import with_overrides
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.package.vnfd import Flavour, Levels
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
-from tacker_k8s_driver.rules.revisions import InstanceRevision, own_params
+from tacker_k8s_driver.rules.revisions import InstanceRevision, own_params, stamp
 from tacker_k8s_driver.rules.vnfcs import PodSnapshot, Vnfc
 from tacker_k8s_driver.settings import Settings
 from tacker_k8s_driver.sources.cnf import Cnf
+from tacker_k8s_driver.sources.definition import Definition
 
 LOG = log.getLogger("tacker_k8s_driver")
 # Tacker copies instance_id to vnf.instance_id, a VARCHAR(12800).
@@ -145,9 +146,13 @@ class Instance:
             )
         return False
 
+    @property
+    def namespace(self) -> str:
+        return built_in_namespace(self.vnf)
+
     def set_namespace(self, namespace: str) -> None:
         """The built-in driver and management scripts look for it in the metadata."""
-        noted = {"namespace": namespace, "tenant": namespace}
+        noted = {metadata.NAMESPACE: namespace, "tenant": namespace}
         self.vnf.vnf_metadata = {**(self.vnf.vnf_metadata or {}), **noted}
         database.with_retries(self.vnf.save)
         self._vnf_dict["scale_status"] = self.info.scale_status
@@ -188,7 +193,7 @@ class Instance:
     def inventory(self) -> Inventory:
         return Inventory(ResourceStore(self.context, self.vnf))
 
-    def _package(self, vnfd_id: str) -> Package:
+    def package(self, vnfd_id: str) -> Package:
         if vnfd_id not in self._packages:
             self._packages[vnfd_id] = Package(
                 self.context, vnfd_id, self.info.flavour_id
@@ -197,7 +202,7 @@ class Instance:
 
     @property
     def flavour(self) -> Flavour:
-        return self._package(self.vnf.vnfd_id).flavour
+        return self.package(self.vnf.vnfd_id).flavour
 
     @property
     def levels(self) -> dict[str, int]:
@@ -214,43 +219,23 @@ class Instance:
         if self._vnf_dict is not None and self.is_healing:
             self._vnf_dict["scale_status"] = self.info.scale_status
 
-    def _cnf(self, package: Package, params: Json, levels: Levels) -> Cnf:
-        artifacts = package.artifacts(self.settings)
-        request = Defaults.of(artifacts).request(params)
-        level_id = self.info.instantiation_level_id
-        replicas = ReplicaPolicy(package.flavour, request.vdu_mapping, levels, level_id)
-        return Cnf(request, artifacts, replicas)
+    @property
+    def definition(self) -> Definition:
+        return Definition(
+            self.vnf.vnfd_id,
+            self.params,
+            self.levels,
+            self.info.instantiation_level_id,
+            self.settings,
+            self.package,
+        )
 
     def cnf(self, levels: Levels | None = None) -> Cnf:
         """``levels`` override the stored scale levels."""
-        package = self._package(self.vnf.vnfd_id)
-        cnf = self._cnf(package, self.params, {**self.levels, **(levels or {})})
+        cnf = self.definition.cnf(levels)
         if self.is_healing and cnf.request.releases:
             cnf.pinned_versions = self.revisions[-1].chart_versions
         return cnf
-
-    def params_for_move(self, params: Json, vnfd_id: str) -> Json:
-        """Return parameters less what the defaults of another package replace."""
-        package = self._package(vnfd_id)
-        package.check_usable()
-        new, old = (
-            Defaults.of(one.artifacts(self.settings))
-            for one in (package, self._package(self.vnf.vnfd_id))
-        )
-        return new.taking_over(params, old)
-
-    def cnf_of(self, revision: InstanceRevision) -> Cnf:
-        package = self._package(revision.vnfd_id)
-        if revision.vnfd_id != self.vnf.vnfd_id:
-            package.check_usable()
-        with_overrides(
-            self.settings, revision.params
-        )  # or it would fail all that follows
-        first = package.flavour.first_levels(self.info.instantiation_level_id)
-        levels = {
-            aspect: self.levels.get(aspect, level) for aspect, level in first.items()
-        }
-        return self._cnf(package, revision.params, levels)
 
     @property
     def _running(self) -> Occurrence:
@@ -273,22 +258,29 @@ class Instance:
     @property
     def may_be_half_updated(self) -> bool:
         return self._is_retry or history.has_unfinished_update(
-            self._running, self.vnf.id
+            self.context, self.vnf.id, self.occurrence
         )
 
     def commit(self, revisions: Sequence[InstanceRevision]) -> None:
-        package = self._package(revisions[-1].vnfd_id)
+        package = self.package(revisions[-1].vnfd_id)
         history.commit(self._running, self.vnf, package, revisions)
+
+    @property
+    def access(self) -> Access:
+        return vim.access_to(
+            self.access_info,
+            allow_unverified=self.settings.allow_unverified_tls,
+            proxy_url=self.settings.proxy_url,
+        )
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.vnf.id, stamp(self.vnf.created_at))
 
     @contextlib.contextmanager
     def operation(self, timeout: str) -> Iterator[Operation]:
         """``timeout`` names the setting that limits it."""
-        settings = self.settings
-        access = vim.access_to(
-            self.access_info,
-            allow_unverified=settings.allow_unverified_tls,
-            proxy_url=settings.proxy_url,
-        )
+        settings, access = self.settings, self.access
         if not access.verify and self.occurrence:
             self.log.warning(
                 "The VIM has no ssl_ca_cert, so %s is not verified", access.url
@@ -305,10 +297,9 @@ class Instance:
             return False
 
         deadline = Deadline(getattr(settings, timeout), timeout, is_cancelled)
-        owner = Owner(self.vnf.id, self.vnf.created_at.strftime("%Y-%m-%dT%H:%M:%SZ"))
         with Cluster(access, deadline, settings) as cluster:
             op = Operation(
-                owner,
+                self.owner,
                 self.inventory,
                 cluster,
                 settings,

@@ -15,7 +15,7 @@ from tacker_k8s_driver import conf
 from tacker_k8s_driver.host import database
 from tacker_k8s_driver.host.database import ARTIFACTS
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
-from tacker_k8s_driver.package import definitions
+from tacker_k8s_driver.package import csar, definitions
 from tacker_k8s_driver.package.artifacts import Artifact, Artifacts, files_in
 from tacker_k8s_driver.package.vnfd import Flavour
 from tacker_k8s_driver.settings import Settings
@@ -69,6 +69,11 @@ class Package:
     @cached_property
     def flavour(self) -> Flavour:
         return Flavour.parse(self._flavour_file.vnfd)
+
+    @property
+    def files(self) -> csar.Csar:
+        self.check_usable()
+        return csar.of_package(self._folder, conf.load())
 
     def artifacts(self, settings: Settings) -> Artifacts:
         columns = ARTIFACTS.c

@@ -5,7 +5,7 @@ import importlib
 import logging
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 from oslo_config import cfg
@@ -14,10 +14,13 @@ from sqlalchemy.orm import configure_mappers
 
 from tacker_k8s_driver.model.problems import DriverError
 
+if TYPE_CHECKING:  # it imports Tacker, which must be set up first
+    from tacker_k8s_driver.host.catalog import Catalog
+
 
 @contextlib.contextmanager
-def opened(config_files: list[str] | None, name_or_id: str) -> Iterator[Any]:
-    """Configure Tacker as its conductor would, and yield an Instance."""
+def opened(config_files: list[str] | None) -> Iterator["Catalog"]:
+    """Configure Tacker as its conductor would."""
     warnings.simplefilter("ignore")
     logging.getLogger().addHandler(logging.NullHandler())
     try:
@@ -29,12 +32,11 @@ def opened(config_files: list[str] | None, name_or_id: str) -> Iterator[Any]:
         raise DriverError(
             f"this command must run where Tacker is installed ({error})"
         ) from None
-    from oslo_utils import uuidutils
     from tacker import context, objects
     from tacker.common import exceptions
     from tacker.db import api
 
-    from tacker_k8s_driver.host import database, instance
+    from tacker_k8s_driver.host.catalog import Catalog
 
     try:
         conductor.init([], default_config_files=config_files)
@@ -44,18 +46,7 @@ def opened(config_files: list[str] | None, name_or_id: str) -> Iterator[Any]:
         objects.register_all()
         api.get_engine()
         configure_mappers()  # Tacker reads backrefs before its first query
-        admin, columns = context.get_admin_context(), database.INSTANCES.c
-        by_id = uuidutils.is_uuid_like(name_or_id)
-        wanted = (columns.id if by_id else columns.vnf_instance_name) == name_or_id
-        with database.reading(admin) as session:
-            ids = session.scalars(
-                sa.select(columns.id).where(wanted, columns.deleted == 0)
-            ).all()
-        if len(ids) != 1:
-            raise DriverError(
-                f"{len(ids) or 'no'} VNF instances have the name or id {name_or_id}"
-            )
-        yield instance.Instance(admin, objects.VnfInstance.get_by_id(admin, ids[0]))
+        yield Catalog(context.get_admin_context())
     except (
         cfg.Error,
         db_exception.DBError,

@@ -1,6 +1,7 @@
 """The verbs that the engine uses."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from tacker_k8s_driver.deadline import Deadline
@@ -16,7 +17,7 @@ from tacker_k8s_driver.kube.dispatch import Dispatcher
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json, dig
-from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import KubeObject, view_of
 from tacker_k8s_driver.settings import Settings
 
@@ -169,3 +170,24 @@ class Cluster:
             if error.status != 404:
                 raise
             return []
+
+    def find_labelled(
+        self, collections: Iterable[Ref], selector: str
+    ) -> list[KubeObject]:
+        """Pass over a list that fails: an account may have only the right to get."""
+        outcomes = self.each(
+            lambda kind: self.find_all(kind, view=whole, labelSelector=selector),
+            collections,
+        )
+        return [o for found in outcomes if isinstance(found, list) for o in found]
+
+    def find_among(self, refs: Iterable[Ref], selector: str) -> dict[Key, KubeObject]:
+        """Save reads by one list for each kind and namespace that has several.
+
+        It says nothing of the objects that it leaves out.
+        """
+        wanted = {ref.key: ref for ref in refs}
+        counts = Counter(ref.within(ref.namespace) for ref in wanted.values())
+        several = (kind for kind, count in counts.items() if count > 1)
+        found = self.find_labelled(several, selector)
+        return {obj.ref.key: obj for obj in found if obj.ref.key in wanted}

@@ -4,6 +4,7 @@ The Python client's own merge lets the last ``current-context`` win, not the fir
 """
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -147,11 +148,16 @@ def _files(path: str | None) -> list[Path]:
     return found
 
 
-def choose(path: str | None, context: str | None) -> Context:
-    """The arguments are kubectl's ``--kubeconfig`` and ``--context``."""
+def _merged(path: str | None) -> _Merged:
     merged = _Merged()
     for file in _files(path):
         merged.add(file)
+    return merged
+
+
+def choose(path: str | None, context: str | None) -> Context:
+    """The arguments are kubectl's ``--kubeconfig`` and ``--context``."""
+    merged = _merged(path)
     if not (name := context or merged.current_context):
         raise DriverError("the kubeconfig has no current-context; give --context")
     chosen = merged.find("context", name)
@@ -161,3 +167,22 @@ def choose(path: str | None, context: str | None) -> Context:
         merged.find("user", chosen["user"]) if "user" in chosen else {},
         chosen.get("namespace"),
     )
+
+
+def is_same_server(one: str, other: str) -> bool:
+    def normal(url: str) -> str:
+        return re.sub(r":443(?=/|$)", "", url.lower()).rstrip("/")
+
+    return normal(one) == normal(other)
+
+
+def context_for(path: str | None, server: str) -> str | None:
+    """Return a context whose cluster has that URL, the current one if it does."""
+    merged = _merged(path)
+    contexts = [name for sort, name in merged.entries if sort == "context"]
+    for name in sorted(contexts, key=lambda name: name != merged.current_context):
+        cluster = merged.entries["context", name].get("cluster", "")
+        its_server = merged.entries.get(("cluster", cluster), {}).get("server", "")
+        if server and is_same_server(its_server, server):
+            return name
+    return None

@@ -35,9 +35,12 @@ class Workers:
         self._deadline.stop_if_cancelled()
         started = [self._pool.submit(outcome, item) for item in items]
         try:
-            while futures.wait(started, TICK_SECONDS).not_done:
-                self._deadline.stop_if_cancelled()
-                on_tick()
+            # Waiting for thousands at once would lock each of them at every tick.
+            for future in reversed(started):
+                while not future.done():
+                    if futures.wait([future], TICK_SECONDS).not_done:
+                        self._deadline.stop_if_cancelled()
+                        on_tick()
         finally:
             for future in started:
                 future.cancel()

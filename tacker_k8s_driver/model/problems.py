@@ -1,6 +1,6 @@
 """What a failure tells the operator, for whom error.detail is all there is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 # Tacker never shortens the text, and copies it into every notification.
@@ -53,3 +53,13 @@ class Cancelled(DriverError):
 def raise_if_any(problems: Iterable[Problem]) -> None:
     if distinct := dict.fromkeys(problems):
         raise DriverError(*distinct)
+
+
+def check_one_instance(name_or_id: str, ids: Sequence[str]) -> None:
+    if not ids:
+        raise DriverError(f"no VNF instances have the name or id {name_or_id}")
+    if len(ids) > 1:
+        raise DriverError(
+            f"{len(ids)} VNF instances have the name {name_or_id}; "
+            f"give one of their ids: {', '.join(sorted(ids))}"
+        )

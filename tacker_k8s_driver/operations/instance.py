@@ -7,7 +7,6 @@ from typing import Protocol
 
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.engine.operation import Operation
-from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.package.vnfd import Levels
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
@@ -15,6 +14,7 @@ from tacker_k8s_driver.rules.revisions import InstanceRevision
 from tacker_k8s_driver.rules.vnfcs import PodSnapshot, Vnfc
 from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.context import Log
+from tacker_k8s_driver.sources.definition import Definition
 
 
 class ErrorPoint(IntEnum):
@@ -48,6 +48,9 @@ class VnfInstance(Protocol):
     @property
     def vnfcs(self) -> list[Vnfc]: ...
 
+    @property
+    def definition(self) -> Definition: ...
+
     def cnf(self, levels: Levels | None = None) -> Cnf:
         """``levels`` override the stored scale levels."""
 
@@ -80,12 +83,6 @@ class VnfInstance(Protocol):
 
     @property
     def may_be_half_updated(self) -> bool: ...
-
-    def params_for_move(self, params: Json, vnfd_id: str) -> Json:
-        """Return parameters less what the defaults of another package replace."""
-
-    def cnf_of(self, revision: InstanceRevision) -> Cnf:
-        """Return another revision's CNF at the present levels, if it is usable."""
 
     def commit(self, revisions: Sequence[InstanceRevision]) -> None:
         """Make the last of them the present one, in one transaction."""

@@ -1,21 +1,20 @@
 """How each of an instance's objects stands now, by its change set. Reads only."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tacker_k8s_driver.engine import releases
+from tacker_k8s_driver.engine import inspection
+from tacker_k8s_driver.engine.inspection import KnownLists
 from tacker_k8s_driver.engine.operation import Operation
-from tacker_k8s_driver.engine.wait import ReadinessWaiter
-from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import KubeObject
-from tacker_k8s_driver.model.problems import DriverError, raise_if_any
-from tacker_k8s_driver.operations.instance import VnfInstance
 from tacker_k8s_driver.rules import ownership, readiness
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.changes import Action, Change, Differ, Observed, Policy
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import LABEL, Record, Role
-from tacker_k8s_driver.sources.stage import Stage, problems_of
+from tacker_k8s_driver.sources.cnf import Cnf
+from tacker_k8s_driver.sources.stage import Stage
 
 # Another driver's objects lack them, and are none the worse for it.
 _MARKS = (f"metadata.labels.{LABEL}", f"metadata.annotations.{ownership.KEPT_BY}")
@@ -27,6 +26,14 @@ class ObjectStatus:
     state: str
     detail: str = ""
     changed: list[str] = field(default_factory=list)
+
+    @property
+    def is_ready(self) -> bool:
+        return self.state in ("ready", "changed")
+
+    @property
+    def has_drifted(self) -> bool:
+        return bool(self.changed) or self.state in ("changed", "missing", "replaced")
 
 
 def _status(
@@ -59,32 +66,31 @@ def _status(
     return ObjectStatus(record.ref, "changed" if changed else "ready", "", changed)
 
 
-def report(op: Operation, stages: Sequence[Stage]) -> list[ObjectStatus]:
-    listed = [r for r in op.inventory if r.role in (Role.OBJECT, Role.SHARED)]
-    listed.sort(key=lambda record: (record.release, record.order or 0, record.ref.key))
-    live = op.read(op.still_served(listed))
-    waiter = ReadinessWaiter(op)
-    for obj in filter(None, live.values()):
-        waiter.prepare(obj)
-    waiter.informer.wait_for_sync()
+def of_releases(op: Operation, cnf: Cnf) -> list[ObjectStatus]:
+    """Objects match their release's record even after a helm upgrade by hand."""
+    return [
+        ObjectStatus(chart.ref, "changed", edit)
+        for chart in cnf.charts(op.context)
+        if (edit := chart.upgrade_by_hand())
+    ]
+
+
+def of_objects(
+    op: Operation,
+    stages: Sequence[Stage],
+    known: Mapping[Key, KubeObject | None] | None = None,
+    lists: KnownLists | None = None,
+) -> list[ObjectStatus]:
+    """``known`` and ``lists`` hold what has just been read."""
+    recorded = [r for r in op.inventory if r.role in (Role.OBJECT, Role.SHARED)]
+    recorded.sort(key=lambda r: (r.release, r.order or 0, r.ref.key))
+    live = dict(known or {})
+    live |= op.read([r for r in op.still_served(recorded) if r.ref.key not in live])
+    cache = inspection.surroundings(op, list(filter(None, live.values())), lists)
     differ = Differ(op.owner, op.inventory.by_key, Observed(live), Policy(Scope.DRIFT))
     change_set = differ.change_set([d for stage in stages for d in stage.objects])
     changes = {change.ref.key: change for change in change_set.changes}
     return [
-        _status(op, waiter.cache, r, live.get(r.ref.key), changes.get(r.ref.key))
-        for r in listed
+        _status(op, cache, r, live.get(r.ref.key), changes.get(r.ref.key))
+        for r in recorded
     ]
-
-
-def run(instance: VnfInstance, remark: Callable[[str], None]) -> list[ObjectStatus]:
-    with instance.operation("request_timeout") as op:
-        releases.recognize(op)
-        try:
-            stages = instance.cnf().as_deployed(op.context)
-            raise_if_any(problems_of(stages))
-        except DriverError as error:
-            if not op.deadline.remaining:
-                raise
-            remark(f"Not compared with the package: {error}")
-            stages = []
-        return report(op, stages)

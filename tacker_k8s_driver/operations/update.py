@@ -16,19 +16,20 @@ from tacker_k8s_driver.model.problems import (
 )
 from tacker_k8s_driver.operations.instance import ErrorPoint, VnfInstance
 from tacker_k8s_driver.package.request import chart_sources
-from tacker_k8s_driver.package.update import Update
+from tacker_k8s_driver.package.update import REFUSED, RESTORED, Update
 from tacker_k8s_driver.rules import comparison, revisions, spelling
-from tacker_k8s_driver.rules.changes import Action, Leave, Policy, Prune
+from tacker_k8s_driver.rules.changes import Action, ChangeSet, Leave, Policy, Prune
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.revisions import InstanceRevision
 from tacker_k8s_driver.rules.vnfcs import PodSnapshot
 from tacker_k8s_driver.sources.cnf import Cnf
+from tacker_k8s_driver.sources.definition import Definition
 
 _AT = "additionalParams.update"
 
 
 @dataclass(frozen=True)
-class _State:
+class State:
     """A revision, with its CNF at the scale levels that it is to have."""
 
     revision: InstanceRevision
@@ -36,26 +37,23 @@ class _State:
 
 
 def _target_revision(
-    instance: VnfInstance, update: Update, history: Sequence[InstanceRevision]
+    definition: Definition, update: Update, history: Sequence[InstanceRevision]
 ) -> InstanceRevision:
     present = history[-1]
-    if present.operation_id == instance.operation_id:
-        return present  # an earlier try of this operation got as far as storing it
     if update.revision:
         if not (found := [r for r in history if r.number == update.revision]):
             kept = f"{history[0].number} to {present.number}"
             reason = f"is not kept; the revisions are {kept}"
             raise DriverError(Problem(reason, subject=f"{_AT}.revision"))
         return found[0]
-    vnfd_id, params = update.vnfd_id or present.vnfd_id, present.params
-    if vnfd_id != present.vnfd_id:
-        params = instance.params_for_move(params, vnfd_id)
+    vnfd_id = update.vnfd_id or present.vnfd_id
+    params = definition.params_for_move(present.params, vnfd_id)
     return replace(
         present, vnfd_id=vnfd_id, params=comparison.patched(params, update.params)
     )
 
 
-def _with_pinned_charts(old: _State, new: _State) -> _State:
+def _with_pinned_charts(old: State, new: State) -> State:
     """A repository's chart stays at its version until the request names another."""
     before, after = (chart_sources(state.cnf.request) for state in (old, new))
     versions = {
@@ -66,7 +64,7 @@ def _with_pinned_charts(old: _State, new: _State) -> _State:
     return replace(new, revision=replace(new.revision, chart_versions=versions))
 
 
-def _misfits(update: Update, old: _State, new: _State) -> Iterator[Problem]:
+def misfits(update: Update, old: State, new: State) -> Iterator[Problem]:
     # A null removes a key, which may be a misspelt one.
     given = {key: value for key, value in update.params.items() if value is not None}
     yield from spelling.misspelt_keys({"additionalParams": given})
@@ -81,14 +79,14 @@ def _misfits(update: Update, old: _State, new: _State) -> Iterator[Problem]:
     yield from new.cnf.replica_policy.misfits(old.cnf.replica_policy.levels)
 
 
-class _Move:
+class Move:
     """One convergence to a revision, checked and then applied."""
 
     def __init__(
         self,
         op: Operation,
-        applied: Sequence[_State],
-        goal: _State,
+        applied: Sequence[State],
+        goal: State,
         policy: Policy,
         *,
         goes_back: bool,
@@ -96,18 +94,24 @@ class _Move:
         """``applied`` has the present revision, and then any that was tried since."""
         cnfs, versions = [state.cnf for state in applied], goal.revision.chart_versions
         stages = goal.cnf.to_update(op.context, cnfs, versions, goes_back=goes_back)
-        stages, live = restarts.with_restarts(op, stages, is_unsure=policy.is_unsure)
-        self._op, self._retention = op, Retention(op, live, is_scale=False)
+        stages, self.live = restarts.with_restarts(
+            op, stages, is_unsure=policy.is_unsure
+        )
+        self._op, self._retention = op, Retention(op, self.live, is_scale=False)
         self.convergence = Convergence(op, self._retention.suspended_in(stages), policy)
-        self.change_set = self.convergence.check(live)
 
-    def apply(self, *, hooks_may_fail: bool = False) -> PodSnapshot:
+    def check(self) -> ChangeSet:
+        return self.convergence.check(self.live)
+
+    def apply(
+        self, change_set: ChangeSet, *, hooks_may_fail: bool = False
+    ) -> PodSnapshot:
         op, waiter = self._op, self.convergence.waiter
         if not self.convergence.policy.is_unsure:
-            changed = self.change_set.of(Action.UPDATE)
+            changed = change_set.of(Action.UPDATE)
             claims.take_stock(op, waiter.cache, [c.live for c in changed if c.live])
         try:
-            self.convergence.apply(self.change_set, hooks_may_fail=hooks_may_fail)
+            self.convergence.apply(change_set, hooks_may_fail=hooks_may_fail)
         finally:
             claims.record_made(op, waiter.cache)
         self._retention.resume()
@@ -115,7 +119,7 @@ class _Move:
 
 
 def _restore(
-    instance: VnfInstance, present: _State, tried: _State, policy: Policy
+    instance: VnfInstance, present: State, tried: State, policy: Policy
 ) -> Problem:
     """Return what to tell of the way back, whatever came of it."""
     policy = replace(policy, leave=Leave.ANYTHING, is_unsure=True)
@@ -123,64 +127,78 @@ def _restore(
     try:
         with instance.operation("ready_timeout") as op:
             releases.take_over(op)
-            move = _Move(op, [present, tried], present, policy, goes_back=True)
-            snapshot = move.apply(hooks_may_fail=True)
+            move = Move(op, [present, tried], present, policy, goes_back=True)
+            change_set = move.check()
+            snapshot = move.apply(change_set, hooks_may_fail=True)
     except Cancelled:
         raise
     except DriverError as error:
         return Problem(f"{what} could not be restored: {error.problems[0]}")
     instance.set_vnfcs(snapshot, present.cnf.replica_policy, keep_chosen=True)
-    left = ", ".join(str(change.ref) for change in move.change_set.left_as_they_are())
+    left = ", ".join(str(change.ref) for change in change_set.left_as_they_are())
     but = f", but for what cannot be changed back: {left}" if left else ""
-    return Problem(f"{what} was restored{but}")
+    return Problem(f"{what} {RESTORED}{but}")
 
 
-def _states(
-    instance: VnfInstance, update: Update, history: list[InstanceRevision]
-) -> tuple[_State, _State]:
-    present = _State(history[-1], instance.cnf())
-    revision = _target_revision(instance, update, history)
+def with_chart_versions(
+    op: Operation, definition: Definition, history: Sequence[InstanceRevision]
+) -> list[InstanceRevision]:
+    """The first revision is not stored, so only the cluster knows its charts."""
+    present = history[-1]
+    versions = present.chart_versions or definition.cnf().chart_versions(op.context)
+    return [*history[:-1], replace(present, chart_versions=versions)]
+
+
+def states(
+    definition: Definition, history: Sequence[InstanceRevision], update: Update
+) -> tuple[State, State]:
+    """Return the present state, and the one that an update asks for."""
+    present = State(history[-1], definition.cnf())
+    revision = _target_revision(definition, update, history)
     if (revision.vnfd_id, revision.params) == (
         present.revision.vnfd_id,
         present.revision.params,
     ):
-        return present, _State(revision, present.cnf)
-    goal = _State(revision, instance.cnf_of(revision))
+        return present, State(revision, present.cnf)
+    goal = State(revision, definition.cnf_of(revision))
     return present, goal if update.revision else _with_pinned_charts(present, goal)
 
 
-def run(instance: VnfInstance, update: Update) -> list[Ref]:
-    history, problems = instance.revisions, list(update.problems)
-    policy = Policy(
+def policy_of(update: Update, *, is_unsure: bool) -> Policy:
+    return Policy(
         Scope.DRIFT,
         Prune.DROPPED,
         reruns_failed=True,
         replace_immutable=update.replaces,
         leave=Leave.NOTHING if update.vnfd_id or update.params else Leave.DATA,
-        is_unsure=instance.may_be_half_updated,
+        is_unsure=is_unsure,
     )
+
+
+def run(instance: VnfInstance, update: Update) -> list[Ref]:
+    history, problems = instance.revisions, list(update.problems)
+    policy = policy_of(update, is_unsure=instance.may_be_half_updated)
+    # An earlier try of this operation may have got as far as storing its revision.
+    is_stored = history[-1].operation_id == instance.operation_id
     with instance.operation("ready_timeout") as op:
         try:
             releases.take_over(op)
-            if not history[-1].chart_versions:  # the first revision is not stored yet
-                history[-1] = replace(
-                    history[-1],
-                    chart_versions=instance.cnf().chart_versions(op.context),
-                )
-            present, goal = _states(instance, update, history)
-            problems += _misfits(update, present, goal)
+            definition = instance.definition
+            history = with_chart_versions(op, definition, history)
+            present, goal = states(
+                definition, history, Update() if is_stored else update
+            )
+            problems += misfits(update, present, goal)
             goes_back = update.revision is not None
-            move = _Move(op, [present], goal, policy, goes_back=goes_back)
+            move = Move(op, [present], goal, policy, goes_back=goes_back)
+            change_set = move.check()
         except Cancelled:
             raise
         except DriverError as error:
             problems += error.problems
-        raise_if_any(
-            problems
-            and [Problem("the update was refused, and nothing was changed"), *problems]
-        )
+        raise_if_any(problems and [Problem(REFUSED), *problems])
         try:
-            snapshot = move.apply()
+            snapshot = move.apply(change_set)
             if goal.cnf is not present.cnf:
                 releases.note_charts(op)
             revision = replace(

@@ -105,6 +105,16 @@ def of_files(files: Mapping[str, bytes]) -> Csar:
     return Csar(list(files), lambda path: io.BytesIO(files[path]), metadata)
 
 
+def of_contents(files: Mapping[str, bytes]) -> Csar:
+    """Open a whole package that is in memory."""
+
+    def open_file(path: str) -> IO[bytes]:
+        return io.BytesIO(files[path])
+
+    metadata = tosca_meta.load("", list(files), reading(open_file), Settings())
+    return Csar(list(files), open_file, metadata)
+
+
 def _unsafe(archive: zipfile.ZipFile) -> Iterator[Problem]:
     for entry in archive.infolist():
         name = entry.filename

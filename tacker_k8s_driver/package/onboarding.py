@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.fields import Json, dig
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import definitions, download
 from tacker_k8s_driver.package.artifacts import Artifact, about, read_whole
@@ -14,6 +14,7 @@ from tacker_k8s_driver.package.csar import Csar
 from tacker_k8s_driver.settings import MIB, Settings
 
 _NOT_FETCHED = "not fetched, and so not checked"
+_ID = "descriptor_id"
 
 
 @dataclass
@@ -39,12 +40,28 @@ def examine(package: Csar, settings: Settings) -> Verdict:
     return verdict
 
 
+def descriptor_id(package: Csar, settings: Settings) -> str:
+    """Return the entry file's, or else its VNF type's default, as Tacker does."""
+    vnfd = _Vnfd(package, settings, verdict := Verdict())
+    vnfd.check_files()
+    entry, documents = package.metadata.entry or "", vnfd.documents
+    nodes = dig(documents.get(entry), "topology_template", "node_templates")
+    for node in nodes.values() if isinstance(nodes, dict) else ():
+        default = ("node_types", str(dig(node, "type")), "properties", _ID, "default")
+        given = dig(node, "properties", _ID)
+        for found in (given, *(dig(one, *default) for one in documents.values())):
+            if isinstance(found, str):
+                return found
+    raise DriverError(*verdict.errors, Problem(f"its VNF has no {_ID}", f"{entry}:1"))
+
+
 class _Vnfd:
     def __init__(self, package: Csar, settings: Settings, verdict: Verdict) -> None:
         self._package, self._settings, self._verdict = package, settings, verdict
         self._paths = set(package.paths)
         # The entry file, and all that it imports at any depth.
         self._imported: set[str] = set()
+        self.documents: dict[str, Json] = {}
 
     def check_files(self) -> None:
         entry = self._package.metadata.entry
@@ -68,6 +85,7 @@ class _Vnfd:
         if is_entry and "tosca_definitions_version" not in document:
             missing = Problem("needs a tosca_definitions_version", f"{path}:1")
             self._verdict.errors.append(missing)
+        self.documents[path] = document
         return document
 
     def _imports_of(self, path: str, document: Json) -> list[str]:

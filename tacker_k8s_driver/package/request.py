@@ -166,6 +166,13 @@ class Request:
     # What it was read from.
     params: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
+    @property
+    def reads_secrets(self) -> bool:
+        """Say whether values for its objects come from a Secret in the cluster."""
+        sources = [*self.customization.variables_from]
+        sources += [s for release in self.releases for s in release.values_from]
+        return any(source.is_secret for source in sources)
+
     @classmethod
     def parse(cls, params: Mapping[str, Any]) -> Self:
         """What is wrong in ``customize`` is kept there, to be told with the rest."""

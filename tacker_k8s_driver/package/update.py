@@ -23,6 +23,16 @@ _TELLTALES = (
     "customize",
 )
 _FORM = '{"additionalParams": {"update": {"vnfdId": ..., "params": {...}}}}'
+# Tacker has no field for how a failed update ended, so clients read these words.
+REFUSED = "the update was refused, and nothing was changed"
+RESTORED = "was restored"
+
+
+def is_as_before(detail: str) -> bool:
+    """Say whether a failed update's error says that the old revision is in place."""
+    outcome = detail.partition("\n")[0]
+    restored = re.search(rf"the previous revision, \d+, {RESTORED}", outcome)
+    return REFUSED in outcome or bool(restored)
 
 
 def _is_like(key: str, words: Collection[str]) -> bool:

@@ -22,5 +22,7 @@ def _text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
 _Dumper.add_representer(str, _text)
 
 
-def dump_all(documents: Iterable[Any]) -> str:
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+def dump_all(documents: Iterable[Any], *, sort_keys: bool = False) -> str:
+    return yaml.dump_all(
+        documents, Dumper=_Dumper, sort_keys=sort_keys, allow_unicode=True
+    )

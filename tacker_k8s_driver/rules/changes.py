@@ -20,7 +20,7 @@ from tacker_k8s_driver.rules import comparison, deletion, merge, ownership, read
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import Owner, Record, Role
 
-GONE = "is gone, or is not this instance's; heal the whole VNF to restore it"
+GONE = "is gone, or is not this instance's; a repair or a whole heal restores it"
 
 
 class Action(StrEnum):
@@ -122,6 +122,8 @@ class Change:
     fields: Sequence[str] = ()
     patch: Json = field(default_factory=dict)
     reason: str = ""
+    # What the server would make of that patch, if it was asked.
+    predicted: KubeObject | None = None
 
 
 @dataclass
@@ -256,7 +258,11 @@ class Differ:
         if not merged.patch or (predicted and not fields):
             return change
         change = replace(
-            change, action=Action.UPDATE, fields=fields, patch=merged.patch
+            change,
+            action=Action.UPDATE,
+            fields=fields,
+            patch=merged.patch,
+            predicted=predicted,
         )
         if not (refusal := self.observed.immutable.get(key)):
             if predicted and _restarts_pod(live, fields):

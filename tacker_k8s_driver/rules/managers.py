@@ -79,6 +79,11 @@ class FieldManagers:
         return bool(self.trees) and all(name in _OURS for name in self.names)
 
     @property
+    def may_be_tackers(self) -> bool:
+        """Say whether some driver of Tacker's has written it, or nobody is named."""
+        return not self.is_tracked or bool(self.names & {*_OURS, _PYTHON_CLIENT})
+
+    @property
     def has_person(self) -> bool:
         return any(_PEOPLE.fullmatch(n) and n != _ROLLOUT for n in self.names)
 

@@ -78,6 +78,10 @@ class Owner:
     # one, as it does when run by hand, bears only the release's name.
     releases: frozenset[str] = frozenset()
 
+    @property
+    def selector(self) -> str:
+        return f"{LABEL}={self.id}"
+
     def has_labelled(self, obj: KubeObject) -> bool:
         return obj.labels.get(LABEL) == self.id
 

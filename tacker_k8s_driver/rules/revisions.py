@@ -3,8 +3,9 @@
 They are stored among the instance's additionalParams, so the format may only grow.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 from tacker_k8s_driver.model.fields import Json
@@ -28,6 +29,11 @@ class InstanceRevision:
     def is_like(self, other: "InstanceRevision") -> bool:
         mine, theirs = ((r.vnfd_id, r.params, r.chart_versions) for r in (self, other))
         return mine == theirs
+
+
+def stamp(moment: datetime) -> str:
+    """``moment`` is in UTC, as all of Tacker's times are."""
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _to_entry(revision: InstanceRevision) -> Json:
@@ -79,3 +85,17 @@ def history(
 def to_stored(revisions: Sequence[InstanceRevision]) -> Json:
     """Return the additionalParams of an instance that is at the last of these."""
     return revisions[-1].params | {KEY: [_to_entry(r) for r in revisions[-KEPT:]]}
+
+
+def has_unfinished_update(updates: Iterable[tuple[str, datetime]]) -> bool:
+    """Say whether one was tried since the last that completed.
+
+    Each is the state of an op-occ, and when that was entered.
+    """
+    listed = list(updates)
+    completed = [entered for state, entered in listed if state == "COMPLETED"]
+    # The times are in whole seconds, so they may not tell which came last.
+    return any(
+        state != "COMPLETED" and all(entered >= other for other in completed)
+        for state, entered in listed
+    )

@@ -144,7 +144,7 @@ class ChartSource:
             recorded = (r.ref for r in self.context.inventory.values())
             cluster = self.context.cluster
             crds = [ref for ref in recorded if kinds.is_a(ref, kinds.CRD)]
-            if not cluster or all(map(cluster.get, crds)):
+            if not cluster or all(cluster.gather(cluster.get, crds)):
                 return []
             chart = self._inputs.chart(release.chart_version)
             return self._renderer.crds(chart, self._inputs.recorded_values(release))
@@ -181,6 +181,13 @@ class ChartSource:
             f"{deployed.chart_label}{how}, and the instance's is {ours.chart_label}; "
             "roll it back with helm, or update the instance"
         )
+
+    def upgrade_by_hand(self) -> str | None:
+        """Describe it, if somebody has run one since the driver's last revision."""
+        with named_in_errors(self.ref):
+            deployed = self._deployed().release
+            ours = self._left_by_driver(deployed)
+            return str(self._upgraded_by_hand(deployed, ours)) if ours else None
 
     def scaled(self) -> Stage:
         """Return the release at the counts, with nothing else changed."""
@@ -283,13 +290,13 @@ class ChartSource:
             return [*self.crds_to_restore(), self._repaired()]
 
     def _with_rotated_secrets(self, deployed: Rendering) -> dict[Key, Rendered]:
-        if not generated.has_edited_secret(self.context, deployed):
+        if not (edited := generated.edited_secrets(self.context, deployed)):
             return deployed.objects
         chart = self._inputs.chart(deployed.release.chart_version)
         tree = self._inputs.recorded_values(deployed.release)
         new = self._renderer.dry_run("upgrade", chart, tree)
         failed = self._in_effect()[1:]
-        return generated.with_live_secrets(self.context, deployed, new, failed)
+        return generated.with_live_secrets(edited, deployed, new, failed)
 
     def rotated_secrets(self) -> set[Key]:
         """Return the Secrets in which somebody has changed a generated key."""

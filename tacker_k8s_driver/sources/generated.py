@@ -8,7 +8,7 @@ from typing import Any
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
-from tacker_k8s_driver.model.objects import Controller, Secret
+from tacker_k8s_driver.model.objects import Controller, KubeObject, Secret
 from tacker_k8s_driver.rules import comparison, ownership, redaction
 from tacker_k8s_driver.rules.comparison import ABSENT
 from tacker_k8s_driver.rules.managers import FieldManagers
@@ -21,11 +21,13 @@ def _body(manifest: Rendered | None) -> Any:
     return manifest.body if manifest else ABSENT
 
 
-def _live_secret(context: Context, release: Ref, rendered: Rendered) -> Secret | None:
+def _live_secret(
+    context: Context, release: Ref, rendered: Rendered, listed: KubeObject | None = None
+) -> Secret | None:
     """Return a Secret that the instance owns, or that was kept for its release."""
     if not context.cluster or not isinstance(rendered.view, Secret):
         return None
-    live = context.cluster.get(rendered.ref)
+    live = listed or context.cluster.get(rendered.ref)
     if not isinstance(live, Secret):
         return None
     notes = ownership.release_annotations(ownership.release_name(release))
@@ -89,11 +91,19 @@ def kept_in(
     )
 
 
-def has_edited_secret(context: Context, deployed: Rendering) -> bool:
-    secrets = (m for m in deployed.objects.values() if isinstance(m.view, Secret))
-    return any(
-        _with_live_secret(context, deployed.ref, m, m.body) != m.body for m in secrets
-    )
+def edited_secrets(context: Context, deployed: Rendering) -> dict[Key, Secret]:
+    """Return the release's Secrets whose data is no longer what it deployed."""
+    secrets = {k: m for k, m in deployed.objects.items() if isinstance(m.view, Secret)}
+    if not context.cluster:
+        return {}
+    refs = (manifest.ref for manifest in secrets.values())
+    listed = context.cluster.find_among(refs, context.owner.selector)
+    return {
+        key: live
+        for key, m in secrets.items()
+        if (live := _live_secret(context, deployed.ref, m, listed.get(key)))
+        if _with_data(m, m.body, live.data) != m.body
+    }
 
 
 def may_find_secret(context: Context, new: Rendering) -> bool:
@@ -122,12 +132,15 @@ def _rotated_data(live: Secret, failed: Sequence[Rendering]) -> dict[str, str]:
 
 
 def with_live_secrets(
-    context: Context, deployed: Rendering, new: Rendering, failed: Sequence[Rendering]
+    edited: Mapping[Key, Secret],
+    deployed: Rendering,
+    new: Rendering,
+    failed: Sequence[Rendering],
 ) -> dict[Key, Rendered]:
     """Return the deployed objects, each generated key of a Secret as it is now."""
     objects = dict(deployed.objects)
     for key, old in deployed.objects.items():
-        if key in new.objects and (live := _live_secret(context, deployed.ref, old)):
+        if key in new.objects and (live := edited.get(key)):
             now = _with_data(old, old.body, _rotated_data(live, failed))
             objects[key] = old.with_body(
                 with_generated_values(old.body, new.objects[key].body, now)

@@ -3,7 +3,7 @@ import functools
 
 import pytest
 
-pytest.register_assert_rewrite("tests.functional.lab")
+pytest.register_assert_rewrite("tests.functional.lab", "tests.functional.terminal")
 
 from sandbox import programs  # noqa: E402
 from sandbox.clusters import SandboxCluster, UsersCluster  # noqa: E402
@@ -11,6 +11,7 @@ from sandbox.processes import Processes  # noqa: E402
 from sandbox.tacker_host import TackerHost  # noqa: E402
 from tests import objects  # noqa: E402
 from tests.functional.lab import Lab  # noqa: E402
+from tests.functional.terminal import Terminal  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -73,6 +74,11 @@ def lab(cluster, host):
     # In the sandbox that would only cost time.
     if isinstance(cluster, UsersCluster):
         cluster.api.delete(objects.namespace(made.namespace))
+
+
+@pytest.fixture
+def terminal(lab, tmp_path, monkeypatch):
+    return Terminal(lab, tmp_path, monkeypatch)
 
 
 @pytest.fixture(params=[programs.OLDEST_HELM, programs.NEWEST_HELM])

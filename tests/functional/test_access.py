@@ -13,6 +13,7 @@ from sandbox.processes import wait_for
 from sandbox.proxy import Fault, Reply
 from tests import objects as o
 from tests import shared
+from tests.functional import charts
 from tests.functional.lab import Lab, assert_says, sql
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
@@ -198,3 +199,38 @@ def test_no_secret_reaches_a_log_an_error_or_a_row(cluster, host):
     assert [
         secret for secret in (value[:15], encoded, token) if secret in everything
     ] == []
+
+
+def test_the_shipped_role_suffices_for_charts_and_updates(lab, confined_vim):
+    def chart(*more):
+        check = charts.hook(o.job("check"), "pre-install,pre-upgrade,pre-delete")
+        return charts.chart(charts.web(), check, *more)
+
+    old = chart(o.service("old"))
+    cnf = charts.helm_cnf(lab, old, vdus=["a"], vim=confined_vim).up()
+    cnf.instance.scale("OUT", "a").completes()
+    cnf.update(vnfdId=charts.onboard(lab, chart(o.secret("new")), ["a"])).completes()
+    cnf.update(revision=1).completes()
+    cnf.down(leaving=["ServiceAccount/tacker"], terminationType="GRACEFUL")
+
+
+def test_status_needs_only_to_read(terminal, lab):
+    rule = {
+        "apiGroups": ["", "apps"],
+        "resources": ["configmaps", "deployments", "pods", "replicasets"],
+        "verbs": ["get", "list"],
+    }
+    lab.create(o.account("reader"))
+    lab.create(o.obj(o.RBAC, "Role", "reader", rules=[rule]))
+    account = f"--serviceaccount={lab.namespace}:reader"
+    lab.by_kubectl("create", "rolebinding", "reader", "--role=reader", account)
+    token = account_token(lab.api, o.account("reader"), lab.namespace)
+    terminal.deploy(terminal.write("v1", o.config_map("a"), o.deployment("b"))).ok()
+    terminal.export(
+        KUBECONFIG=lab.cluster.write_kubeconfig(lab.namespace, lab.cluster.url, token)
+    )
+    terminal.on_it("status").ok()
+    lab.patch(o.config_map("a"), {"data": {"key": "edited"}})
+    terminal.on_it("status").exits(1, "differs in data.key")
+    terminal.on_it("diff").exits(1, "+  key: value", "grant the verb patch")
+    terminal.on_it("delete").ok()

@@ -34,9 +34,7 @@ def commands_of(text):
     return "".join(map(textwrap.dedent, blocks))
 
 
-@pytest.mark.parametrize(
-    "page", [pytest.param("openstack-client", marks=pytest.mark.slow), "rest-api"]
-)
+@pytest.mark.parametrize("page", ["openstack-client", "rest-api"])
 def test_a_page_of_the_guide(cluster, page, tmp_path):
     if page == "rest-api" and not shutil.which("curl"):
         pytest.skip("the page uses curl, which is not installed")

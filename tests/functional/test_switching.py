@@ -75,7 +75,7 @@ def test_there_and_back(cluster, host):
         cnf.assert_gone()
 
 
-def test_an_instance_of_the_built_in_driver_is_updated(lab):
+def test_an_instance_of_the_built_in_driver_is_updated(lab, terminal):
     def version(image, **more):
         objs = [
             o.config_map("c", **more),
@@ -88,6 +88,7 @@ def test_an_instance_of_the_built_in_driver_is_updated(lab):
     lab.host.switch_driver(BUILT_IN_DRIVER)
     cnf = lab.cnf(*version("v1", workingDir="/"), vdus=vdus).up()
     lab.host.switch_driver(OUR_DRIVER)
+    terminal("status", cnf.id).ok()
     [other], ids = lab.pods("b"), set(cnf.vnfcs().values())
     cnf.update(vnfdId=lab.package(*version("v2"), vdus=vdus)).completes()
     [container] = lab.pods("a")[0]["spec"]["containers"]

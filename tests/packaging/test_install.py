@@ -38,7 +38,10 @@ def test_the_wheel_has_one_package_at_its_top(built):
     }
 
 
-@pytest.mark.parametrize("form", ["wheel", "sdist", "git"])
+@pytest.mark.parametrize(
+    "form",
+    ["wheel", *(pytest.param(f, marks=pytest.mark.slow) for f in ("sdist", "git"))],
+)
 def test_the_migration_and_the_example_run_from_an_installation(built, form, tmp_path):
     scripts = tmp_path / "venv/bin"
     run(sys.executable, "-m", "venv", tmp_path / "venv")
@@ -61,5 +64,7 @@ def test_the_migration_and_the_example_run_from_an_installation(built, form, tmp
         "Our migration is at 5c1f0a7be3d2",
         "Instantiate: COMPLETED",
         "Terminate: COMPLETED",
+        "greeter is at revision 3",
+        "greeter is deleted",
     ):
         assert step in shown

@@ -6,10 +6,10 @@ import platform
 import sys
 from pathlib import Path
 
-from benchmark import cases, chart, direct, goals, idle_driver, report
+from benchmark import cases, chart, direct, fleet, goals, idle_driver, report
 from benchmark.cases import BUILT_IN, IDLE, OURS
 from benchmark.results import Results
-from benchmark.stage import LOOPBACK, Stage
+from benchmark.stage import FAR, LOOPBACK, Stage
 from benchmark.through_tacker import Driver
 from sandbox.tacker_host import BUILT_IN_DRIVER, OUR_DRIVER
 
@@ -45,6 +45,8 @@ def _run_case(stage, peers, case, number, results):
 
 def _measure(stage, chosen, rounds):
     results, peers = Results(), _peers(stage, chosen)
+    has_fleet = cases.FLEET_CASE in chosen
+    chosen = [case for case in chosen if case is not cases.FLEET_CASE]
     for needed in (obj for case in chosen for obj in case.package.prerequisites):
         if not stage.cluster.api.find(needed):
             stage.cluster.api.create(needed)
@@ -54,6 +56,10 @@ def _measure(stage, chosen, rounds):
             for case in (c for c in chosen if c.measures_memory == is_large):
                 print(f"Round {number + 1} of {rounds}: {case}", file=sys.stderr)
                 _run_case(stage, peers, case, number, results)
+    if has_fleet:
+        print(f"Making {cases.FLEET}", file=sys.stderr)
+        for timings in fleet.measure(stage, peers[OURS], rounds):
+            results.add(cases.FLEET, FAR, OURS, timings)
     return results
 
 

@@ -14,6 +14,7 @@ PEERS = [OURS, BUILT_IN, IDLE, KUBECTL, HELM, FLOOR]
 ONE, HUNDRED, ETSI = "1 Deployment", "100 objects", "100, ETSI types"
 CHART, FIFTY_FILES, FREE5GC = "100 in a chart", "50 files", "free5gc"
 THOUSAND, TEN_THOUSAND = "1,000 objects", "10,000 objects"
+FLEET = "100 instances"
 
 WARM_UP = packages.generated(
     "warm-up", [[packages.deployment("nf")]], vnfd=packages.Vnfd.WITH_VDUS
@@ -29,6 +30,9 @@ class Case:
 
     def __str__(self):
         return f"{self.package.name}, {self.link}"
+
+
+FLEET_CASE = Case(Package(FLEET, []), FAR, (OURS,))
 
 
 def _of_shared_data(hundred):
@@ -66,7 +70,8 @@ def every_case(*, short):
     ]
     if short:
         return usual
-    return usual + [
+    large = [
         Case(packages.generated(name, packages.mixed(count)), LOOPBACK, (OURS,), True)
         for name, count in ((THOUSAND, 1000), (TEN_THOUSAND, 10_000))
     ]
+    return [*usual, *large, FLEET_CASE]

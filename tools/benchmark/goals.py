@@ -64,6 +64,12 @@ def _growth_in_memory(results):
     return large - small
 
 
+def _seconds_of(command):
+    return f"tacker-k8s {command}: seconds", lambda results: results.median(
+        "total", command, cases.FLEET, FAR, OURS
+    )
+
+
 _GOALS = [
     (*_times_as_fast(HELM, "instantiate", cases.CHART, FAR), ">=", 3.5),
     (*_times_as_fast(KUBECTL, "update", HUNDRED, FAR), ">=", 2),
@@ -87,6 +93,8 @@ _GOALS = [
     (*_times_as_fast(BUILT_IN, "instantiate", HUNDRED, FAR, "total"), ">=", 2.75),
     (*_over_tacker_and_floor("scale", cases.ONE, FAR), "<=", 0.5),
     (*_over_tacker_and_floor("heal", cases.ONE, FAR), "<=", 0.5),
+    (*_seconds_of("status --all"), "<=", 10),
+    (*_seconds_of("--help"), "<=", 0.3),
 ]
 
 

@@ -6,11 +6,19 @@ from benchmark.cases import PEERS
 
 TITLES = {
     "own_work": "First request until ready, seconds",
-    "total": "REST request until COMPLETED, seconds",
+    "total": "REST request until COMPLETED, or a whole command, seconds",
     "cpu": "The conductor's CPU seconds, helm's included",
     "requests": "Requests to the API server",
 }
-_OPERATIONS = ["instantiate", "update", "scale", "heal", "terminate", "status --all"]
+_OPERATIONS = [
+    "instantiate",
+    "update",
+    "scale",
+    "heal",
+    "terminate",
+    "status --all",
+    "--help",
+]
 
 
 def table(header, rows):

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -87,13 +88,16 @@ def _keep(cluster, host, instance):
         f"""
 It all runs until Ctrl-C. In another terminal:
 
-    export PATH={SCRIPTS}:{programs.kubectl().parent}:$PATH
+    export PATH={SCRIPTS}:{programs.kubectl().parent}:{host.helm.parent}:$PATH
     export OS_AUTH_TYPE=none OS_ENDPOINT={host.vnfm.url}
     export KUBECONFIG={cluster.kubeconfig}
-    export PYTHONPATH={TOOLS}
-    openstack vnflcm show {instance.id}
+
+    tacker-k8s status --all
+    tacker-k8s deploy greeter {_EXAMPLES / "greeter"}
+    tacker-k8s diff greeter --set greeting=welcome
+    tacker-k8s update greeter --set greeting=welcome
     kubectl get pods -A
-    tacker-k8s status {instance.id} --config-file {host.config_file}
+    openstack vnflcm show {instance.id}
 
 The logs are in {cluster.directory}.""",
         flush=True,
@@ -101,16 +105,18 @@ The logs are in {cluster.directory}.""",
     signal.pause()
 
 
-def _onboard_chart(host, folder, scratch):
-    target = scratch / f"{folder.name}.zip"
-    path = f"{host.helm.parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(
-        [SCRIPTS / "tacker-k8s", "pack", folder, "-o", target],
-        stdout=subprocess.DEVNULL,
-        env=os.environ | {"PATH": path},
-        check=True,
+def _tacker_k8s(cluster, host, *words):
+    """Run a command as an operator would, and return its exit code."""
+    print(f"\n$ tacker-k8s {shlex.join(map(str, words))}", flush=True)
+    environment = host.processes.environment(
+        PATH=f"{host.helm.parent}{os.pathsep}{os.environ['PATH']}",
+        KUBECONFIG=cluster.kubeconfig,
     )
-    return host.vnfm.onboard(target.read_bytes(), host.log)
+    # The user's own cloud must not be reached.
+    environment = {k: v for k, v in environment.items() if not k.startswith("OS_")}
+    environment |= {"OS_AUTH_TYPE": "none", "OS_ENDPOINT": host.vnfm.url}
+    command = [SCRIPTS / "tacker-k8s", *words]
+    return subprocess.run(command, env=environment, stdin=subprocess.DEVNULL).returncode
 
 
 def _second_version(chart, scratch):
@@ -124,36 +130,21 @@ def _second_version(chart, scratch):
 
 
 def _life_of_a_chart(cluster, host, scratch):
-    """Install the example chart, upgrade it, go back, and terminate."""
+    """Deploy the example chart, upgrade it, go back, and delete it."""
     chart = _EXAMPLES / "greeter"
-    first, second = (
-        _onboard_chart(host, folder, scratch)
-        for folder in (chart, _second_version(chart, scratch))
-    )
-    print(flush=True)
-    say("Packed and onboarded two versions of the chart examples/greeter")
-    instance = host.vnfm.create_instance(first)
-    for what, begin in (
-        (
-            "Instantiate the chart",
-            lambda: instance.instantiate({"flavourId": "simple"}),
-        ),
-        ("Upgrade to 2.0.0", lambda: instance.update(vnfdId=second)),
-        ("Back to revision 1", lambda: instance.update(revision=1)),
+    second = _second_version(chart, scratch)
+    for expected, command, *words in (
+        (0, "deploy", chart),
+        (1, "diff", second),
+        (0, "update", second),
+        (0, "update", "--revision", "1"),
+        (0, "history"),
+        (0, "delete"),
     ):
-        if not _report(begin(), what):
+        if _tacker_k8s(cluster, host, command, chart.name, *words) != expected:
             return False
-        maps = cluster.api.list("v1", "ConfigMap")
-        [greeting] = (
-            m["data"]["greeting"] for m in maps if m["metadata"]["name"] == chart.name
-        )
-        pods = ", ".join(v["computeResource"]["resourceId"] for v in instance.vnfcs())
-        say(f"  the greeting is {greeting!r}, and the Pods are {pods}")
     print(flush=True)
-    helm = [host.helm, "--kubeconfig", cluster.kubeconfig, "history", chart.name]
-    subprocess.run(helm, check=True)
-    print(flush=True)
-    return _report(instance.terminate(), "Terminate the chart")
+    return True
 
 
 def _run(args, processes):
@@ -172,20 +163,12 @@ def _run(args, processes):
     vnfd_id = host.vnfm.onboard(data, host.log)
     say(f"Onboarded the package, with VNFD {vnfd_id}")
     _ensure_namespace(cluster, args.namespace)
-    instance = host.vnfm.create_instance(vnfd_id)
+    instance = host.vnfm.create_instance(vnfd_id, vnfInstanceName="demo")
     say(f"POST {instance.path}/instantiate\n{json.dumps(request, indent=2)}")
     operation = instance.instantiate(request)
     succeeded = _report(operation, "Instantiate")
-    print(flush=True)
-    subprocess.run(
-        [
-            SCRIPTS / "tacker-k8s",
-            "status",
-            instance.id,
-            "--config-file",
-            host.config_file,
-        ]
-    )
+    if succeeded:
+        _tacker_k8s(cluster, host, "status", "demo")
     print(flush=True)
     for vnfc in instance.vnfcs() if succeeded else ():
         say(f"VNFC of {vnfc['vduId']}: Pod {vnfc['computeResource']['resourceId']}")

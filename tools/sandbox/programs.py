@@ -12,6 +12,7 @@ from pathlib import Path
 NEWEST_KUBERNETES = "1.34.3"
 NEWEST_HELM, OLDEST_HELM = "4.2", "3.15"
 CRANE = "0.21"
+KEYSTONE = "30.0.0"
 
 
 def cache_directory():
@@ -59,6 +60,17 @@ def helm(version=NEWEST_HELM):
 
 def crane():
     return conda(f"crane={CRANE}") / "bin/crane"
+
+
+def pypi(requirement):
+    """Return the scripts of a Python program, which gets an environment of its own."""
+    with _cache_entry(requirement.replace("==", "-")) as (home, empty):
+        if empty:
+            subprocess.run([sys.executable, "-m", "venv", home], check=True)
+            subprocess.run(
+                [home / "bin/pip", "install", "-qq", requirement], check=True
+            )
+    return home / "bin"
 
 
 def debian(*packages):

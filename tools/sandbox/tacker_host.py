@@ -18,6 +18,7 @@ class TackerHost:
     """``options`` maps a section of tacker.conf to values that override ours.
 
     ``entry_points`` declares more plugins, in the form of entry_points.txt.
+    With no ``keystone``, everybody is admitted.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class TackerHost:
         mysql=False,
         options=None,
         entry_points="",
+        keystone=None,
     ):
         self.processes, self.name = processes, name
         self.directory = processes.directory / name
@@ -38,9 +40,13 @@ class TackerHost:
         self.environment = {"TMPDIR": self.directory / "tmp"}
         self.database = f"sqlite:///{self.directory}/tacker.db"
         self._options, self._rabbit = options or {}, None
+        if keystone:
+            service_user = {"auth_type": "password", **keystone.login}
+            self._options = {"keystone_authtoken": service_user, **self._options}
+            self.vnfm.token = keystone.session.get_token()
         for folder in ("keys", "packages", "store", "tmp", "locks"):
             (self.directory / folder).mkdir(parents=True)
-        self._write_paste_file()
+        self._write_paste_file(admits_everyone=not keystone)
         self._declare(entry_points)
         self.helm_script, self.helm = self.directory / "helm", None
         if mysql:
@@ -117,12 +123,13 @@ class TackerHost:
         path = self.processes.environment()["PYTHONPATH"]
         self.environment["PYTHONPATH"] = f"{path}{os.pathsep}{metadata.parent}"
 
-    def _write_paste_file(self):
+    def _write_paste_file(self, *, admits_everyone):
         text = Path(sys.prefix, "etc/tacker/api-paste.ini").read_text()
-        text = text.replace(" keystonecontext ", " ").replace(
-            "keystonemiddleware.auth_token:filter_factory",
-            "sandbox.stand_ins:admit_everyone",
-        )
+        if admits_everyone:
+            text = text.replace(" keystonecontext ", " ").replace(
+                "keystonemiddleware.auth_token:filter_factory",
+                "sandbox.stand_ins:admit_everyone",
+            )
         (self.directory / "api-paste.ini").write_text(text)
 
     def _configure(self, driver):

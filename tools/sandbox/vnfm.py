@@ -14,7 +14,7 @@ _SETTLED = {"COMPLETED", "FAILED_TEMP", "FAILED", "ROLLED_BACK"}
 
 class Vnfm:
     def __init__(self, url):
-        self.url = url
+        self.url, self.token = url, None
         self._pool = urllib3.PoolManager(maxsize=32, retries=False, timeout=120)
 
     def send(self, method, path, body=None):
@@ -23,6 +23,7 @@ class Vnfm:
             body = json.dumps(body)
         # A reused connection may have been to a server that was since restarted.
         headers = {"Content-Type": media, "Connection": "close"}
+        headers |= {"X-Auth-Token": self.token} if self.token else {}
         response = self._pool.request(method, self.url + path, body, headers=headers)
         if response.status >= 400:
             raise RuntimeError(f"{method} {path}: {response.status} {response.data}")

@@ -1,0 +1,113 @@
+"""tacker-k8s diff: the change set of an update, or the drift. Writes nothing."""
+
+import argparse
+import difflib
+import sys
+
+from tacker_k8s_driver.cli import clusters, members, output, proposal
+from tacker_k8s_driver.cli.members import Member
+from tacker_k8s_driver.cli.proposal import Proposal
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.operations import preview
+from tacker_k8s_driver.operations.preview import Difference, Preview
+from tacker_k8s_driver.package import yaml_writer
+from tacker_k8s_driver.rules.changes import Action
+
+_LINE_COLOURS = {"+": output.GREEN, "-": output.RED, "@": output.CYAN}
+
+
+def preview_of(member: Member, proposed: Proposal) -> Preview:
+    raise_if_any(proposed.update.problems)
+    seconds = member.settings.ready_timeout
+    with clusters.reached(member.access(), member.settings, seconds) as cluster:
+        op, is_unsure = member.operation(cluster), member.may_be_half_updated
+        member.deployed(op)
+        if is_unsure:
+            member.find_leftovers(op)
+        return preview.run(
+            op,
+            proposed.definition,
+            member.revisions,
+            proposed.update,
+            is_unsure=is_unsure,
+        )
+
+
+def _lines(state: Json) -> list[str]:
+    return yaml_writer.dump_all([state], sort_keys=True).splitlines() if state else []
+
+
+def unified(difference: Difference) -> list[str]:
+    ref = difference.ref
+    name = "/".join(filter(None, (ref.kind, ref.namespace, ref.name)))
+    before, after = difference.before, difference.after
+    return list(
+        difflib.unified_diff(
+            _lines(before),
+            _lines(after),
+            f"live/{name}" if before else "/dev/null",
+            f"wanted/{name}" if after else "/dev/null",
+            lineterm="",
+        )
+    )
+
+
+def consequences(found: Preview) -> list[str]:
+    def named(action: Action) -> list[str]:
+        return [str(d.ref) for d in found.differences if d.action is action]
+
+    pods = [pod for one in found.differences for pod in one.restarted_pods]
+    lists = {
+        "Would create": named(Action.CREATE),
+        "Would update": named(Action.UPDATE),
+        "Would replace": named(Action.REPLACE),
+        "Would prune": named(Action.PRUNE),
+        "Would keep": [f"{kept.subject} ({kept.reason})" for kept in found.kept],
+        "Would run the hooks": list(map(str, dict.fromkeys(found.hooks))),
+        "Would restart the Pods": pods,
+    }
+    return [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
+
+
+def _print_json(found: Preview) -> None:
+    objects = [
+        output.ref_as_json(one.ref)
+        | {"action": one.action, "source": one.source, "changed": one.fields}
+        | {"restartedPods": one.restarted_pods, "diff": "\n".join(unified(one))}
+        for one in found.differences
+    ]
+    output.print_json(
+        {
+            "objects": objects,
+            "hooks": list(map(output.ref_as_json, found.hooks)),
+            "kept": [kept.subject for kept in found.kept],
+            "problems": list(map(output.finding_as_json, found.problems)),
+        }
+    )
+
+
+def _print_text(found: Preview) -> None:
+    for line in (line for one in found.differences for line in unified(one)):
+        colour = _LINE_COLOURS.get(line[0])
+        print(output.painted(output.printable(line), colour))
+    if found.differences:
+        print()
+    for line in consequences(found):
+        print(line)
+    if found.problems:
+        sys.stdout.flush()
+        output.complain(DriverError("the update would be refused", *found.problems))
+
+
+def run(args: argparse.Namespace) -> bool:
+    proposal.check_usage(args)
+    with members.fleet(args) as fleet:
+        member = fleet.one(args.instance)
+        if not member.summary.revision:
+            raise DriverError(f"{member.summary.name} is not instantiated")
+        found = preview_of(member, proposal.of(args, member))
+    for doubt in found.doubts:
+        output.remark(output.finding(doubt, "warning"))
+    (_print_json if args.output else _print_text)(found)
+    return not (found.differences or found.kept or found.problems or found.doubts)

@@ -1,0 +1,167 @@
+"""Instances as Tacker's REST API shows them, in a kubeconfig's clusters."""
+
+import argparse
+import contextlib
+from collections.abc import Iterator
+from functools import cached_property
+
+from tacker_k8s_driver.cli.members import Deployed, Member, Summary
+from tacker_k8s_driver.client import instances, occurrences
+from tacker_k8s_driver.client.history import History
+from tacker_k8s_driver.client.packages import FlavouredPackage, Packages
+from tacker_k8s_driver.client.tacker import Refused, Tacker
+from tacker_k8s_driver.client.views import Occurrence, Vim, VnfInstance
+from tacker_k8s_driver.engine import survey
+from tacker_k8s_driver.engine.inventory import Inventory, NullStore
+from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.kube import kubeconfig, kubeconfig_files
+from tacker_k8s_driver.kube.access import Access
+from tacker_k8s_driver.kube.cluster import Cluster
+from tacker_k8s_driver.kube.errors import ApiError
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.package.csar import Csar
+from tacker_k8s_driver.rules.ownership import Owner
+from tacker_k8s_driver.rules.revisions import InstanceRevision
+from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.sources.definition import Definition
+from tacker_k8s_driver.sources.stage import problems_of
+
+
+class ApiFleet:
+    def __init__(
+        self, args: argparse.Namespace, tacker: Tacker, packages: Packages
+    ) -> None:
+        self.args, self.tacker, self.packages = args, tacker, packages
+
+    @cached_property
+    def vims(self) -> dict[str, Vim]:
+        """Without the right to list them, labels alone tell the cluster."""
+        with contextlib.suppress(Refused):
+            return {vim.id: vim for vim in instances.vims(self.tacker)}
+        return {}
+
+    @property
+    def default_vim(self) -> Vim:
+        return next((vim for vim in self.vims.values() if vim.is_default), Vim(None))
+
+    def one(self, name_or_id: str) -> "ApiMember":
+        instance = instances.find(self.tacker, name_or_id)
+        return ApiMember(
+            self, instance, occurrences.unfinished(self.tacker, instance.id)
+        )
+
+    def everyone(self) -> list[Member]:
+        listed = instances.everyone(self.tacker)
+        unfinished = occurrences.all_unfinished(self.tacker)
+        members = (ApiMember(self, one, unfinished.get(one.id)) for one in listed)
+        return [m for m in members if m.instance.vim.vim_type in ("", "kubernetes")]
+
+
+class ApiMember(Member):
+    def __init__(
+        self, fleet: ApiFleet, instance: VnfInstance, unfinished: Occurrence | None
+    ) -> None:
+        is_coming = unfinished and unfinished.operation == "INSTANTIATE"
+        # The request of an instantiate that is under way or has failed.
+        self._request = unfinished.request if unfinished and is_coming else None
+        if self._request:
+            instance = instance.as_requested(self._request, fleet.default_vim)
+        self._fleet, self.instance = fleet, instance
+        self._history = History(fleet.tacker, instance)
+        self._vim = fleet.vims.get(
+            instance.vim.vim_id, Vim({"id": instance.vim.vim_id})
+        )
+        self.settings = Settings()
+        self.has_objects = instance.is_instantiated or bool(self._request)
+        self.flavour_id, self.product = instance.flavour_id, instance.product
+        self.summary = Summary(
+            instance.id,
+            instance.name,
+            self._vim.id,
+            self._vim.name or self._vim.id,
+            instance.namespace,
+            instance.software_version,
+            self._history.revision_number if instance.is_instantiated else None,
+            (unfinished.operation, unfinished.state) if unfinished else None,
+        )
+
+    @cached_property
+    def definition(self) -> Definition:
+        def package(vnfd_id: str) -> FlavouredPackage:
+            return self._fleet.packages.flavoured(vnfd_id, self.flavour_id)
+
+        instance = self.instance
+        flavour, level = package(instance.vnfd_id).flavour, None
+        if self._request:
+            level = self._request.get("instantiationLevelId")
+        # Asking costs a request, and a flavour with only its default leaves no choice.
+        elif flavour.levels.keys() - {flavour.default_level}:
+            level = self._history.instantiation_level
+        return Definition(
+            instance.vnfd_id,
+            self._history.params,
+            flavour.first_levels(level) if self._request else instance.levels,
+            level,
+            self.settings,
+            package,
+        )
+
+    @property
+    def revisions(self) -> list[InstanceRevision]:
+        return self._history.revisions
+
+    @property
+    def may_be_half_updated(self) -> bool:
+        return self._history.may_be_half_updated
+
+    def package_files(self, vnfd_id: str) -> Csar:
+        return self._fleet.packages.files(vnfd_id)
+
+    def access(self) -> Access:
+        if (vim_type := self.instance.vim.vim_type) != "kubernetes":
+            raise DriverError(
+                f"the instance's VIM is of type {vim_type}, not kubernetes"
+            )
+        path, context = self._fleet.args.kubeconfig, self._fleet.args.context
+        context = context or kubeconfig_files.context_for(path, self._vim.url)
+        return kubeconfig.load(path, context)[0]
+
+    def operation(self, cluster: Cluster) -> Operation:
+        return self._operation(Owner(self.instance.id), Inventory(NullStore()), cluster)
+
+    def deployed(self, op: Operation) -> Deployed:
+        """A VIM may have another URL here, and then labels prove the cluster."""
+        cnf, url = self.definition.cnf(), op.cluster.connection.url
+        is_its = kubeconfig_files.is_same_server(url, self._vim.url)
+        wrong_cluster = (
+            f"the cluster at {url} has no object of {self.summary.name}, whose VIM "
+            f"{self.summary.vim} is at {self._vim.url or 'an unknown URL'}; "
+            "give that cluster's --context or --kubeconfig"
+        )
+        is_its |= survey.record_releases(op, cnf)
+        try:
+            stages = (
+                cnf.to_install(op.context)
+                if self._request
+                else cnf.as_deployed(op.context)
+            )
+            raise_if_any(problems_of(stages))
+        except DriverError as error:
+            if is_its or isinstance(error, ApiError):
+                raise
+            raise DriverError(wrong_cluster, *error.problems[:1]) from None
+        live = survey.record_objects(op, stages)
+        if not (is_its or any(o and op.owner.has_labelled(o) for o in live.values())):
+            raise DriverError(wrong_cluster)
+        survey.record_claims(op, live.values())
+        return Deployed(None if self._request else cnf, stages, live)
+
+    def find_leftovers(self, op: Operation) -> None:
+        survey.record_leftovers(op)
+
+
+@contextlib.contextmanager
+def opened(args: argparse.Namespace) -> Iterator[ApiFleet]:
+    tacker = Tacker(args.os_cloud)
+    with Packages(tacker) as packages:
+        yield ApiFleet(args, tacker, packages)

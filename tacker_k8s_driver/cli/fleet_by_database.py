@@ -1,0 +1,102 @@
+"""Instances as Tacker's database has them, in their VIMs with the VIMs' credentials."""
+
+import argparse
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tacker_k8s_driver import conf
+from tacker_k8s_driver.cli.members import Deployed, Member, Summary
+from tacker_k8s_driver.engine import releases
+from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.host import standalone
+from tacker_k8s_driver.kube.access import Access
+from tacker_k8s_driver.kube.cluster import Cluster
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.package.csar import Csar
+from tacker_k8s_driver.rules.revisions import InstanceRevision
+from tacker_k8s_driver.sources.definition import Definition
+from tacker_k8s_driver.sources.stage import problems_of
+
+if TYPE_CHECKING:  # they import Tacker, which must be set up first
+    from tacker_k8s_driver.host.catalog import Catalog
+    from tacker_k8s_driver.host.instance import Instance
+
+# Tacker's context holds one session, which two threads must not use at once.
+_DATABASE = threading.Lock()
+
+
+class DatabaseMember(Member):
+    def __init__(self, catalog: "Catalog", instance: "Instance") -> None:
+        self._instance, vnf = instance, instance.vnf
+        is_up = vnf.instantiation_state == "INSTANTIATED"
+        vim_id = next((link.vim_id for link in vnf.vim_connection_info or ()), "")
+        self.settings = conf.load()
+        self.flavour_id = instance.info.flavour_id if instance.info else ""
+        self.product = vnf.vnf_product_name
+        self.summary = Summary(
+            vnf.id,
+            vnf.vnf_instance_name or vnf.id,
+            vim_id,
+            catalog.vim_names.get(vim_id) or vim_id,
+            instance.namespace if is_up or instance.inventory else "",
+            vnf.vnf_software_version,
+            instance.revisions[-1].number if is_up else None,
+            catalog.unfinished_operation(instance),
+        )
+        self.has_objects = bool(instance.inventory)
+
+    @property
+    def definition(self) -> Definition:
+        return self._instance.definition
+
+    @property
+    def revisions(self) -> list[InstanceRevision]:
+        return self._instance.revisions
+
+    @property
+    def may_be_half_updated(self) -> bool:
+        return self._instance.may_be_half_updated
+
+    def package_files(self, vnfd_id: str) -> Csar:
+        return self._instance.package(vnfd_id).files
+
+    def access(self) -> Access:
+        with _DATABASE:
+            self._instance.access_info = standalone.access_info(self._instance)
+        return self._instance.access
+
+    def operation(self, cluster: Cluster) -> Operation:
+        instance = self._instance
+        return self._operation(instance.owner, instance.inventory.copy(), cluster)
+
+    def deployed(self, op: Operation) -> Deployed:
+        releases.recognize(op)
+        try:
+            with _DATABASE:
+                cnf = self._instance.cnf()
+            stages = cnf.as_deployed(op.context)
+            raise_if_any(problems_of(stages))
+            return Deployed(cnf, stages)
+        except DriverError as error:
+            if not op.deadline.remaining:
+                raise
+            return Deployed(why_not_compared=str(error))
+
+
+class DatabaseFleet:
+    def __init__(self, catalog: "Catalog") -> None:
+        self._catalog = catalog
+
+    def one(self, name_or_id: str) -> Member:
+        return DatabaseMember(self._catalog, self._catalog.instance(name_or_id))
+
+    def everyone(self) -> list[Member]:
+        return [DatabaseMember(self._catalog, one) for one in self._catalog.cnfs()]
+
+
+@contextlib.contextmanager
+def opened(args: argparse.Namespace) -> Iterator[DatabaseFleet]:
+    with standalone.opened(args.config_file) as catalog:
+        yield DatabaseFleet(catalog)

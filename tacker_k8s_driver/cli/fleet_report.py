@@ -1,0 +1,148 @@
+"""The lines of status --all, as a table, as JSON, and as Prometheus metrics."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tacker_k8s_driver.cli import output
+from tacker_k8s_driver.cli.members import Summary
+from tacker_k8s_driver.operations.status import ObjectStatus
+
+_HEADER = ("NAME", "VIM", "NAMESPACE", "VERSION", "REVISION", "READY", "DRIFTED")
+_WIDEST_COUNT = "999/999"
+
+
+@dataclass(frozen=True)
+class Line:
+    summary: Summary
+    # None where the cluster was not read.
+    objects: Sequence[ObjectStatus] | None = None
+    error: str = ""
+
+    def _count(self, counts: Callable[[ObjectStatus], bool]) -> int | None:
+        return None if self.objects is None else sum(map(counts, self.objects))
+
+    @property
+    def total(self) -> int | None:
+        return self._count(lambda _: True)
+
+    @property
+    def ready(self) -> int | None:
+        return self._count(lambda entry: entry.is_ready)
+
+    @property
+    def drifted(self) -> int | None:
+        return self._count(lambda entry: entry.has_drifted)
+
+    @property
+    def needs_attention(self) -> bool:
+        is_unwell = self.drifted or self.ready != self.total
+        return bool(is_unwell or self.error or self.summary.operation)
+
+
+def _known_cells(summary: Summary) -> list[str]:
+    cells = (
+        summary.name,
+        summary.vim,
+        summary.namespace,
+        summary.version,
+        summary.revision,
+    )
+    return [str(cell or "-") for cell in cells]
+
+
+class Table:
+    """Its widths follow from what Tacker says, so no row waits for another."""
+
+    def __init__(self, summaries: Sequence[Summary]) -> None:
+        operations = (" ".join(s.operation or ()) for s in summaries)
+        header = (*_HEADER, "OPERATION", "DETAIL")
+        rows = [
+            [*_known_cells(summary), _WIDEST_COUNT, "", operation, ""]
+            for summary, operation in zip(summaries, operations, strict=True)
+        ]
+        self._widths = output.widths_of([header, *rows])
+        output.print_row(header, self._widths)
+
+    def print(self, lines: Sequence[Line]) -> None:
+        for line in lines:
+            summary, is_read = line.summary, line.objects is not None
+            cells = [
+                *_known_cells(summary),
+                f"{line.ready}/{line.total}" if is_read else "-",
+                str(line.drifted) if is_read else "-",
+                " ".join(summary.operation or "-"),
+                line.error or ("" if summary.revision else "not instantiated"),
+            ]
+            output.print_row(cells, self._widths)
+        sys.stdout.flush()
+
+
+def print_json(lines: Sequence[Line]) -> None:
+    def as_json(line: Line) -> dict[str, object]:
+        summary = line.summary
+        operation = summary.operation and dict(
+            zip(("type", "state"), summary.operation, strict=True)
+        )
+        return {
+            "id": summary.id,
+            "name": summary.name,
+            "vim": summary.vim or None,
+            "namespace": summary.namespace or None,
+            "version": summary.version,
+            "revision": summary.revision,
+            "objects": line.total,
+            "ready": line.ready,
+            "drifted": line.drifted,
+            "operation": operation,
+            "error": line.error or None,
+            "needsAttention": line.needs_attention,
+        }
+
+    output.print_json(list(map(as_json, lines)))
+
+
+_GAUGES: dict[str, tuple[str, Callable[[Line], int | None]]] = {
+    "needs_attention": (
+        "1 if anything below is amiss",
+        lambda line: line.needs_attention,
+    ),
+    "unreadable": (
+        "1 if its cluster or package cannot be read",
+        lambda line: bool(line.error),
+    ),
+    "unfinished_operation": (
+        "1 while an operation runs or has failed",
+        lambda line: bool(line.summary.operation),
+    ),
+    "revision": ("The present revision", lambda line: line.summary.revision),
+    "objects": ("Objects that it should have", lambda line: line.total),
+    "objects_ready": ("Objects that are ready", lambda line: line.ready),
+    "objects_drifted": (
+        "Objects that differ from the package",
+        lambda line: line.drifted,
+    ),
+}
+
+
+def print_metrics(lines: Sequence[Line]) -> None:
+    import prometheus_client  # no other output pays for it
+
+    registry = prometheus_client.CollectorRegistry()
+
+    def gauge(name: str, text: str, *labels: str) -> prometheus_client.Gauge:
+        name, labels = f"tacker_k8s_instance_{name}", ("id", "name", *labels)
+        return prometheus_client.Gauge(name, text, labels, registry=registry)
+
+    # A new version must not begin new series for all the others.
+    info = gauge(
+        "info", "Where it runs, and at which version", "vim", "namespace", "version"
+    )
+    for one in (line.summary for line in lines):
+        info.labels(one.id, one.name, one.vim, one.namespace, one.version).set(1)
+    for name, (text, measure) in _GAUGES.items():
+        metric = gauge(name, text)
+        for line in lines:
+            if (value := measure(line)) is not None:
+                metric.labels(line.summary.id, line.summary.name).set(value)
+    print(prometheus_client.generate_latest(registry).decode(), end="")

@@ -1,0 +1,156 @@
+"""Shows an operation as it runs and as it ends, and says what can be done next."""
+
+import argparse
+import shlex
+import shutil
+import sys
+import time
+from dataclasses import dataclass
+
+from tacker_k8s_driver.cli import output
+from tacker_k8s_driver.client import instances, occurrences
+from tacker_k8s_driver.client.history import History
+from tacker_k8s_driver.client.tacker import Refused, Tacker, Unreachable
+from tacker_k8s_driver.client.views import Occurrence, VnfInstance
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.problems import DriverError
+
+_NO_REASON = {
+    "FAILED_TEMP": "it was cancelled",
+    "ROLLED_BACK": "Tacker stopped before it called the driver; see its log",
+}
+
+
+class Narrator:
+    """Lines for people. They go to standard error where the output is JSON."""
+
+    def __init__(self, *, as_json: bool) -> None:
+        self._stream = sys.stderr if as_json else sys.stdout
+        self._progress = ""
+
+    def _erase(self) -> None:
+        if self._progress and self._stream.isatty():
+            print("\r\033[K", end="", file=self._stream, flush=True)
+
+    def end_progress(self) -> None:
+        self._erase()
+        self._progress = ""
+
+    def say(self, text: str) -> None:
+        self.end_progress()
+        print(text, file=self._stream, flush=True)
+
+    def progress(self, line: str) -> None:
+        if not line or line == self._progress:
+            return
+        self._erase()
+        self._progress, shown = line, f"  {output.printable(line)}"
+        if self._stream.isatty():  # a line that wraps could not be erased
+            width = shutil.get_terminal_size().columns - 1
+            print(shown[:width], end="", file=self._stream, flush=True)
+        else:
+            print(shown, file=self._stream, flush=True)
+
+
+@dataclass
+class Follower:
+    """Runs operations on one instance, for a person who is watching."""
+
+    args: argparse.Namespace
+    tacker: Tacker
+    instance: VnfInstance
+    narrator: Narrator
+
+    @classmethod
+    def of(
+        cls, args: argparse.Namespace, tacker: Tacker, instance: VnfInstance
+    ) -> "Follower":
+        return cls(args, tacker, instance, Narrator(as_json=bool(args.output)))
+
+    def command(self, *words: str) -> str:
+        """Return a command on this instance, as it can be pasted."""
+        cloud = ["--os-cloud", self.args.os_cloud] if self.args.os_cloud else []
+        return f"`{shlex.join(['tacker-k8s', *words, self.args.instance, *cloud])}`"
+
+    def next_step(self, occurrence: Occurrence) -> str:
+        if occurrence.is_running:
+            follow, cancel = self.command("op", "follow"), self.command("op", "cancel")
+            return f"follow it with {follow}, or stop it with {cancel}"
+        retry = f"try it again with {self.command('op', 'retry')}"
+        if occurrence.can_roll_back:
+            return f"{retry}, or undo it with {self.command('op', 'rollback')}"
+        return f"{retry}, or give it up with {self.command('op', 'fail')}"
+
+    def busy(self, occurrence: Occurrence) -> DriverError:
+        what = f"its {occurrence.operation} is {occurrence.state}"
+        name = self.instance.name
+        return DriverError(f"{name} is busy, as {what}; {self.next_step(occurrence)}")
+
+    def check_idle(self) -> None:
+        if occurrence := occurrences.unfinished(self.tacker, self.instance.id):
+            raise self.busy(occurrence)
+
+    def operate(self, action: str, request: Json, what: str) -> Occurrence:
+        try:
+            started = occurrences.start(self.tacker, self.instance.id, action, request)
+        except Refused as refusal:
+            if refusal.status != 409:
+                raise
+            self.check_idle()
+            raise DriverError(f"{refusal}; see {self.command('status')}") from None
+        return self.follow(started, what)
+
+    def resume(self, failed: Occurrence, action: str) -> Occurrence:
+        occurrences.resume(self.tacker, failed, action)
+        return self.follow(failed.id, action.capitalize())
+
+    def follow(self, occurrence_id: str, what: str) -> Occurrence:
+        narrator, began = self.narrator, time.monotonic()
+        running = Occurrence({"operationState": "PROCESSING"})
+        goes_on = f"the operation goes on; {self.next_step(running)}"
+        try:
+            narrator.say(f"{what} of {self.instance.name}: operation {occurrence_id}")
+            ended = occurrences.follow(self.tacker, occurrence_id, narrator.progress)
+        except KeyboardInterrupt:
+            narrator.end_progress()
+            output.remark(f"\nNo longer following, but {goes_on}.")
+            raise
+        except (Refused, Unreachable) as error:
+            narrator.end_progress()
+            raise DriverError(f"{error}; {goes_on}") from None
+        seconds = time.monotonic() - began
+        narrator.say(f"{what}: {ended.state} after {seconds:.0f} s")
+        return ended
+
+    def tell_cause(self, failed: Occurrence) -> None:
+        for line in (failed.error or _NO_REASON.get(failed.state, "")).splitlines():
+            output.remark(
+                f"{output.coloured('error', sys.stderr)}: {output.printable(line)}"
+            )
+
+    def print_json(self, occurrence: Occurrence | None, *, exists: bool = True) -> None:
+        if not self.args.output:
+            return
+        now = instances.show(self.tacker, self.instance.id) if exists else None
+        is_up = now is not None and now.is_instantiated
+        output.print_json(
+            {
+                "id": self.instance.id,
+                "name": self.instance.name,
+                "revision": History(self.tacker, now).revision_number
+                if now and is_up
+                else None,
+                "operationId": occurrence.id if occurrence else None,
+                "state": occurrence.state if occurrence else None,
+                "error": (occurrence.error or None) if occurrence else None,
+            }
+        )
+
+    def conclude(self, ended: Occurrence) -> bool:
+        """Report an operation that stays as it ended; say whether it completed."""
+        if ended.state != "COMPLETED":
+            self.tell_cause(ended)
+        if ended.state == "FAILED_TEMP":
+            output.remark(f"You can {self.next_step(ended)}.")
+        self.print_json(ended)
+        return ended.state == "COMPLETED"

@@ -1,0 +1,72 @@
+"""tacker-k8s op: follows an instance's unfinished operation, or settles it."""
+
+import argparse
+
+from tacker_k8s_driver.cli.following import Follower
+from tacker_k8s_driver.client import instances, occurrences
+from tacker_k8s_driver.client.tacker import Refused, Tacker
+from tacker_k8s_driver.client.views import Occurrence
+from tacker_k8s_driver.model.problems import DriverError
+
+
+def _follow(follower: Follower, unfinished: Occurrence | None) -> bool:
+    """It may have ended since somebody stopped following it."""
+    tacker, instance = follower.tacker, follower.instance
+    listed = (
+        [unfinished] if unfinished else occurrences.of_instance(tacker, instance.id)
+    )
+    if not listed:
+        raise DriverError(f"{instance.name} has had no operation")
+    last = listed[-1]
+    return follower.conclude(follower.follow(last.id, last.operation.capitalize()))
+
+
+def _check_allowed(follower: Follower, action: str, occurrence: Occurrence) -> None:
+    is_allowed = {
+        "cancel": occurrence.is_running,
+        "retry": not occurrence.is_running,
+        "rollback": not occurrence.is_running and occurrence.can_roll_back,
+        # No request could then delete what it has made.
+        "fail": not occurrence.is_running and occurrence.operation != "INSTANTIATE",
+    }
+    if not is_allowed[action]:
+        what = f"its {occurrence.operation} is {occurrence.state}"
+        raise DriverError(f"no {action} while {what}; {follower.next_step(occurrence)}")
+
+
+def _cancel(follower: Follower, running: Occurrence) -> None:
+    try:
+        occurrences.cancel(follower.tacker, running)
+    except Refused as refusal:
+        if refusal.status != 409:
+            raise
+        meanwhile = follower.command("op", "follow")
+        raise DriverError(
+            f"{refusal}; try again later, or wait with {meanwhile}"
+        ) from None
+
+
+def run(args: argparse.Namespace) -> bool:
+    tacker = Tacker(args.os_cloud)
+    instance = instances.find(tacker, args.instance)
+    follower = Follower.of(args, tacker, instance)
+    occurrence = occurrences.unfinished(tacker, instance.id)
+    if args.action == "follow":
+        return _follow(follower, occurrence)
+    if not occurrence:
+        raise DriverError(f"{instance.name} has no unfinished operation")
+    _check_allowed(follower, args.action, occurrence)
+    if args.action in ("retry", "rollback"):
+        ended = follower.resume(occurrence, args.action)
+        if args.action == "retry" or ended.state != "ROLLED_BACK":
+            return follower.conclude(ended)
+    else:
+        if args.action == "cancel":
+            _cancel(follower, occurrence)
+        else:
+            occurrences.mark_failed(tacker, occurrence)
+        ended = occurrences.show(tacker, occurrence.id)
+        next_step = f"; {follower.next_step(ended)}" if args.action == "cancel" else ""
+        follower.narrator.say(f"Its {ended.operation} is {ended.state}{next_step}")
+    follower.print_json(ended)
+    return True

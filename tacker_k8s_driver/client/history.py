@@ -1,0 +1,118 @@
+"""An instance's parameters and revisions, as the driver has them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from tacker_k8s_driver.client import occurrences
+from tacker_k8s_driver.client.tacker import Tacker
+from tacker_k8s_driver.client.views import Occurrence, VnfInstance
+from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.package.update import Update
+from tacker_k8s_driver.rules import revisions
+from tacker_k8s_driver.rules.revisions import InstanceRevision
+
+
+def as_shown(value: Any) -> Any:
+    """Return a value as Tacker's view of an instance gives it."""
+    if isinstance(value, dict):
+        return {k: "" if v is None else as_shown(v) for k, v in value.items()}
+    if isinstance(value, list):
+        return [as_shown(item) for item in value if item is not None]
+    return value
+
+
+def with_nulls(shown: Any, sent: Sequence[Any]) -> Any:
+    """Undo ``as_shown``, from what the requests had in that place, the latest first.
+
+    A null counts: it removes a chart's default value, and "" does not.
+    """
+    for value in sent:
+        if ("" if value is None else as_shown(value)) == shown:
+            return value
+    if isinstance(shown, dict):
+        mappings = [value for value in sent if isinstance(value, dict)]
+        return {
+            key: with_nulls(value, [m[key] for m in mappings if key in m])
+            for key, value in shown.items()
+        }
+    if isinstance(shown, list):
+        items = [item for value in sent if isinstance(value, list) for item in value]
+        return [with_nulls(v, items) if isinstance(v, dict) else v for v in shown]
+    return shown
+
+
+def _has_empty_text(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(
+            map(_has_empty_text, value.values() if isinstance(value, dict) else value)
+        )
+    return bool(value == "")
+
+
+class History:
+    """Reads the instance's op-occs only for what its own view cannot tell."""
+
+    def __init__(self, tacker: Tacker, instance: VnfInstance) -> None:
+        self._tacker, self._instance = tacker, instance
+
+    @cached_property
+    def _occurrences(self) -> list[Occurrence]:
+        return occurrences.of_instance(self._tacker, self._instance.id)
+
+    @cached_property
+    def _instantiation(self) -> Occurrence:
+        found = [o for o in self._occurrences if o.operation == "INSTANTIATE"]
+        completed = [one for one in found if one.state == "COMPLETED"]
+        return completed[-1] if completed else Occurrence(None)
+
+    @cached_property
+    def _updates(self) -> list[tuple[Occurrence, Update]]:
+        heals = (one for one in self._occurrences if one.operation == "HEAL")
+        return [(one, u) for one in heals if (u := Update.of_heal(one.request))]
+
+    @property
+    def instantiation_level(self) -> str | None:
+        return self._instantiation.request.get("instantiationLevelId")
+
+    @property
+    def may_be_half_updated(self) -> bool:
+        return revisions.has_unfinished_update(
+            (one.state, one.entered) for one, _ in self._updates
+        )
+
+    def _exact(self, shown: Json) -> Json:
+        if not _has_empty_text(shown):
+            return shown
+        sent = [u.params for one, u in self._updates if one.state == "COMPLETED"]
+        first = dig(self._instantiation.request, "additionalParams")
+        return dict(with_nulls(shown, [*reversed(sent), first or {}]))
+
+    @cached_property
+    def params(self) -> Json:
+        return self._exact(revisions.own_params(self._instance.shown_params))
+
+    def _revisions(self, time: str) -> list[InstanceRevision]:
+        instance = self._instance
+        present = InstanceRevision(
+            1,
+            instance.vnfd_id,
+            revisions.own_params(instance.shown_params),
+            instance.software_version,
+            time,
+        )
+        return revisions.history(instance.shown_params, present)
+
+    @property
+    def revision_number(self) -> int:
+        return self._revisions("")[-1].number
+
+    @cached_property
+    def revisions(self) -> list[InstanceRevision]:
+        first = self._instantiation
+        time = revisions.stamp(first.entered) if first else ""
+        return [
+            replace(revision, params=self._exact(revision.params))
+            for revision in self._revisions(time)
+        ]

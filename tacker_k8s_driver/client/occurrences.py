@@ -1,0 +1,101 @@
+"""Starts operations, follows them, and settles the ones that fail."""
+
+import time
+from collections.abc import Callable, Iterator
+from urllib.parse import quote
+
+from tacker_k8s_driver.client import instances
+from tacker_k8s_driver.client.tacker import Tacker, Unreachable
+from tacker_k8s_driver.client.views import Occurrence
+from tacker_k8s_driver.model.fields import Json
+
+_PATH = "/vnflcm/v1/vnf_lcm_op_occs"
+_UNFINISHED = "(in,operationState,STARTING,PROCESSING,ROLLING_BACK,FAILED_TEMP)"
+# Long enough for tacker-server to be restarted.
+_LONGEST_OUTAGE_SECONDS = 60
+# FAILED_TEMP stays in view until a conductor takes a retry or a rollback.
+_SECONDS_TO_RESUME = 15
+
+
+def _path(occurrence_id: str) -> str:
+    return f"{_PATH}/{quote(occurrence_id, safe='')}"
+
+
+def show(tacker: Tacker, occurrence_id: str) -> Occurrence:
+    return Occurrence(tacker.call("GET", _path(occurrence_id)))
+
+
+def _listed(tacker: Tacker, **query: str) -> list[Occurrence]:
+    """Return them the oldest first. A modify blocks nothing, and may never end."""
+    found = map(Occurrence, tacker.pages(_PATH, **query))
+    return sorted(
+        (one for one in found if one.operation != "MODIFY_INFO"),
+        key=lambda one: (one.started, one.entered),
+    )
+
+
+def of_instance(tacker: Tacker, instance_id: str) -> list[Occurrence]:
+    wanted = f"(eq,vnfInstanceId,{instance_id})"
+    return _listed(tacker, filter=wanted, fields="operationParams")
+
+
+def all_unfinished(tacker: Tacker) -> dict[str, Occurrence]:
+    """Return the latest of each instance that has any."""
+    found = _listed(tacker, filter=_UNFINISHED, fields="operationParams")
+    return {one.instance_id: one for one in found}
+
+
+def unfinished(tacker: Tacker, instance_id: str) -> Occurrence | None:
+    found = _listed(tacker, filter=f"{_UNFINISHED};(eq,vnfInstanceId,{instance_id})")
+    return show(tacker, found[-1].id) if found else None
+
+
+def start(tacker: Tacker, instance_id: str, action: str, request: Json) -> str:
+    """Return the id of the new op-occ."""
+    path = f"{instances.path_of(instance_id)}/{action}"
+    return (
+        tacker.send("POST", path, json=request).headers["Location"].rpartition("/")[2]
+    )
+
+
+def _pauses() -> Iterator[float]:
+    pause = 0.1
+    while True:
+        yield pause
+        pause = min(1.3 * pause, 1)
+
+
+def follow(
+    tacker: Tacker, occurrence_id: str, tell: Callable[[str], None]
+) -> Occurrence:
+    """Return it once it no longer runs. ``tell`` hears the driver's progress line."""
+    pauses, answered_at = _pauses(), time.monotonic()
+    while True:
+        try:
+            occurrence = show(tacker, occurrence_id)
+            if not occurrence.is_running:
+                return occurrence
+            tell(instances.show(tacker, occurrence.instance_id).progress)
+            answered_at = time.monotonic()
+        except Unreachable:
+            if time.monotonic() - answered_at > _LONGEST_OUTAGE_SECONDS:
+                raise
+            tell("Tacker does not answer; trying again")
+        time.sleep(next(pauses))
+
+
+def resume(tacker: Tacker, failed: Occurrence, action: str) -> None:
+    """Ask for a retry or a rollback, and return once a conductor has begun it."""
+    tacker.send("POST", f"{_path(failed.id)}/{action}")
+    end = time.monotonic() + _SECONDS_TO_RESUME
+    while time.monotonic() < end and show(tacker, failed.id).raw == failed.raw:
+        time.sleep(0.05)
+
+
+def mark_failed(tacker: Tacker, occurrence: Occurrence) -> None:
+    tacker.send("POST", f"{_path(occurrence.id)}/fail")
+
+
+def cancel(tacker: Tacker, occurrence: Occurrence) -> None:
+    body = {"cancelMode": "FORCEFUL"}
+    tacker.send("POST", f"{_path(occurrence.id)}/cancel", json=body)

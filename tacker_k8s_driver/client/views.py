@@ -1,0 +1,147 @@
+"""Typed views of what Tacker's REST API returns."""
+
+import json
+import re
+from datetime import datetime
+from functools import cached_property
+from typing import Self
+
+from tacker_k8s_driver.model import metadata
+from tacker_k8s_driver.model.fields import (
+    Json,
+    View,
+    flag,
+    mapping,
+    number,
+    parts,
+    text,
+)
+
+# Each layer of Tacker puts these words before the driver's.
+_PREFIXES = re.compile(r"^(?:[A-Za-z ]+ failed for vnf [-0-9a-f]+, error: )+")
+
+
+class VimConnection(View):
+    vim_id = text("vimId")
+    vim_type = text("vimType")
+
+
+class Vnfc(View):
+    id = text("id")
+    pod = text("computeResource.resourceId")
+
+
+class _ScaleInfo(View):
+    aspect = text("aspectId")
+    level = number("scaleLevel")
+
+
+class VnfInstance(View):
+    id = text("id")
+    vnfd_id = text("vnfdId")
+    product = text("vnfProductName")
+    software_version = text("vnfSoftwareVersion")
+    flavour_id = text("instantiatedVnfInfo.flavourId")
+    # With "" for each null in a mapping, and none in a list.
+    shown_params = mapping("instantiatedVnfInfo.additionalParams")
+    vnfcs = parts(Vnfc, "instantiatedVnfInfo.vnfcResourceInfo")
+    _name = text("vnfInstanceName")
+    _state = text("instantiationState")
+    _metadata = mapping("metadata")
+    _scale_status = parts(_ScaleInfo, "instantiatedVnfInfo.scaleStatus")
+    _vims = parts(VimConnection, "vimConnectionInfo")
+
+    @property
+    def name(self) -> str:
+        return self._name or self.id
+
+    @property
+    def is_instantiated(self) -> bool:
+        return self._state == "INSTANTIATED"
+
+    @property
+    def namespace(self) -> str:
+        noted = self._metadata.get(metadata.NAMESPACE)
+        return str(self.shown_params.get("namespace") or noted or "")
+
+    @property
+    def progress(self) -> str:
+        return str(self._metadata.get(metadata.PROGRESS) or "")
+
+    @property
+    def levels(self) -> dict[str, int]:
+        return {entry.aspect: entry.level for entry in self._scale_status}
+
+    @property
+    def vim(self) -> VimConnection:
+        return self._vims[0] if self._vims else VimConnection(None)
+
+    def as_requested(self, request: Json, default_vim: "Vim") -> Self:
+        """Add what Tacker shows only once an instantiate has completed."""
+        default = [{"vimId": default_vim.id, "vimType": default_vim.type}]
+        info = {key: request.get(key) for key in ("flavourId", "additionalParams")}
+        links = request.get("vimConnectionInfo") or default
+        return type(self)(
+            self.raw | {"instantiatedVnfInfo": info, "vimConnectionInfo": links}
+        )
+
+
+class Occurrence(View):
+    """A VNF LCM operation occurrence."""
+
+    id = text("id")
+    instance_id = text("vnfInstanceId")
+    operation = text("operation")
+    state = text("operationState")
+    started = text("startTime")
+    _entered = text("stateEnteredTime")
+    _detail = text("error.detail")
+
+    @property
+    def entered(self) -> datetime:
+        return datetime.fromisoformat(self._entered)
+
+    @property
+    def is_running(self) -> bool:
+        return self.state in ("STARTING", "PROCESSING", "ROLLING_BACK")
+
+    @property
+    def error(self) -> str:
+        """A retry that succeeds keeps the old text, and a cancel writes None."""
+        if self.state == "COMPLETED" or self._detail == "None":
+            return ""
+        return _PREFIXES.sub("", self._detail)
+
+    @cached_property
+    def request(self) -> Json:
+        """A list gives it as text. That of a modify is not even JSON."""
+        given = self.raw.get("operationParams")
+        if isinstance(given, str) and self.operation != "MODIFY_INFO":
+            given = json.loads(given)
+        return given if isinstance(given, dict) else {}
+
+    @property
+    def can_roll_back(self) -> bool:
+        is_scale_out = self.request.get("type") == "SCALE_OUT"
+        return self.operation == "INSTANTIATE" or is_scale_out
+
+
+class _Artifact(View):
+    path = text("artifactPath")
+    hash = text("checksum.hash")
+
+
+class PackageInfo(View):
+    id = text("id")
+    vnfd_id = text("vnfdId")
+    onboarding_state = text("onboardingState")
+    operational_state = text("operationalState")
+    artifacts = parts(_Artifact, "additionalArtifacts")
+
+
+class Vim(View):
+    id = text("id")
+    name = text("name")
+    type = text("type")
+    url = text("auth_url")
+    is_default = flag("is_default")

@@ -1,0 +1,47 @@
+"""Lists, once and with no watch, what it takes to judge some objects."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from tacker_k8s_driver.engine import wait
+from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.kube.reflector import Subscription
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.objects import KubeObject
+from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.rules import readiness
+from tacker_k8s_driver.rules.cache import ObjectCache
+
+# Instances that share a namespace may share its lists too.
+KnownLists = dict[Ref, list[KubeObject]]
+
+
+def _lister(
+    op: Operation, known: KnownLists
+) -> Callable[[Subscription], list[KubeObject]]:
+    def list_once(wanted: Subscription) -> list[KubeObject]:
+        if wanted.kind not in known:
+            known[wanted.kind] = op.cluster.find_all(
+                wanted.kind, fieldSelector=wanted.fields
+            )
+        return known[wanted.kind]
+
+    return list_once
+
+
+def surroundings(
+    op: Operation, objects: Sequence[KubeObject], known: KnownLists | None = None
+) -> ObjectCache:
+    """Return them with their Pods and, if one is not ready, what may explain that."""
+    cache, list_once = ObjectCache(), _lister(op, {} if known is None else known)
+    needs = [need for obj in objects for need in wait.evidence_on(obj)]
+    required = {wanted for wanted, is_required in needs if is_required}
+    for listed in [*op.cluster.gather(list_once, required), objects]:
+        for obj in listed:
+            cache.put(obj, time.monotonic())
+    if not all(readiness.assess(obj, cache).ready for obj in objects):
+        optional = {wanted for wanted, _ in needs} - required
+        for outcome in op.cluster.each(list_once, optional):
+            for obj in () if isinstance(outcome, DriverError) else outcome:
+                cache.put(obj, time.monotonic())
+    return cache
