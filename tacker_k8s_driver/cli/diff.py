@@ -21,16 +21,12 @@ def preview_of(member: Member, proposed: Proposal) -> Preview:
     raise_if_any(proposed.update.problems)
     seconds = member.settings.ready_timeout
     with clusters.reached(member.access(), member.settings, seconds) as cluster:
-        op, is_unsure = member.operation(cluster), member.may_be_half_updated
+        op, unfinished = member.operation(cluster), member.unfinished_updates
         member.deployed(op)
-        if is_unsure:
+        if unfinished:
             member.find_leftovers(op)
         return preview.run(
-            op,
-            proposed.definition,
-            member.revisions,
-            proposed.update,
-            is_unsure=is_unsure,
+            op, proposed.definition, member.revisions, proposed.update, unfinished
         )
 
 

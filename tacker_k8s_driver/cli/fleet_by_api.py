@@ -20,11 +20,13 @@ from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.package.csar import Csar
+from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.rules.revisions import InstanceRevision
 from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.definition import Definition
-from tacker_k8s_driver.sources.stage import problems_of
+from tacker_k8s_driver.sources.stage import Stage, problems_of
 
 
 class ApiFleet:
@@ -111,8 +113,8 @@ class ApiMember(Member):
         return self._history.revisions
 
     @property
-    def may_be_half_updated(self) -> bool:
-        return self._history.may_be_half_updated
+    def unfinished_updates(self) -> list[Update]:
+        return self._history.unfinished_updates
 
     def package_files(self, vnfd_id: str) -> Csar:
         return self._fleet.packages.files(vnfd_id)
@@ -129,6 +131,13 @@ class ApiMember(Member):
     def operation(self, cluster: Cluster) -> Operation:
         return self._operation(Owner(self.instance.id), Inventory(NullStore()), cluster)
 
+    def _stages(self, op: Operation, cnf: Cnf, *, is_its: bool) -> list[Stage]:
+        """Render a release that has no record, if this is surely its cluster."""
+        charts = cnf.charts(op.context)
+        if is_its and not all(chart.is_deployed for chart in charts):
+            return cnf.to_renew(op.context)
+        return cnf.as_deployed(op.context)
+
     def deployed(self, op: Operation) -> Deployed:
         """A VIM may have another URL here, and then labels prove the cluster."""
         cnf, url = self.definition.cnf(), op.cluster.connection.url
@@ -140,11 +149,7 @@ class ApiMember(Member):
         )
         is_its |= survey.record_releases(op, cnf)
         try:
-            stages = (
-                cnf.to_install(op.context)
-                if self._request
-                else cnf.as_deployed(op.context)
-            )
+            stages = self._stages(op, cnf, is_its=is_its)
             raise_if_any(problems_of(stages))
         except DriverError as error:
             if is_its or isinstance(error, ApiError):
@@ -154,7 +159,7 @@ class ApiMember(Member):
         if not (is_its or any(o and op.owner.has_labelled(o) for o in live.values())):
             raise DriverError(wrong_cluster)
         survey.record_claims(op, live.values())
-        return Deployed(None if self._request else cnf, stages, live)
+        return Deployed(cnf, stages, live)
 
     def find_leftovers(self, op: Operation) -> None:
         survey.record_leftovers(op)

@@ -15,6 +15,7 @@ from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.package.csar import Csar
+from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules.revisions import InstanceRevision
 from tacker_k8s_driver.sources.definition import Definition
 from tacker_k8s_driver.sources.stage import problems_of
@@ -56,8 +57,8 @@ class DatabaseMember(Member):
         return self._instance.revisions
 
     @property
-    def may_be_half_updated(self) -> bool:
-        return self._instance.may_be_half_updated
+    def unfinished_updates(self) -> list[Update]:
+        return self._instance.unfinished_updates
 
     def package_files(self, vnfd_id: str) -> Csar:
         return self._instance.package(vnfd_id).files

@@ -29,7 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FINDINGS
     except OSError as error:
-        output.complain(DriverError(f"{error.filename or 'failed'}: {error.strerror}"))
+        reason = f"{error.filename or 'failed'}: {error.strerror or error}"
+        output.complain(DriverError(reason))
         return failed
     except KeyboardInterrupt:
         return INTERRUPTED

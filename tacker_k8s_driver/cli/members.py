@@ -12,6 +12,7 @@ from typing import Protocol
 
 from oslo_config import cfg
 
+from tacker_k8s_driver.cli import output
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.kube.access import Access
@@ -19,6 +20,7 @@ from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.package.csar import Csar
+from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.rules.revisions import InstanceRevision
 from tacker_k8s_driver.settings import Settings
@@ -47,7 +49,6 @@ class Summary:
 class Deployed:
     """What should exist now, and what of it has been read already."""
 
-    # Given only if all its releases are deployed.
     cnf: Cnf | None = None
     stages: Sequence[Stage] = ()
     live: dict[Key, KubeObject | None] = field(default_factory=dict)
@@ -73,7 +74,7 @@ class Member(ABC):
 
     @property
     @abstractmethod
-    def may_be_half_updated(self) -> bool: ...
+    def unfinished_updates(self) -> list[Update]: ...
 
     @abstractmethod
     def package_files(self, vnfd_id: str) -> Csar: ...
@@ -106,19 +107,23 @@ class Fleet(Protocol):
         """Return the instances that are on Kubernetes, or not instantiated yet."""
 
 
-def _is_on_tackers_host(args: argparse.Namespace) -> bool:
-    """There the command needs no option, as oslo.config finds tacker.conf."""
-    if args.os_cloud or args.kubeconfig or args.context:
+def _finds_tacker_conf(args: argparse.Namespace) -> bool:
+    """On Tacker's host, ``status NAME`` has never needed --config-file."""
+    has_other_way = args.os_cloud or args.kubeconfig or args.context
+    if args.module != "status" or args.all or has_other_way:
         return False
-    readable = any(os.access(f, os.R_OK) for f in cfg.find_config_files("tacker"))
-    return readable and importlib.util.find_spec("tacker") is not None
+    readable = [f for f in cfg.find_config_files("tacker") if os.access(f, os.R_OK)]
+    if not readable or not importlib.util.find_spec("tacker"):
+        return False
+    output.remark(f"Reading the database that {readable[0]} names.")
+    return True
 
 
 @contextlib.contextmanager
 def fleet(args: argparse.Namespace) -> Iterator[Fleet]:
     if args.config_file and (args.kubeconfig or args.context or args.os_cloud):
         args.parser.error("--config-file uses no --kubeconfig, --context or --os-cloud")
-    by_database = args.config_file or _is_on_tackers_host(args)
+    by_database = args.config_file or _finds_tacker_conf(args)
     # Each way has libraries that the other does without.
     name = "fleet_by_database" if by_database else "fleet_by_api"
     with importlib.import_module(f"{__package__}.{name}").opened(args) as found:

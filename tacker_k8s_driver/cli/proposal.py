@@ -9,6 +9,7 @@ from tacker_k8s_driver.cli.members import Member
 from tacker_k8s_driver.client.packages import FlavouredPackage, check_same_artifacts
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.package import values_files
+from tacker_k8s_driver.package.defaults import Defaults
 from tacker_k8s_driver.package.request import FILES, RELEASES
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules import comparison
@@ -50,12 +51,17 @@ def _knowing(definition: Definition, package: Candidate, flavour_id: str) -> Def
     return replace(definition, package=lookup)
 
 
-def _contents_of(package: Candidate) -> Json:
+def _contents_of(package: Candidate, stored: Json) -> Json:
     """Name the files and charts of a package whose defaults do not."""
     given = inputs.Given(package.files, package.request, None)
     if given.defaults.params.keys() & {FILES, RELEASES} or not package.request:
         return {}
-    return {k: v for k, v in given.params.items() if k in _NAME_THE_CONTENTS}
+    # Its request then serves as its defaults, under the site's own values.
+    contents = Defaults(
+        {k: v for k, v in given.params.items() if k in _NAME_THE_CONTENTS}
+    )
+    moved = contents.under(contents.taking_over(stored, Defaults()))
+    return {key: moved.get(key) for key in _NAME_THE_CONTENTS if key in moved | stored}
 
 
 def of(args: argparse.Namespace, member: Member) -> Proposal:
@@ -85,7 +91,10 @@ def of(args: argparse.Namespace, member: Member) -> Proposal:
             check_same_artifacts(vnfd_id, hashes, package.files)
     if package and vnfd_id != definition.vnfd_id:
         definition = _knowing(definition, package, member.flavour_id)
-        changes, body["vnfdId"] = _contents_of(package) | changes, vnfd_id
+        changes, body["vnfdId"] = (
+            _contents_of(package, definition.params) | changes,
+            vnfd_id,
+        )
     params = comparison.patched(
         definition.params_for_move(definition.params, vnfd_id), changes
     )

@@ -22,19 +22,10 @@ def stored_variables(params: Json) -> Json:
     return found if isinstance(found, dict) else {}
 
 
-def _overridden(setting: str, tree: Json) -> bool:
-    """Say whether new values give all that an old ``helmparameter`` does."""
-    given = {path for path, _ in values.leaves(tree)}
-    return all(path in given for path, _ in values.leaves(values.parse([setting])))
-
-
 def _with_values(release: Json, tree: Json, settings: list[str]) -> Json:
     """A ``helmparameter`` outranks ``helmvalues``, so an outdated one must go."""
     old = release.get("helmparameter") or []
-    new = values.parse(settings, tree)
-    kept = [
-        s for s in ([old] if isinstance(old, str) else old) if not _overridden(s, new)
-    ]
+    kept = values.still_holding([old] if isinstance(old, str) else old, tree, settings)
     changed = release | ({"helmparameter": kept + settings} if old or settings else {})
     return dict(values_files.overlaid(changed, {"helmvalues": tree} if tree else {}))
 

@@ -18,6 +18,8 @@ from tacker_k8s_driver.rules.changes import Action
 from tacker_k8s_driver.sources.context import Context
 from tacker_k8s_driver.sources.stage import manifests_of
 
+_UNKNOWN = "There is no telling what it would prune"
+
 
 def _losses_offline(member: Member, proposed: Proposal) -> list[str]:
     """Compare the two packages, for somebody who may not reach the cluster."""
@@ -42,22 +44,26 @@ def _losses(member: Member, proposed: Proposal) -> list[str]:
         output.remark(f"Not compared with the cluster: {error.problems[0]}")
     else:
         actions = {difference.action for difference in found.differences}
-        is_lossy = actions & {Action.REPLACE, Action.PRUNE} or found.doubts
-        return diff.consequences(found) if is_lossy else []
+        doubts = [f"{_UNKNOWN}: {doubt}" for doubt in found.doubts]
+        is_lossy = actions & {Action.REPLACE, Action.PRUNE} or doubts
+        return diff.consequences(found) + doubts if is_lossy else []
     try:
         return _losses_offline(member, proposed)
     except DriverError as error:
-        return [f"It may prune objects, as this is not known: {error.problems[0]}"]
+        return [f"{_UNKNOWN}: {error.problems[0]}"]
 
 
-def _check_took_effect(follower: Follower, proposed: Proposal) -> None:
+def _check_took_effect(follower: Follower, member: Member, proposed: Proposal) -> None:
+    """Another driver takes an update for a heal, and completes it."""
     now = instances.show(follower.tacker, follower.instance.id)
-    number = History(follower.tacker, now).revision_number
-    if now.vnfd_id != proposed.body.get("vnfdId", now.vnfd_id):
-        raise DriverError(
-            "Tacker healed the instance, and it is still of the old package; "
-            "updates need the infra driver kubernetes_cnf, 0.2.0 or later"
-        )
+    number, before = History(follower.tacker, now).revision_number, member.revisions
+    if number == before[-1].number:
+        goal = updates.target_revision(proposed.definition, proposed.update, before)
+        if (goal.vnfd_id, goal.params) != (before[-1].vnfd_id, before[-1].params):
+            raise DriverError(
+                "Tacker healed the instance, and did not update it; "
+                "updates need the infra driver kubernetes_cnf, 0.2.0 or later"
+            )
     follower.narrator.say(f"{now.name} is at revision {number}")
 
 
@@ -69,6 +75,16 @@ def _free(follower: Follower, failed: Occurrence) -> bool:
     output.remark("The operation is marked failed, so the next update is accepted.")
     follower.print_json(Occurrence(failed.raw | {"operationState": "FAILED"}))
     return False
+
+
+def _send(follower: Follower, proposed: Proposal) -> Occurrence:
+    body = proposed.body | ({"on_failure": "keep"} if follower.args.keep else {})
+    request: dict[str, object] = {"additionalParams": {"update": body}}
+    # A driver that knows no update then restarts one Pod, and not the whole CNF.
+    if vnfcs := instances.show(follower.tacker, follower.instance.id).vnfcs:
+        request["vnfcInstanceId"] = [vnfcs[0].id]
+    is_repair = not proposed.body.keys() & {"vnfdId", "params", "revision"}
+    return follower.operate("heal", request, "Repair" if is_repair else "Update")
 
 
 def run(args: argparse.Namespace) -> bool:
@@ -85,15 +101,9 @@ def run(args: argparse.Namespace) -> bool:
             confirmation.ask(f"Update {member.summary.name}?")
         if proposed.package:
             proposed.package.onboard(fleet.packages, follower.narrator.say)
-    body = proposed.body | ({"on_failure": "keep"} if args.keep else {})
-    request: dict[str, object] = {"additionalParams": {"update": body}}
-    # A driver that knows no update then restarts one Pod, and not the whole CNF.
-    if vnfcs := instances.show(fleet.tacker, member.instance.id).vnfcs:
-        request["vnfcInstanceId"] = [vnfcs[0].id]
-    is_repair = not proposed.body.keys() & {"vnfdId", "params", "revision"}
-    ended = follower.operate("heal", request, "Repair" if is_repair else "Update")
+        ended = _send(follower, proposed)
+        if ended.state == "COMPLETED":
+            _check_took_effect(follower, member, proposed)
     if ended.state == "FAILED_TEMP" and is_as_before(ended.error):
         return _free(follower, ended)
-    if ended.state == "COMPLETED":
-        _check_took_effect(follower, proposed)
     return follower.conclude(ended)

@@ -77,10 +77,8 @@ class History:
         return self._instantiation.request.get("instantiationLevelId")
 
     @property
-    def may_be_half_updated(self) -> bool:
-        return revisions.has_unfinished_update(
-            (one.state, one.entered) for one, _ in self._updates
-        )
+    def unfinished_updates(self) -> list[Update]:
+        return revisions.unfinished((u, o.state, o.entered) for o, u in self._updates)
 
     def _exact(self, shown: Json) -> Json:
         if not _has_empty_text(shown):

@@ -57,15 +57,26 @@ class Convergence:
         refs = (manifest.ref for manifest in manifests_of(self.stages))
         return [ref for ref in refs if ref.group_kind not in kinds.UNSTORED]
 
-    def diff(self, live: Mapping[Key, KubeObject] | None = None) -> ChangeSet:
-        """Return the change set, with all that forbids it. ``live`` saves reads."""
-        return self._diff(self.stages, self._prunes(), live)
+    def diff(
+        self,
+        live: Mapping[Key, KubeObject] | None = None,
+        *,
+        trusts_forecasts: bool = False,
+    ) -> ChangeSet:
+        """Return the change set, with all that forbids it. ``live`` saves reads.
 
-    def _prunes(self) -> list[Change]:
+        Only a change set that is not to be applied may prune by a forecast.
+        """
+        return self._diff(
+            self.stages, self._prunes(trusts_forecasts=trusts_forecasts), live
+        )
+
+    def _prunes(self, *, trusts_forecasts: bool = False) -> list[Change]:
         unforeseen = {
             ownership.release_name(stage.release)
             for stage in self.stages
-            if stage.release and (stage.render_again or stage.doubts)
+            if stage.release
+            if stage.doubts or (stage.render_again and not trusts_forecasts)
         }
         changes = diff.prunes(self._op, _in_use(self.stages), self.policy)
         return [c for c in changes if c.record and c.record.release not in unforeseen]

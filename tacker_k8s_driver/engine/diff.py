@@ -94,6 +94,10 @@ class Preflight:
         first = [d for d in stored if kinds.is_a(d.ref, kinds.NAMESPACE, kinds.CRD)]
         _, problems = self._op.attempt(self._examine, first)
         self._note_what_changes(first)
+        # What stands in a Namespace that is made anew goes with the old one.
+        live = self._observed.live
+        for key in [key for key in live if key.namespace in self._namespaces_to_make]:
+            del live[key]
         others = [
             d for d in stored if not kinds.is_a(d.ref, kinds.NAMESPACE, kinds.CRD)
         ]

@@ -73,20 +73,48 @@ def with_value(tree: Any, path: Path, value: Any) -> Any:
     return items
 
 
-def parse(entries: Iterable[str], base: Json | None = None) -> Json:
-    tree = base or {}
+def _pairs(entries: Iterable[str]) -> Iterator[re.Match[str]]:
     for entry in entries:
         position = 0
         while position < len(entry):
             if not (pair := _PAIR.match(entry, position)):
                 raise DriverError("a helmparameter is not of the form key=value")
-            position, path = pair.end(), path_of(pair["key"])
-            if pair["list"] is None:
-                value = _typed(path, pair["value"])
-            else:
-                value = [_typed(path, i) for i in _ITEM.findall(f"{pair['list']},")]
-            tree = with_value(tree, path, value)
+            position = pair.end()
+            yield pair
+
+
+def parse(entries: Iterable[str], base: Json | None = None) -> Json:
+    tree = base or {}
+    for pair in _pairs(entries):
+        path = path_of(pair["key"])
+        if pair["list"] is None:
+            value = _typed(path, pair["value"])
+        else:
+            value = [_typed(path, i) for i in _ITEM.findall(f"{pair['list']},")]
+        tree = with_value(tree, path, value)
     return tree
+
+
+def _replaced_by(tree: Any, path: Path = ()) -> Iterator[Path]:
+    """Yield the places that a file of values sets. A list is set as a whole."""
+    if isinstance(tree, dict):
+        for key, value in tree.items():
+            yield from _replaced_by(value, (*path, key))
+    else:
+        yield path
+
+
+def still_holding(
+    entries: Iterable[str], tree: Json, later: Iterable[str]
+) -> list[str]:
+    """Return the key=value pairs that neither new values nor later pairs override."""
+    overridden = {*_replaced_by(tree), *(path_of(p["key"]) for p in _pairs(later))}
+
+    def holds(path: Path) -> bool:
+        shorter = (min(len(path), len(other)) for other in overridden)
+        return all(path[:n] != o[:n] for n, o in zip(shorter, overridden, strict=True))
+
+    return [pair[0] for pair in _pairs(entries) if holds(path_of(pair["key"]))]
 
 
 def leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

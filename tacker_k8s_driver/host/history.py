@@ -28,13 +28,13 @@ def stored(context: Any, vnf: Any) -> list[InstanceRevision]:
     return revisions.history(params, present)
 
 
-def has_unfinished_update(
+def unfinished_updates(
     context: Any, instance_id: str, running: Occurrence | None
-) -> bool:
-    return revisions.has_unfinished_update(
-        (one.state, one.entered)
+) -> list[Update]:
+    return revisions.unfinished(
+        (update, one.state, one.entered)
         for one in Occurrence.all_of(context, instance_id)
-        if one.operation == "HEAL" and Update.of_heal(one.body)
+        if one.operation == "HEAL" and (update := Update.of_heal(one.body))
         if not running or one.id != running.id
     )
 

@@ -256,10 +256,12 @@ class Instance:
         return history.stored(self.context, self.vnf)
 
     @property
+    def unfinished_updates(self) -> list[Update]:
+        return history.unfinished_updates(self.context, self.vnf.id, self.occurrence)
+
+    @property
     def may_be_half_updated(self) -> bool:
-        return self._is_retry or history.has_unfinished_update(
-            self.context, self.vnf.id, self.occurrence
-        )
+        return self._is_retry or bool(self.unfinished_updates)
 
     def commit(self, revisions: Sequence[InstanceRevision]) -> None:
         package = self.package(revisions[-1].vnfd_id)

@@ -186,8 +186,8 @@ class Cluster:
 
         It says nothing of the objects that it leaves out.
         """
-        wanted = {ref.key: ref for ref in refs}
-        counts = Counter(ref.within(ref.namespace) for ref in wanted.values())
+        wanted = set(refs)
+        counts = Counter(ref.within(ref.namespace) for ref in wanted)
         several = (kind for kind, count in counts.items() if count > 1)
         found = self.find_labelled(several, selector)
-        return {obj.ref.key: obj for obj in found if obj.ref.key in wanted}
+        return {obj.ref.key: obj for obj in found if obj.ref in wanted}

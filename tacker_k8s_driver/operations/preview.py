@@ -1,5 +1,6 @@
 """What an update would change, and which Pods it would restart. Writes nothing."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import Controller, RunsPods
-from tacker_k8s_driver.model.problems import Problem
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.operations import update as updates
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules import comparison, masking, rollout
@@ -67,6 +68,16 @@ def _from_secrets(op: Operation, cnfs: Sequence[Cnf]) -> dict[Key, set[str]]:
     return paths
 
 
+def _cnf_of(
+    definition: Definition, history: Sequence[InstanceRevision], tried: Update
+) -> Cnf | None:
+    """Return what an update was to make, or at least with which values."""
+    for update in (tried, replace(tried, vnfd_id=None)):
+        with contextlib.suppress(DriverError):
+            return updates.states(definition, history, update)[1].cnf
+    return None
+
+
 def _states(change: Change) -> tuple[Json, Json]:
     live = change.live.raw if change.live else {}
     if not change.desired:
@@ -97,9 +108,9 @@ def run(
     definition: Definition,
     history: Sequence[InstanceRevision],
     update: Update,
-    *,
-    is_unsure: bool,
+    unfinished: Sequence[Update],
 ) -> Preview:
+    """``unfinished`` has the updates that may have left a part of their work."""
     releases.recognize(op)
     history = updates.with_chart_versions(op, definition, history)
     present, goal = updates.states(definition, history, update)
@@ -107,10 +118,10 @@ def run(
         op,
         [present],
         goal,
-        updates.policy_of(update, is_unsure=is_unsure),
+        updates.policy_of(update, is_unsure=bool(unfinished)),
         goes_back=update.revision is not None,
     )
-    change_set = move.convergence.diff(move.live)
+    change_set = move.convergence.diff(move.live, trusts_forecasts=True)
     shown = [
         change
         for change in change_set.of(*_SHOWN)
@@ -119,7 +130,9 @@ def run(
     ]
     workloads = [c.live for c in shown if isinstance(c.live, RunsPods)]
     cache = inspection.surroundings(op, workloads)
-    confidential = _from_secrets(op, [present.cnf, goal.cnf] if shown else [])
+    tried = (_cnf_of(definition, history, one) for one in unfinished)
+    cnfs = [present.cnf, goal.cnf, *filter(None, tried)] if shown else []
+    confidential = _from_secrets(op, cnfs)
     clean = op.cluster.redactor.clean
 
     def difference(change: Change) -> Difference:

@@ -68,11 +68,13 @@ def _status(
 
 def of_releases(op: Operation, cnf: Cnf) -> list[ObjectStatus]:
     """Objects match their release's record even after a helm upgrade by hand."""
-    return [
-        ObjectStatus(chart.ref, "changed", edit)
-        for chart in cnf.charts(op.context)
-        if (edit := chart.upgrade_by_hand())
-    ]
+    found = []
+    for chart in cnf.charts(op.context):
+        if not chart.is_deployed:
+            found.append(ObjectStatus(chart.ref, "missing", "no revision is deployed"))
+        elif edit := chart.upgrade_by_hand():
+            found.append(ObjectStatus(chart.ref, "changed", edit))
+    return found
 
 
 def of_objects(

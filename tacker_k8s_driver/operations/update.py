@@ -36,7 +36,7 @@ class State:
     cnf: Cnf
 
 
-def _target_revision(
+def target_revision(
     definition: Definition, update: Update, history: Sequence[InstanceRevision]
 ) -> InstanceRevision:
     present = history[-1]
@@ -154,7 +154,7 @@ def states(
 ) -> tuple[State, State]:
     """Return the present state, and the one that an update asks for."""
     present = State(history[-1], definition.cnf())
-    revision = _target_revision(definition, update, history)
+    revision = target_revision(definition, update, history)
     if (revision.vnfd_id, revision.params) == (
         present.revision.vnfd_id,
         present.revision.params,

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.package.update import Update
 
 KEY = "tacker-k8s-driver/revisions"
 KEPT = 10
@@ -87,15 +88,16 @@ def to_stored(revisions: Sequence[InstanceRevision]) -> Json:
     return revisions[-1].params | {KEY: [_to_entry(r) for r in revisions[-KEPT:]]}
 
 
-def has_unfinished_update(updates: Iterable[tuple[str, datetime]]) -> bool:
-    """Say whether one was tried since the last that completed.
+def unfinished(updates: Iterable[tuple[Update, str, datetime]]) -> list[Update]:
+    """Return those that were tried since the last that completed.
 
-    Each is the state of an op-occ, and when that was entered.
+    Each comes with the state of its op-occ, and when that was entered.
     """
     listed = list(updates)
-    completed = [entered for state, entered in listed if state == "COMPLETED"]
+    completed = [entered for _, state, entered in listed if state == "COMPLETED"]
     # The times are in whole seconds, so they may not tell which came last.
-    return any(
-        state != "COMPLETED" and all(entered >= other for other in completed)
-        for state, entered in listed
-    )
+    return [
+        update
+        for update, state, entered in listed
+        if state != "COMPLETED" and all(entered >= other for other in completed)
+    ]

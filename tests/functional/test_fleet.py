@@ -191,7 +191,8 @@ def test_what_is_no_tacker_gets_one_line(terminal, lab, monkeypatch):
 def test_with_a_real_keystone(cluster, tmp_path, monkeypatch):
     with Processes() as processes:
         keystone = Keystone(processes)
-        host = TackerHost(processes, keystone=keystone).use_helm().start()
+        # In one process, Keystone's middleware and the conductor clash over an option.
+        host = TackerHost(processes, keystone=keystone, mysql=True).use_helm().start()
         lab = Lab(cluster, host)
         login = {"bearer_token": cluster.token, "ssl_ca_cert": cluster.api.ca}
         host.vnfm.register_vim(cluster.url, default=True, **login)

@@ -11,6 +11,7 @@ import pytest
 from sandbox.processes import wait_for
 from tacker_k8s_driver.model.metadata import PROGRESS
 from tacker_k8s_driver.package import packer
+from tacker_k8s_driver.package.request import RELEASES
 from tests import objects as o
 from tests import shared
 from tests.functional import charts
@@ -226,6 +227,9 @@ def test_a_null_among_the_values_is_no_drift_and_stays(terminal, lab):
 
     charts.helm(lab, "upgrade", "web", chart, "--set", "n=by-hand")
     terminal.on_it("status").exits(1, "somebody has upgraded it")
+    charts.helm(lab, "uninstall", "web")
+    terminal.on_it("status").exits(1, "no revision is deployed")
+    terminal.on_it("diff").exits(1, "Would create: ConfigMap")
     terminal.on_it("delete").ok()
 
 
@@ -266,6 +270,65 @@ def test_a_vendors_package_as_a_folder_and_by_its_id(terminal, lab):
     (other := terminal.folder / "edited.zip").write_bytes(packer.zipped(edited))
     for command, code in (("update", 1), ("diff", 2)):
         terminal.on_it(command, other).exits(code, "a descriptor_id of its own")
+    terminal.on_it("delete").ok()
+
+
+def test_a_sites_values_outlast_a_package_with_no_defaults(terminal, lab):
+    settings = o.config_map("a", site="{{ .Values.site }}", own="{{ .Values.own }}")
+
+    def vendors(number):
+        path = f"Files/kubernetes/web-{number}.tgz"
+        chart = charts.chart(settings, values={"own": f"v{number}"})
+        files, _ = packer.package_files(lab.namespace, {path: chart})
+        params = {"use_helm": True, RELEASES: [charts.local("web", path=path)]}
+        request = {"flavourId": "simple", "additionalParams": params}
+        (terminal.folder / f"v{number}.request.json").write_text(json.dumps(request))
+        (zipped := terminal.folder / f"v{number}.zip").write_bytes(packer.zipped(files))
+        return zipped
+
+    terminal.deploy(vendors(1), "--set", "site=mine").ok()
+    terminal.on_it("update", vendors(2)).ok()
+    assert lab.find(settings)["data"] == {"site": "mine", "own": "v2"}
+    terminal.on_it("delete").ok()
+
+
+def test_diff_tells_the_prunes_of_a_chart_that_brings_a_crd(terminal, lab):
+    first, second = terminal.folder / "1.tgz", terminal.folder / "2.tgz"
+    first.write_bytes(charts.chart(o.config_map("a"), o.service("dropped")))
+    second.write_bytes(charts.chart(o.config_map("a"), crds=[o.crd(lab.group)]))
+    terminal.deploy(first).ok()
+    terminal.on_it("diff", second).exits(1, "Would prune: Service", "create: CustomRes")
+    terminal.on_it("delete").ok()
+
+
+def test_diff_masks_what_a_failed_update_took_from_a_secret(terminal, lab):
+    terminal.deploy(terminal.write("v1", o.config_map("a"))).ok()
+    lab.create(o.secret("site", PASSWORD="not-for-show"))
+    params = {"customize": {"variables_from": [{"secret": "site"}]}}
+    (request := terminal.folder / "site.json").write_text(
+        json.dumps({"additionalParams": params})
+    )
+    broken = terminal.write(
+        "v2", o.config_map("a", key="${PASSWORD}"), o.job("b", "crash")
+    )
+    terminal.on_it("update", broken, "--request", request, "--keep").exits(1)
+    assert "not-for-show" not in terminal.on_it("diff").exits(1, "*** (before)").out
+    terminal.on_it("delete").ok()
+
+
+def test_objects_of_one_kind_in_two_versions_are_no_drift(terminal):
+    def autoscaler(version, name, **spec):
+        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+        spec |= {"maxReplicas": 2, "scaleTargetRef": target}
+        return o.obj(
+            f"autoscaling/{version}", "HorizontalPodAutoscaler", name, spec=spec
+        )
+
+    old = autoscaler("v1", "a", targetCPUUtilizationPercentage=50)
+    terminal.deploy(
+        terminal.write("v1", old, autoscaler("v2", "b"), autoscaler("v2", "c"))
+    ).ok()
+    terminal.on_it("status").ok()
     terminal.on_it("delete").ok()
 
 

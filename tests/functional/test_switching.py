@@ -87,6 +87,7 @@ def test_an_instance_of_the_built_in_driver_is_updated(lab, terminal):
     vdus = {"a": 1, "b": 1}
     lab.host.switch_driver(BUILT_IN_DRIVER)
     cnf = lab.cnf(*version("v1", workingDir="/"), vdus=vdus).up()
+    terminal("update", cnf.id, "--var", "A=1").exits(1, "did not update it")
     lab.host.switch_driver(OUR_DRIVER)
     terminal("status", cnf.id).ok()
     [other], ids = lab.pods("b"), set(cnf.vnfcs().values())

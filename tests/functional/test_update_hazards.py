@@ -234,3 +234,13 @@ def test_configuration_rolls_its_users_when_it_moves_to_a_chart_or_is_a_hook(lab
         )
     assert not restarts()
     cnf.down()
+
+
+def test_a_repair_restores_what_goes_with_a_namespace_that_is_being_deleted(lab):
+    space = o.namespace(f"{lab.namespace}-own")
+    maps = [o.within(space["metadata"]["name"], o.config_map(name)) for name in "ab"]
+    cnf = lab.cnf([space, *maps], namespace=None).up()
+    lab.api.delete(space)  # its controller waits five seconds before it empties it
+    cnf.update().completes()
+    cnf.assert_all_there()
+    cnf.down()

@@ -90,3 +90,18 @@ def test_a_template_sees_the_values_and_types_that_set_gives(tmp_path_factory, e
     helm = Helm(Settings(helm_binary=binary), Deadline(60, ""), Redactor(), dict)
     release, tree = kinds.RELEASE.within("default", "a"), values.parse(entries)
     assert helm.template(release, archive.Chart(CHART), tree, []) == by_helm
+
+
+@pytest.mark.parametrize(
+    ("old", "tree", "later", "kept"),
+    [
+        (["dns[0]=a"], {}, ["dns[1]=b"], ["dns[0]=a"]),
+        (["dns[0]=a", "dns[3]=b"], {"dns": ["c"]}, [], []),
+        (["a=1,b={x,y},c=2\\,3"], {"a": 5}, [], ["b={x,y},", "c=2\\,3"]),
+        (["a.b=1", "ab=2"], {"a": None}, [], ["ab=2"]),
+        (["a=1", "b.c=2"], {"a": {"d": 1}, "b": {"e": 1}}, [], ["b.c=2"]),
+        (["a=1", "b=2"], {}, ["a=3"], ["b=2"]),
+    ],
+)
+def test_which_settings_outlast_new_values(old, tree, later, kept):
+    assert values.still_holding(old, tree, later) == kept

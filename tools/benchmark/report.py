@@ -46,11 +46,12 @@ def _table_of(results, quantity):
         [*case, *(_cell(results.values(quantity, *case, peer)) for peer in peers)]
         for case in dict.fromkeys(key[:3] for key in keys)
     ]
-    return table(["Operation", "Package", "Link", *peers], rows)
+    return rows and table(["Operation", "Package", "Link", *peers], rows)
 
 
 def tables(results):
     for quantity, title in TITLES.items():
-        yield f"{title}:\n\n{_table_of(results, quantity)}"
+        if shown := _table_of(results, quantity):
+            yield f"{title}:\n\n{shown}"
     if rows := [[name, _cell(values)] for name, values in results.mebibytes.items()]:
         yield f"The conductor's peak memory:\n\n{table(['Package', 'MiB'], rows)}"

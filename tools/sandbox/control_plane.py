@@ -122,6 +122,7 @@ class ControlPlane:
             f"--egress-selector-config-file={egress}",
             f"--audit-policy-file={self._write('audit-policy.json', audit)}",
             "--audit-log-path=audit.json",
+            "--audit-log-maxsize=100000",  # MB; a rotation would hide requests
         ]
         if self.minor >= 34:  # etcd 3.4 cannot serve streamed lists
             command.append("--feature-gates=WatchList=false")

@@ -1,0 +1,66 @@
+"""Runs the tutorial's commands, and compares what they print with what it shows."""
+
+import os
+import re
+import shutil
+import subprocess
+import textwrap
+
+import pytest
+
+from sandbox import programs
+from sandbox.tacker_host import SCRIPTS
+from tests import objects as o
+from tests.shared import ROOT
+
+pytestmark = pytest.mark.usefixtures("sandbox_only")
+
+# What differs from run to run.
+VARYING = {
+    r"(?m)^  (\d+ of \d+ |checking ).*\n": "",
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}": "ID",
+    r"[0-9a-f]{16}/[0-9a-f]{16}": "DIGEST",
+    r"curry-test001-\w+-\w{5}": "POD",
+    r"\d of 2 replicas ready(, \d updated)?": "REPLICAS",
+    r"after \d+ s": "after N s",
+    r"\d{4}-\d\d-\d\dT[\d:]+Z": "TIME",
+}
+
+
+def steady(text):
+    for pattern, stand_in in VARYING.items():
+        text = re.sub(pattern, stand_in, text)
+    return text.strip()
+
+
+def steps_of(path):
+    """Return each command with the output that is shown under it."""
+    blocks = re.findall(r"code-block:: console\n((?:\n|   .*\n)+)", path.read_text())
+    session = "".join(map(textwrap.dedent, blocks))
+    return [step.split("\n", 1) for step in re.split(r"(?m)^\$ ", session)[1:]]
+
+
+def test_the_tutorial(terminal, lab):
+    shutil.copytree(ROOT / "examples", terminal.folder / "examples")
+    folders = SCRIPTS, programs.kubectl().parent, os.environ["PATH"]
+    terminal.export(PATH=os.pathsep.join(map(str, folders)), HOME=terminal.folder)
+    steps = steps_of(ROOT / "doc/source/tutorial.rst")
+    assert len(steps) > 10
+    for command, shown in steps:
+        printed = subprocess.run(
+            ["bash", "-c", command],
+            cwd=terminal.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ).stdout
+        assert steady(printed) == steady(shown), command
+    assert not lab.api.find(o.namespace("tutorial"))
+
+
+def test_the_readme_shows_a_part_of_it():
+    tutorial = {(c, steady(s)) for c, s in steps_of(ROOT / "doc/source/tutorial.rst")}
+    excerpt = {(c, steady(s)) for c, s in steps_of(ROOT / "README.rst")}
+    assert excerpt
+    assert excerpt <= tutorial
