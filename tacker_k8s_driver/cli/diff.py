@@ -4,8 +4,9 @@ import argparse
 import difflib
 import sys
 
-from tacker_k8s_driver.cli import clusters, members, output, proposal
-from tacker_k8s_driver.cli.members import Member
+from tacker_k8s_driver.cli import clusters, output, proposal
+from tacker_k8s_driver.cli.fleet import choice
+from tacker_k8s_driver.cli.fleet.members import Member
 from tacker_k8s_driver.cli.proposal import Proposal
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
@@ -98,7 +99,7 @@ def _print_text(found: Preview) -> None:
 
 def run(args: argparse.Namespace) -> bool:
     proposal.check_usage(args)
-    with members.fleet(args) as fleet:
+    with choice.opened(args) as fleet:
         member = fleet.one(args.instance)
         if not member.summary.revision:
             raise DriverError(f"{member.summary.name} is not instantiated")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from tacker_k8s_driver.cli import candidate, inputs, site_values
 from tacker_k8s_driver.cli.candidate import Candidate
-from tacker_k8s_driver.cli.members import Member
+from tacker_k8s_driver.cli.fleet.members import Member
 from tacker_k8s_driver.client.packages import FlavouredPackage, check_same_artifacts
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.package import values_files

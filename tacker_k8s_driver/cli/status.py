@@ -2,8 +2,9 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import clusters, fleet_status, members, output
-from tacker_k8s_driver.cli.members import Member
+from tacker_k8s_driver.cli import clusters, output
+from tacker_k8s_driver.cli.fleet import choice, overview
+from tacker_k8s_driver.cli.fleet.members import Member
 from tacker_k8s_driver.operations.status import ObjectStatus
 
 
@@ -16,7 +17,7 @@ def _look(member: Member) -> list[ObjectStatus]:
         return []
     seconds = member.settings.request_timeout
     with clusters.reached(member.access(), member.settings, seconds) as cluster:
-        found, why_not_compared = fleet_status.objects_of(member, cluster)
+        found, why_not_compared = overview.objects_of(member, cluster)
     if why_not_compared:
         output.remark(f"Not compared with the package: {why_not_compared}")
     return found
@@ -32,9 +33,9 @@ def run(args: argparse.Namespace) -> bool:
         args.parser.error("give either NAME or --all")
     if args.output == "prometheus" and not args.all:
         args.parser.error("-o prometheus needs --all")
-    with members.fleet(args) as fleet:
+    with choice.opened(args) as fleet:
         if args.all:
-            return fleet_status.run(fleet.everyone(), args.output)
+            return overview.run(fleet.everyone(), args.output)
         found = _look(fleet.one(args.instance))
     if args.output == "json":
         output.print_json(

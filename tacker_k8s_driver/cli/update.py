@@ -2,10 +2,11 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import confirmation, diff, fleet_by_api, output, proposal
+from tacker_k8s_driver.cli import confirmation, diff, output, proposal
+from tacker_k8s_driver.cli.fleet import by_api
+from tacker_k8s_driver.cli.fleet.members import Member
 from tacker_k8s_driver.cli.following import Follower
 from tacker_k8s_driver.cli.inputs import NO_INSTANCE_YET
-from tacker_k8s_driver.cli.members import Member
 from tacker_k8s_driver.cli.proposal import Proposal
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.history import History
@@ -89,7 +90,7 @@ def _send(follower: Follower, proposed: Proposal) -> Occurrence:
 
 def run(args: argparse.Namespace) -> bool:
     proposal.check_usage(args)
-    with fleet_by_api.opened(args) as fleet:
+    with by_api.opened(args) as fleet:
         member = fleet.one(args.instance)
         follower = Follower.of(args, fleet.tacker, member.instance)
         follower.check_idle()

@@ -56,12 +56,8 @@ class FlavouredPackage:
 
     @cached_property
     def _flavour_file(self) -> definitions.FlavourFile:
-        for found in definitions.flavours(
-            self.files.paths, self.files.read, Settings()
-        ):
-            if found.id == self.flavour_id:
-                return found
-        raise _refusal(self.vnfd_id, f"the package has no flavour {self.flavour_id}")
+        found = definitions.flavours(self.files.paths, self.files.read, Settings())
+        return definitions.flavour_of(self.vnfd_id, self.flavour_id, found)
 
     @cached_property
     def flavour(self) -> Flavour:

@@ -61,10 +61,8 @@ class Package:
         paths = [
             os.path.relpath(file, self._folder) for file in files if file.is_file()
         ]
-        for found in definitions.flavours(paths, files_in(self._folder), conf.load()):
-            if found.id == self._flavour_id:
-                return found
-        raise self._refusal(f"the package has no flavour {self._flavour_id}")
+        found = definitions.flavours(paths, files_in(self._folder), conf.load())
+        return definitions.flavour_of(self.vnfd_id, self._flavour_id, found)
 
     @cached_property
     def flavour(self) -> Flavour:

@@ -169,3 +169,13 @@ def flavours(
                 dig(vnfd, "topology_template", "substitution_mappings"), dict
             ):
                 yield FlavourFile(path, data.decode(errors="replace"), vnfd)
+
+
+def flavour_of(
+    vnfd_id: str, flavour_id: str, candidates: Iterable[FlavourFile]
+) -> FlavourFile:
+    for found in candidates:
+        if found.id == flavour_id:
+            return found
+    reason = f"the package has no flavour {flavour_id}"
+    raise DriverError(Problem(reason, subject=f"VNFD {vnfd_id}"))

@@ -7,10 +7,8 @@ from typing import Any
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.rules import comparison
 from tacker_k8s_driver.rules.comparison import ABSENT
-from tacker_k8s_driver.rules.redaction import MASK
+from tacker_k8s_driver.rules.redaction import LAST_APPLIED, MASK
 
-# It repeats the whole object, a Secret's data included.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # The path of a whole object.
 EVERY_VALUE = ""
 
@@ -19,7 +17,7 @@ def as_shown(body: Json) -> Json:
     """Return what an object's author decides, under the object's name."""
     written, metadata = comparison.writable(body), body.get("metadata") or {}
     notes = dict(written["metadata"].get("annotations") or {})
-    notes.pop(_LAST_APPLIED, None)
+    notes.pop(LAST_APPLIED, None)
     own = written["metadata"] | {"annotations": notes}
     own |= {key: metadata.get(key) for key in ("namespace", "name")}
     named = {key: body[key] for key in ("apiVersion", "kind")}

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from tacker_k8s_driver.model.fields import Json, dig
 
 MASK = "***"
+# This annotation repeats the whole object, with its data and environment values.
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # Shorter values, such as "true" or "admin", would blot out unrelated words.
 _DISTINCTIVE = 6
 # What a request takes from a Secret may be as short as a PIN.

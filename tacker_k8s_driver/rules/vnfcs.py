@@ -10,11 +10,10 @@ from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import KubeObject, Pod
 from tacker_k8s_driver.rules.cache import ObjectCache
+from tacker_k8s_driver.rules.redaction import LAST_APPLIED
 
 # The built-in driver's word for a VNFC whose Pod is gone.
 POD_NOT_FOUND = "POD_NOT_FOUND"
-# It repeats the whole object, environment values included.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class PodSnapshot:
 
 def _kept_metadata(workload: KubeObject) -> Json:
     notes = workload.annotations if isinstance(workload, Pod) else {}
-    notes = {key: value for key, value in notes.items() if key != _LAST_APPLIED}
+    notes = {key: value for key, value in notes.items() if key != LAST_APPLIED}
     return {"labels": workload.labels, "annotations": notes or None}
 
 

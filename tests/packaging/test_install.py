@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 
+from sandbox.processes import free_port
 from tests.shared import ROOT
 
 
@@ -46,6 +47,22 @@ def test_the_migration_and_the_example_run_from_an_installation(built, form, tmp
     scripts = tmp_path / "venv/bin"
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     pinned = "-c", ROOT / "constraints.txt"
+    run(scripts / "pip", "install", "--no-compile", *pinned, built[form])
+    # As on a laptop, where there is no Tacker to import.
+    for words in (
+        ["status", "--all"],
+        ["diff", "a"],
+        ["update", "a"],
+        ["deploy", "a", "."],
+    ):
+        nowhere = {
+            "OS_AUTH_TYPE": "none",
+            "OS_ENDPOINT": f"http://127.0.0.1:{free_port()}",
+        }
+        done = subprocess.run(
+            [scripts / "tacker-k8s", *words], env=nowhere, capture_output=True
+        )
+        assert done.stderr.startswith(b"error: cannot reach Tacker"), done.stderr
     run(
         scripts / "pip",
         "install",

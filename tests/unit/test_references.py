@@ -10,7 +10,8 @@ import jsonschema
 import pytest
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.cli import fleet_report, parser
+from tacker_k8s_driver.cli import parser
+from tacker_k8s_driver.cli.fleet import report
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.package import customization, update
 from tacker_k8s_driver.package.request import FILES, RELEASES, Request, with_overrides
@@ -59,7 +60,7 @@ def test_the_reference_has_every_command_with_just_its_options():
 
 def test_the_manual_names_every_metric():
     named = set(re.findall(r"``tacker_k8s_instance_(\w+)``", page("admin/watch")))
-    assert named == {*fleet_report._GAUGES, "info"}
+    assert named == {*report._GAUGES, "info"}
 
 
 def test_the_sample_configuration_has_every_default():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tacker_k8s_driver.cli import output
-from tacker_k8s_driver.cli.members import Summary
+from tacker_k8s_driver.cli.fleet.members import Summary
 from tacker_k8s_driver.operations.status import ObjectStatus
 
 _HEADER = ("NAME", "VIM", "NAMESPACE", "VERSION", "REVISION", "READY", "DRIFTED")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.cli.members import Deployed, Member, Summary
+from tacker_k8s_driver.cli.fleet.members import Deployed, Member, Summary
 from tacker_k8s_driver.engine import releases
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.host import standalone

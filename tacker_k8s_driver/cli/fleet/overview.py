@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from tacker_k8s_driver.cli import clusters, fleet_report
-from tacker_k8s_driver.cli.fleet_report import Line
-from tacker_k8s_driver.cli.members import Member
+from tacker_k8s_driver.cli import clusters
+from tacker_k8s_driver.cli.fleet import report
+from tacker_k8s_driver.cli.fleet.members import Member
+from tacker_k8s_driver.cli.fleet.report import Line
 from tacker_k8s_driver.engine.inspection import KnownLists
 from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.model.problems import DriverError
@@ -86,7 +87,7 @@ def _by_cluster(members: Sequence[Member]) -> Iterator[list[Line]]:
 
 def run(members: list[Member], form: str | None) -> bool:
     members.sort(key=lambda member: (member.summary.name, member.summary.id))
-    table = None if form else fleet_report.Table([m.summary for m in members])
+    table = None if form else report.Table([m.summary for m in members])
     lines = []
     for of_cluster in _by_cluster(members):
         lines += of_cluster
@@ -94,7 +95,7 @@ def run(members: list[Member], form: str | None) -> bool:
             table.print(of_cluster)
     lines.sort(key=lambda line: (line.summary.name, line.summary.id))
     if form == "json":
-        fleet_report.print_json(lines)
+        report.print_json(lines)
     elif form == "prometheus":
-        fleet_report.print_metrics(lines)
+        report.print_metrics(lines)
     return not any(line.needs_attention for line in lines)

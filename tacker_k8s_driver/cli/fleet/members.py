@@ -1,18 +1,11 @@
 """An instance as diff and status read it, whichever way they reach Tacker."""
 
-import argparse
-import contextlib
-import importlib.util
 import logging
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from oslo_config import cfg
-
-from tacker_k8s_driver.cli import output
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.kube.access import Access
@@ -105,26 +98,3 @@ class Fleet(Protocol):
 
     def everyone(self) -> list[Member]:
         """Return the instances that are on Kubernetes, or not instantiated yet."""
-
-
-def _finds_tacker_conf(args: argparse.Namespace) -> bool:
-    """On Tacker's host, ``status NAME`` has never needed --config-file."""
-    has_other_way = args.os_cloud or args.kubeconfig or args.context
-    if args.module != "status" or args.all or has_other_way:
-        return False
-    readable = [f for f in cfg.find_config_files("tacker") if os.access(f, os.R_OK)]
-    if not readable or not importlib.util.find_spec("tacker"):
-        return False
-    output.remark(f"Reading the database that {readable[0]} names.")
-    return True
-
-
-@contextlib.contextmanager
-def fleet(args: argparse.Namespace) -> Iterator[Fleet]:
-    if args.config_file and (args.kubeconfig or args.context or args.os_cloud):
-        args.parser.error("--config-file uses no --kubeconfig, --context or --os-cloud")
-    by_database = args.config_file or _finds_tacker_conf(args)
-    # Each way has libraries that the other does without.
-    name = "fleet_by_database" if by_database else "fleet_by_api"
-    with importlib.import_module(f"{__package__}.{name}").opened(args) as found:
-        yield found

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterator
 from functools import cached_property
 
-from tacker_k8s_driver.cli.members import Deployed, Member, Summary
+from tacker_k8s_driver.cli.fleet.members import Deployed, Member, Summary
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.packages import FlavouredPackage, Packages
