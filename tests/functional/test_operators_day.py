@@ -117,6 +117,7 @@ def test_a_whole_life(terminal, lab, source):
     assert (lab.contents(), terminal.instance()) == ([], None)
 
 
+@pytest.mark.core
 def test_a_failed_deploy_leaves_nothing_unless_told_to_keep_it(terminal, lab):
     folder = terminal.write("bad", o.config_map("a"), o.job("b", "crash"))
     failed = terminal.deploy(folder, "-ojson").exits(1, "all.yaml:2 Job", "exit code 3")
@@ -233,6 +234,7 @@ def test_a_null_among_the_values_is_no_drift_and_stays(terminal, lab):
     terminal.on_it("delete").ok()
 
 
+@pytest.mark.core
 def test_variables_stay_until_they_are_unset(terminal, lab):
     both = terminal.write("v1", o.config_map("a", x="${X}", y="${Y}"))
     one = terminal.write("v2", o.config_map("a", x="${X}"))
