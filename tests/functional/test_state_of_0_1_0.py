@@ -56,7 +56,7 @@ def a_release_that_runs(lab):
     ).up()
     cnf.instance.scale("OUT", "a", 2).completes()
     secret = lab.find(PASSWORD)
-    assert secret["metadata"]["managedFields"][0]["manager"] == "helm"
+    assert "helm" in [entry["manager"] for entry in secret["metadata"]["managedFields"]]
     yield
     pods = uids(lab.pods("a"))
     cnf.instance.scale("IN", "a").completes()

@@ -6,6 +6,7 @@
 import collections
 import contextlib
 import copy
+import math
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -155,6 +156,10 @@ def test_an_unhealthy_cluster_or_host_does_no_harm(request, lab):
         )
         for phase in PHASES
     }
+    share = request.config.getoption("--sweep-share")
+    for phase, cases in to_do.items():
+        if share < 1:
+            to_do[phase] = chance.sample(cases, math.ceil(len(cases) * share))
     outcomes = collections.Counter()
     while any(to_do.values()):
         standing = [phase for phase in WHILE_STANDING if to_do[phase]]
