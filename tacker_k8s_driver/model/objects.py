@@ -122,6 +122,7 @@ class Controller(RunsPods):
     written_replicas = optional_number("spec.replicas")
     template = mapping("spec.template")
     is_paused = flag("spec.paused")
+    min_ready_seconds = number("spec.minReadySeconds")
     updated = number("status.updatedReplicas")
     _available = optional_number("status.availableReplicas")
     _ready = number("status.readyReplicas")

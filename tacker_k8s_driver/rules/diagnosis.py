@@ -39,6 +39,8 @@ class State(IntEnum):
     """From the best to the worst."""
 
     UP = auto()
+    # Stopping, or waiting out minReadySeconds. That ends, and others may wait for it.
+    SETTLING = auto()
     WAITING = auto()
     STARTING = auto()
     # Running again after a crash: a recovery, or the next turn of a loop.

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from tacker_k8s_driver.rules.diagnosis import Finding, State
 
+_UNDER_WAY = (State.SETTLING, State.STARTING, State.RESTARTED)
+
 
 @dataclass
 class _Clock:
@@ -16,9 +18,9 @@ class _Clock:
 class FailureGrace:
     """A 5G core's functions crash until their database is up.
 
-    So a stuck object's clock stands still while any Pod is starting, and begins
-    anew when one comes up. Kubernetes backs off for up to five minutes, so the
-    object must also have failed an attempt made since then.
+    So a stuck object's clock stands still while any Pod is starting or stopping,
+    and begins anew when one comes up. Kubernetes backs off for up to five minutes,
+    so the object must also have failed an attempt made since then.
     """
 
     def __init__(self, grace: float) -> None:
@@ -36,7 +38,7 @@ class FailureGrace:
         self._last_look = now
         came_up = {f.uid for f in findings if f.state is State.UP} - self._up
         self._up |= came_up
-        held = any(f.state in (State.STARTING, State.RESTARTED) for f in findings)
+        held = any(finding.state in _UNDER_WAY for finding in findings)
         over = [finding for finding in findings if finding.state is State.FAILED]
         for finding in findings:
             if finding.state not in (State.RESTARTED, State.STUCK, State.UNPULLABLE):

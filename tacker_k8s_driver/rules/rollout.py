@@ -168,7 +168,7 @@ def _outgoing(
     }
     for pod in terminating:
         if not (why := stranded.get(pod)):
-            found = Finding(pod.uid, State.WAITING, "still terminating")
+            found = Finding(pod.uid, State.SETTLING, "still terminating")
         elif isinstance(obj, StatefulSet) and not _can_do_without(obj, pod, expected):
             state = State.FAILED if diagnosis.is_on_lost_node(pod) else State.STUCK
             found = Finding(pod.uid, state, f"{why}; {diagnosis.NEVER_FORCED}", "stop")
@@ -207,6 +207,17 @@ def _of_live_pod(pod: Pod, cache: ObjectCache, *, holds_up_others: bool) -> Find
         reason = f"{found.reason}, and the StatefulSet waits for each Pod in order"
         return replace(found, state=State.STUCK, reason=reason)
     return found
+
+
+def _not_yet_available(obj: Controller, cache: ObjectCache) -> list[Finding]:
+    """Find the Pods that are ready, and that the controller does not count yet."""
+    least = obj.min_ready_seconds
+    reason = f"not yet ready for minReadySeconds ({least} s)"
+    return [
+        diagnosis.of_named_pod(pod, Finding(pod.uid, State.SETTLING, reason))
+        for pod in cache.pods(obj)
+        if pod.condition_is_true("Ready") and cache.seconds_ready(pod) < least
+    ]
 
 
 def assess(obj: Controller, cache: ObjectCache, expected: Expectation) -> Status:
@@ -258,4 +269,6 @@ def assess(obj: Controller, cache: ObjectCache, expected: Expectation) -> Status
         and all(finding.state is State.UP for finding in findings)
         and obj.available >= obj.replicas - excused
     )
+    if not ready:
+        findings += _not_yet_available(obj, cache)
     return Status(ready, summary, findings, remarks)

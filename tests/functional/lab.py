@@ -12,6 +12,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from sandbox import programs
+from sandbox.api import unless_status
 from sandbox.processes import TOOLS, wait_for
 from sandbox.proxy import FaultProxy
 from sandbox.tacker_host import SCRIPTS
@@ -133,6 +134,18 @@ class Lab(contextlib.ExitStack):
         quota = self.create(objects.quota(**hard))
         wait_for(lambda: self.find(quota)["status"].get("used"), "the quota to count")
         return quota
+
+    def lift_quota(self, quota):
+        """Return once Pods are admitted, as admission reads quotas from a cache."""
+        self.delete(quota)
+        probe = objects.pod("probe")
+        path = self.api.path_of(probe, self.namespace, named=False)
+
+        def is_admitted():
+            with unless_status(403):
+                return self.api.call("POST", path, probe, dryRun="All")
+
+        wait_for(is_admitted, "the quota to be lifted")
 
     def all(self, kind, api_version="v1", **query):
         return self.api.list(api_version, kind, self.namespace, **query)

@@ -106,6 +106,30 @@ def test_a_retry_does_not_fail_on_a_quota_that_has_been_lifted(lab):
     cnf.down()
 
 
+def test_one_refusal_does_not_fail_a_set_that_waits_between_its_pods(lab):
+    webhook = lab.enter_context(AdmissionWebhook(lab.cluster, lab.namespace, ["pods"]))
+    refusals = iter(["not yet"])
+    webhook.rule = lambda request: None if request["dryRun"] else next(refusals, None)
+    ordered = o.workload("StatefulSet", "db", replicas=2)
+    ordered["spec"]["minReadySeconds"] = 8 * GRACE
+    cnf = lab.cnf(ordered, failure_grace=4 * GRACE).up()
+    assert lab.all("Event", fieldSelector="reason=FailedCreate")
+    assert len(lab.pods()) == 2
+    cnf.down()
+
+
+def test_a_heal_waits_for_the_old_pod_to_make_room_for_the_new(lab):
+    web = o.deployment("web", f"linger-{8 * GRACE}")
+    cnf = lab.cnf(web, vdus={"web": 1}, failure_grace=4 * GRACE).up()
+    # As a full quota would, but with no delay in counting.
+    webhook = lab.enter_context(AdmissionWebhook(lab.cluster, lab.namespace, ["pods"]))
+    webhook.rule = lambda _: "no room" if lab.pods() else None
+    cnf.instance.heal(*cnf.vnfcs().values()).completes()
+    assert lab.all("Event", fieldSelector="reason=FailedCreate")
+    cnf.assert_vnfcs_are_the_pods(1)
+    cnf.down(terminationType="FORCEFUL")
+
+
 def test_a_retry_fails_early_on_an_image_that_is_still_missing(lab):
     cnf = lab.cnf(o.deployment("web", "missing"), failure_grace=GRACE, ready_timeout=30)
     operation = cnf.instantiate()

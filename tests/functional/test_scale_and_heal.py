@@ -49,10 +49,9 @@ def test_a_scale_out_under_a_quota_rolls_back_and_retries(lab, kind):
     ]
     operation = cnf.instance.scale("OUT", "a", 3)
     operation.fails()
-    lab.delete(quota)
-    lab.patch(
-        cnf.defined[0], {"spec": {"minReadySeconds": 1}}
-    )  # ends the controller's backoff
+    lab.lift_quota(quota)
+    # Any change ends the controller's backoff.
+    lab.patch(cnf.defined[0], {"spec": {"minReadySeconds": 1}})
     operation.retry().completes()
     assert_at(cnf, 3, 4)
     cnf.down()

@@ -7,6 +7,7 @@ from tacker_k8s_driver.model.objects import view_of
 from tacker_k8s_driver.rules import deletion, order
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.diagnosis import State, pod_finding
+from tacker_k8s_driver.rules.grace import FailureGrace
 from tacker_k8s_driver.rules.readiness import assess
 from tacker_k8s_driver.rules.refusals import Forthcoming
 from tacker_k8s_driver.rules.rollout import Expectation
@@ -69,7 +70,7 @@ PARALLEL = workload("StatefulSet", 2, 1, podManagementPolicy="Parallel")
         (ONE, "succeeded up", PLAIN, "ready"),
         (ONE, "stranded up", PLAIN, "ready"),
         (ONE, "overdue up", PLAIN, "ready"),
-        (ONE, "stopping up", PLAIN, "WAITING"),
+        (ONE, "stopping up", PLAIN, "SETTLING"),
         (ONE, "lost", PLAIN, "WAITING"),
         (ONE, "up", SCALES_TO_TWO, "FAILED"),
         (workload("Deployment", 2, 1), "lost up", SCALES_TO_TWO, "ready"),
@@ -82,7 +83,7 @@ PARALLEL = workload("StatefulSet", 2, 1, podManagementPolicy="Parallel")
         (PARALLEL, "stranded up", SPARES_FIRST, "ready"),
         (daemon_set(1, 1, 1), "up up", PLAIN, "ready"),
         (daemon_set(1, 1, 1), "stranded up", PLAIN, "ready"),
-        (daemon_set(1, 1, 1), "up stopping", PLAIN, "WAITING"),
+        (daemon_set(1, 1, 1), "up stopping", PLAIN, "SETTLING"),
         (daemon_set(2, 1, 0), "stranded up", PLAIN, "STUCK"),
         (daemon_set(2, 1, 0), "stranded up", SPARES_FIRST, "ready"),
     ],
@@ -197,3 +198,22 @@ def test_custom_kinds_take_turns_as_they_are_first_written():
     written = [("a", "Vpc"), ("b", "Subnet"), ("c", "Vpc")]
     waves = order.waves([manifest(o.custom("g.io", n, kind=k)) for n, k in written])
     assert [[m.ref.name for m in wave] for wave in waves] == [["a", "c"], ["b"]]
+
+
+@pytest.mark.parametrize(
+    ("state", "seconds_ago", "gives_up"),
+    [
+        ("up", 10, False),
+        ("up", 100, True),
+        ("stopping", 0, False),
+        ("overdue", 0, True),
+    ],
+)
+def test_a_refusal_is_borne_while_a_pod_settles(state, seconds_ago, gives_up):
+    obj = workload("Deployment", 2, 0, minReadySeconds=90)
+    cache = cache_of(
+        pod(0, state), event(1, "FailedCreate", "w"), seconds_ago=seconds_ago
+    )
+    findings, grace = assess(obj, cache).findings, FailureGrace(60)
+    grace.exhausted(findings, 0)
+    assert bool(grace.exhausted(findings, 60)) == gives_up
