@@ -6,6 +6,7 @@ import json
 import os
 import pty
 import select
+import signal
 import subprocess
 from dataclasses import dataclass
 
@@ -84,6 +85,8 @@ class Terminal:
     @contextlib.contextmanager
     def at_a_screen(self, *words):
         screen, terminal = pty.openpty()
+        # A shell's background job ignores Ctrl-C, and the command would inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         with subprocess.Popen(
             [SCRIPTS / "tacker-k8s", *map(str, words)],
             stdin=terminal,
