@@ -67,8 +67,6 @@ class ControlPlane:
             programs.conda("etcd=3.4.16") / "bin/etcd",
             "--data-dir=etcd",
             "--unsafe-no-fsync",
-            "--heartbeat-interval=20",
-            "--election-timeout=200",
             f"--listen-client-urls={url}",
             f"--advertise-client-urls={url}",
             f"--listen-peer-urls={peer}",

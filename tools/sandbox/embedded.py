@@ -1,8 +1,11 @@
 """Runs Tacker's own API application and conductor in one process, on SQLite."""
 
+import contextlib
+import gc
 import importlib
 import json
 import socketserver
+import sqlite3
 import sys
 from wsgiref import simple_server
 
@@ -18,6 +21,8 @@ from tacker.db import api, model_base  # noqa: E402
 from tacker.sol_refactored import objects as v2_objects  # noqa: E402
 from tacker.sol_refactored.db.sqlalchemy import models  # noqa: E402, F401
 
+_idle_connections = []
+
 
 class _Server(socketserver.ThreadingMixIn, simple_server.WSGIServer):
     request_queue_size = 128
@@ -28,6 +33,19 @@ class _QuietHandler(simple_server.WSGIRequestHandler):
         pass
 
 
+class _KeptConnection(sqlite3.Connection):
+    """oslo.db pools none for SQLite, and each new one parses the whole schema."""
+
+    def close(self):
+        _idle_connections.append(self)
+
+    @classmethod
+    def take(cls, _dialect, _record, arguments, options):
+        with contextlib.suppress(IndexError):
+            return _idle_connections.pop()
+        return cls(*arguments, **options | {"check_same_thread": False})
+
+
 def _json_contains(listing, item):
     return json.loads(item) in (json.loads(listing or "null") or ())
 
@@ -35,6 +53,7 @@ def _json_contains(listing, item):
 def _prepare_database():
     """Commit each statement alone: Tacker's overlapping sessions would deadlock."""
     engine = api.get_engine()
+    sqlalchemy.event.listen(engine, "do_connect", _KeptConnection.take)
 
     @sqlalchemy.event.listens_for(engine, "checkout")
     def act_like_mysql(connection, *_):
@@ -69,6 +88,7 @@ def main():
         topic=topics.TOPIC_CONDUCTOR,
         manager="tacker.conductor.conductor_server.Conductor",
     ).start()
+    gc.freeze()  # or each full collection walks all that Tacker imported
     simple_server.make_server(
         "127.0.0.1", cfg.CONF.bind_port, application, _Server, _QuietHandler
     ).serve_forever()

@@ -31,7 +31,7 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def wait_for(condition, what, timeout=60, interval=None):
+def wait_for(condition, what, timeout=60, interval=None, first_interval=0.05):
     """Return the condition's first true result."""
     start = time.monotonic()
     while not (result := condition()):
@@ -39,7 +39,7 @@ def wait_for(condition, what, timeout=60, interval=None):
         if waited > timeout:
             raise TimeoutError(f"waited {timeout} s for {what}")
         # Asking takes the processor from what is being waited for.
-        time.sleep(interval or min(0.05 + waited / 5, 0.5))
+        time.sleep(interval or first_interval + min(waited / 5, 0.45))
     return result
 
 

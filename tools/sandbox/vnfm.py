@@ -139,7 +139,11 @@ class Operation:
         return self.state
 
     def wait(self, timeout=300):
-        wait_for(lambda: self.refresh() in _SETTLED, "the operation", timeout)
+        def is_settled():
+            return self.refresh() in _SETTLED
+
+        # To show an operation, Tacker loads its whole instance.
+        wait_for(is_settled, "the operation", timeout, first_interval=0.3)
         return self
 
     def expect(self, state):
