@@ -88,6 +88,11 @@ def either_helm(request, host):
     host.use_helm(request.config.getoption("--helm"))
 
 
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, or one worker ends long after the others."""
+    items.sort(key=lambda item: not item.path.stem.endswith(("_sweep", "_sequences")))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """Show Tacker's errors with a failure, since its log goes with the sandbox."""
