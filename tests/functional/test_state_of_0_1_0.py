@@ -1,9 +1,7 @@
 """Instances that release 0.1.0 itself made, in every state, go on working."""
 
-import io
 import os
 import subprocess
-import tarfile
 
 import pytest
 
@@ -212,8 +210,7 @@ def begun(cluster, running_tacker, tmp_path_factory):
     if exported.returncode:
         pytest.skip(f"this checkout lacks the history with commit {RELEASED}")
     old = tmp_path_factory.mktemp("released")
-    with tarfile.open(fileobj=io.BytesIO(exported.stdout)) as archive:
-        archive.extractall(old, filter="data")
+    subprocess.run(["tar", "-x", "-C", old], input=exported.stdout, check=True)
     with running_tacker(cluster) as host:
         path = host.environment["PYTHONPATH"]
         host.environment["PYTHONPATH"] = f"{old}{os.pathsep}{path}"
