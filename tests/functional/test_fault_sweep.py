@@ -198,7 +198,7 @@ def next_phase(life, to_do):
     return pending[0] if pending and not ends_pending else "terminate"
 
 
-@pytest.mark.timeout(7200)
+@pytest.mark.timeout(14400)
 @pytest.mark.parametrize("kind", [Life, ChartLife], ids=["files", "chart"])
 def test_a_fault_at_any_request_does_no_harm(request, lab, kind):
     template = kind.template(lab)

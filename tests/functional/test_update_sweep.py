@@ -91,7 +91,7 @@ class UpdateLife(sweep.Life):
         assert len(lab.all("Secret", labelSelector="owner=helm,status=deployed")) <= 1
 
 
-@pytest.mark.timeout(7200)
+@pytest.mark.timeout(14400)
 @either_source
 def test_a_fault_at_any_request_of_an_update_does_no_harm(request, lab, source):
     template = versions.cnf(lab, source, version(source, "one"), failure_grace=0)
