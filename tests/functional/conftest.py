@@ -89,8 +89,9 @@ def either_helm(request, host):
 
 
 def pytest_collection_modifyitems(items):
-    """Start the longest files first, or one worker ends long after the others."""
-    items.sort(key=lambda item: not item.path.stem.endswith(("_sweep", "_sequences")))
+    """Start with long files that sort last, or one worker ends long after the rest."""
+    long = ("test_unhealthy", "test_update")
+    items.sort(key=lambda item: not item.path.stem.startswith(long))
 
 
 @pytest.hookimpl(wrapper=True)

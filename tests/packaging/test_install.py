@@ -4,11 +4,13 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from sandbox.processes import free_port
-from tests.shared import ROOT
+
+ROOT = Path(__file__).resolve().parents[2]
 
 
 def run(*command, **options):
