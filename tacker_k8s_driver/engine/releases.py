@@ -50,6 +50,8 @@ def take_over(op: Operation, healing: Healing = Healing.NO) -> None:
             # Whoever began it was stopped, and it would bar every later revision.
             interrupted = revision.release.with_info(description="Interrupted")
             store(op, record.ref, interrupted, records.FAILED)
+        # A rollout may have stopped just short of this, and no other may follow.
+        _supersede(op, record.ref, history)
         op.inventory.write(
             made if op.inventory.get(made.ref) else replace(made, healing=healing)
             for made in _made_by_helm(op, record.ref, history)
@@ -113,6 +115,13 @@ def _create(op: Operation, body: Json) -> KubeObject:
         raise
 
 
+def _supersede(op: Operation, ref: Ref, history: list[Revision]) -> None:
+    """Leave only the latest of the deployed revisions with that status."""
+    deployed = [r for r in history if r.status == records.DEPLOYED]
+    for old in deployed[:-1]:
+        store(op, ref, old.release, records.SUPERSEDED)
+
+
 def _drop(op: Operation, ref: Ref, revisions: list[Revision]) -> None:
     secrets = [revision.secret for revision in revisions]
     op.cluster.gather(lambda secret: op.cluster.delete(secret.ref, secret.uid), secrets)
@@ -154,8 +163,7 @@ class Rollout:
     def succeed(self) -> None:
         op, history = self._op, self._op.context.history(self._ref)
         self._store(records.DEPLOYED, self._revision.description)
-        for old in [r for r in history[:-1] if r.status == records.DEPLOYED]:
-            store(op, self._ref, old.release, records.SUPERSEDED)
+        _supersede(op, self._ref, history)
         _drop(op, self._ref, history[:-_REVISIONS_KEPT])
 
     def fail(self, error: DriverError) -> None:

@@ -8,7 +8,7 @@ from sandbox.proxy import Fault
 from tacker_k8s_driver.package import packer
 from tests import objects as o
 from tests import shared
-from tests.functional import scenarios, versions
+from tests.functional import charts, scenarios, versions
 from tests.functional.lab import assert_says, defined_in, names, uid, uids
 from tests.functional.versions import either_source, images, uses
 
@@ -243,4 +243,37 @@ def test_a_service_keeps_a_ready_endpoint_throughout(lab, source):
     assert len({obj["metadata"]["name"] for _, obj in seen}) == 1
     assert len(seen) >= 8
     assert min(ready(obj) for _, obj in seen) == 2
+    cnf.down()
+
+
+@pytest.mark.parametrize(
+    ("image", "next_step", "history"),
+    [
+        ("v2", "retry", ["superseded", "deployed"]),
+        ("INVALID", "repair", ["superseded", "failed", "deployed"]),
+    ],
+)
+def test_a_rollout_that_stops_at_its_last_write_leaves_one_deployed_revision(
+    lab, image, next_step, history
+):
+    proxy = lab.proxy()
+    cnf = versions.cnf(lab, "chart", version("v1", "1"), vim=proxy.vim).up()
+    second = versions.package(lab, "chart", version(image, "2"))
+    proxy.requests.clear()
+
+    def expire_at_superseding(_):
+        expired = any(r.is_write and r.path.endswith(".a.v1") for r in proxy.requests)
+        return Fault.TOKEN_EXPIRED if expired else None
+
+    proxy.rule = expire_at_superseding
+    operation = cnf.update(vnfdId=second)
+    assert "its record cannot be stored" in operation.fails()
+    proxy.lift()
+    assert charts.history(lab).count("deployed") == 2
+    if next_step == "retry":
+        operation.retry().completes()
+    else:
+        operation.mark_failed()
+        cnf.update().completes()
+    assert charts.history(lab) == history
     cnf.down()
