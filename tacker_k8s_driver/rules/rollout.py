@@ -213,10 +213,13 @@ def _not_yet_available(obj: Controller, cache: ObjectCache) -> list[Finding]:
     """Find the Pods that are ready, and that the controller does not count yet."""
     least = obj.min_ready_seconds
     reason = f"not yet ready for minReadySeconds ({least} s)"
+    ready = [pod for pod in cache.pods(obj) if pod.condition_is_true("Ready")]
+    # A controller that looks too early waits the whole time again (kubernetes#119352).
+    longest = 2 * least if obj.available < len(ready) else least
     return [
         diagnosis.of_named_pod(pod, Finding(pod.uid, State.SETTLING, reason))
-        for pod in cache.pods(obj)
-        if pod.condition_is_true("Ready") and cache.seconds_ready(pod) < least
+        for pod in ready
+        if cache.seconds_ready(pod) < longest
     ]
 
 

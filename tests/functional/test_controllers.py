@@ -110,7 +110,8 @@ def test_one_refusal_does_not_fail_a_set_that_waits_between_its_pods(lab):
     webhook = lab.enter_context(AdmissionWebhook(lab.cluster, lab.namespace, ["pods"]))
     refusals = iter(["not yet"])
     webhook.rule = lambda request: None if request["dryRun"] else next(refusals, None)
-    ordered = o.workload("StatefulSet", "db", replicas=2)
+    # The controller first looks before so slow a Pod is due, and then waits anew.
+    ordered = o.workload("StatefulSet", "db", "slow-1.5", replicas=2)
     ordered["spec"]["minReadySeconds"] = 8 * GRACE
     cnf = lab.cnf(ordered, failure_grace=4 * GRACE).up()
     assert lab.all("Event", fieldSelector="reason=FailedCreate")

@@ -201,16 +201,20 @@ def test_custom_kinds_take_turns_as_they_are_first_written():
 
 
 @pytest.mark.parametrize(
-    ("state", "seconds_ago", "gives_up"),
+    ("state", "seconds_ago", "available", "gives_up"),
     [
-        ("up", 10, False),
-        ("up", 100, True),
-        ("stopping", 0, False),
-        ("overdue", 0, True),
+        ("up", 10, 0, False),
+        ("up", 100, 1, True),
+        ("up", 100, 0, False),
+        ("up", 190, 0, True),
+        ("stopping", 0, 0, False),
+        ("overdue", 0, 0, True),
     ],
 )
-def test_a_refusal_is_borne_while_a_pod_settles(state, seconds_ago, gives_up):
-    obj = workload("Deployment", 2, 0, minReadySeconds=90)
+def test_a_refusal_is_borne_while_a_pod_settles(
+    state, seconds_ago, available, gives_up
+):
+    obj = workload("Deployment", 2, available, minReadySeconds=90)
     cache = cache_of(
         pod(0, state), event(1, "FailedCreate", "w"), seconds_ago=seconds_ago
     )
