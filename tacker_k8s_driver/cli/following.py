@@ -101,7 +101,11 @@ class Follower:
         return self.follow(started, what)
 
     def resume(self, failed: Occurrence, action: str) -> Occurrence:
-        occurrences.resume(self.tacker, failed, action)
+        if not occurrences.resume(self.tacker, failed, action):
+            output.remark(
+                f"Tacker showed no new attempt: the {action} failed at once, or no "
+                f"conductor has taken it yet. See {self.command('op', 'follow')} later."
+            )
         return self.follow(failed.id, action.capitalize())
 
     def follow(self, occurrence_id: str, what: str) -> Occurrence:

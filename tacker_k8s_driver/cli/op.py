@@ -2,6 +2,7 @@
 
 import argparse
 
+from tacker_k8s_driver.cli import output
 from tacker_k8s_driver.cli.following import Follower
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.tacker import Refused, Tacker
@@ -34,9 +35,9 @@ def _check_allowed(follower: Follower, action: str, occurrence: Occurrence) -> N
         raise DriverError(f"no {action} while {what}; {follower.next_step(occurrence)}")
 
 
-def _cancel(follower: Follower, running: Occurrence) -> None:
+def _cancel(follower: Follower, running: Occurrence) -> Occurrence:
     try:
-        occurrences.cancel(follower.tacker, running)
+        ended = occurrences.cancel(follower.tacker, running)
     except Refused as refusal:
         if refusal.status != 409:
             raise
@@ -44,6 +45,15 @@ def _cancel(follower: Follower, running: Occurrence) -> None:
         raise DriverError(
             f"{refusal}; try again later, or wait with {meanwhile}"
         ) from None
+    if ended.is_cancel_unconfirmed:
+        output.remark(
+            "No conductor has confirmed the cancel: "
+            "it has died, or it is busy outside the driver."
+        )
+    is_failed = ended.state == "FAILED_TEMP"
+    next_step = f"; {follower.next_step(ended)}" if is_failed else ""
+    follower.narrator.say(f"Its {ended.operation} is {ended.state}{next_step}")
+    return ended
 
 
 def run(args: argparse.Namespace) -> bool:
@@ -60,13 +70,11 @@ def run(args: argparse.Namespace) -> bool:
         ended = follower.resume(occurrence, args.action)
         if args.action == "retry" or ended.state != "ROLLED_BACK":
             return follower.conclude(ended)
+    elif args.action == "cancel":
+        ended = _cancel(follower, occurrence)
     else:
-        if args.action == "cancel":
-            _cancel(follower, occurrence)
-        else:
-            occurrences.mark_failed(tacker, occurrence)
+        occurrences.mark_failed(tacker, occurrence)
         ended = occurrences.show(tacker, occurrence.id)
-        next_step = f"; {follower.next_step(ended)}" if args.action == "cancel" else ""
-        follower.narrator.say(f"Its {ended.operation} is {ended.state}{next_step}")
+        follower.narrator.say(f"Its {ended.operation} is {ended.state}")
     follower.print_json(ended)
     return True

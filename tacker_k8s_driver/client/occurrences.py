@@ -15,6 +15,8 @@ _UNFINISHED = "(in,operationState,STARTING,PROCESSING,ROLLING_BACK,FAILED_TEMP)"
 _LONGEST_OUTAGE_SECONDS = 60
 # FAILED_TEMP stays in view until a conductor takes a retry or a rollback.
 _SECONDS_TO_RESUME = 15
+# A live conductor notices a cancel within a second. A dead one never does.
+_SECONDS_TO_STOP = 10
 
 
 def _path(occurrence_id: str) -> str:
@@ -84,18 +86,45 @@ def follow(
         time.sleep(next(pauses))
 
 
-def resume(tacker: Tacker, failed: Occurrence, action: str) -> None:
-    """Ask for a retry or a rollback, and return once a conductor has begun it."""
-    tacker.send("POST", f"{_path(failed.id)}/{action}")
-    end = time.monotonic() + _SECONDS_TO_RESUME
-    while time.monotonic() < end and show(tacker, failed.id).raw == failed.raw:
+def _wait_while(
+    tacker: Tacker,
+    occurrence_id: str,
+    holds: Callable[[Occurrence], bool],
+    seconds: float,
+) -> Occurrence:
+    """Return it as it was last seen, even if the time ran out."""
+    end = time.monotonic() + seconds
+    while holds(seen := show(tacker, occurrence_id)) and time.monotonic() < end:
         time.sleep(0.05)
+    return seen
+
+
+def _wait_until_stopped(tacker: Tacker, occurrence_id: str) -> Occurrence:
+    return _wait_while(
+        tacker, occurrence_id, lambda one: one.is_cancel_unconfirmed, _SECONDS_TO_STOP
+    )
+
+
+def resume(tacker: Tacker, failed: Occurrence, action: str) -> bool:
+    """Ask for a retry or a rollback, and say whether a conductor was seen to begin it.
+
+    Only another state shows that: the attempt before may still write its error.
+    """
+    tacker.send("POST", f"{_path(failed.id)}/{action}")
+    seen = _wait_while(
+        tacker, failed.id, lambda one: one.state == failed.state, _SECONDS_TO_RESUME
+    )
+    return seen.state != failed.state
 
 
 def mark_failed(tacker: Tacker, occurrence: Occurrence) -> None:
+    # A conductor that stops later would turn FAILED back into FAILED_TEMP.
+    if occurrence.is_cancel_unconfirmed:
+        _wait_until_stopped(tacker, occurrence.id)
     tacker.send("POST", f"{_path(occurrence.id)}/fail")
 
 
-def cancel(tacker: Tacker, occurrence: Occurrence) -> None:
+def cancel(tacker: Tacker, occurrence: Occurrence) -> Occurrence:
     body = {"cancelMode": "FORCEFUL"}
     tacker.send("POST", f"{_path(occurrence.id)}/cancel", json=body)
+    return _wait_until_stopped(tacker, occurrence.id)

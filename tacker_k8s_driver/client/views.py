@@ -19,6 +19,10 @@ from tacker_k8s_driver.model.fields import (
 
 # Each layer of Tacker puts these words before the driver's.
 _PREFIXES = re.compile(r"^(?:[A-Za-z ]+ failed for vnf [-0-9a-f]+, error: )+")
+# A cancel and a fail replace the error with Python's text of the one before it.
+_FORMER_ERROR = re.compile(
+    r"None|ProblemDetails\(.*?\bdetail='(?P<detail>.*)',status=.*\)", re.DOTALL
+)
 
 
 class VimConnection(View):
@@ -107,10 +111,19 @@ class Occurrence(View):
 
     @property
     def error(self) -> str:
-        """A retry that succeeds keeps the old text, and a cancel writes None."""
-        if self.state == "COMPLETED" or self._detail == "None":
+        """A retry that succeeds keeps the old text, and so does a cancel."""
+        if self.state == "COMPLETED" or self.is_cancel_unconfirmed:
             return ""
-        return _PREFIXES.sub("", self._detail)
+        detail = self._detail
+        while former := _FORMER_ERROR.fullmatch(detail):
+            detail = former["detail"] or ""
+        return _PREFIXES.sub("", detail)
+
+    @property
+    def is_cancel_unconfirmed(self) -> bool:
+        """A live conductor writes FAILED_TEMP again, when the driver has stopped."""
+        is_former = _FORMER_ERROR.fullmatch(self._detail) is not None
+        return self.state == "FAILED_TEMP" and is_former
 
     @cached_property
     def request(self) -> Json:

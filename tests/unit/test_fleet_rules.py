@@ -93,6 +93,34 @@ def test_how_a_failed_update_ended(detail, is_as_before):
     assert (error, update.is_as_before(error)) == (detail, is_as_before)
 
 
+def former(detail):
+    return (
+        "ProblemDetails(created_at=<?>,deleted=False,deleted_at=<?>,"
+        f"detail='{detail}',status=500,title='',updated_at=<?>)"
+    )
+
+
+@pytest.mark.parametrize(
+    ("state", "detail", "error", "is_unconfirmed"),
+    [
+        ("FAILED_TEMP", "None", "", True),
+        ("FAILED_TEMP", former("an earlier attempt's"), "", True),
+        (
+            "FAILED_TEMP",
+            "None of the Pods is ready",
+            "None of the Pods is ready",
+            False,
+        ),
+        ("FAILED", former("None"), "", False),
+        ("FAILED", former(former("a\nb',status=1")), "a\nb',status=1", False),
+        ("COMPLETED", "None", "", False),
+    ],
+)
+def test_the_error_after_a_cancel_or_a_fail(state, detail, error, is_unconfirmed):
+    shown = Occurrence({"operationState": state, "error": {"detail": detail}})
+    assert (shown.error, shown.is_cancel_unconfirmed) == (error, is_unconfirmed)
+
+
 def test_history_names_what_changed_and_gives_no_value():
     def revision(number, vnfd_id, **params):
         return InstanceRevision(number, vnfd_id, params)
