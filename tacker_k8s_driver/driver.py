@@ -12,7 +12,7 @@ from tacker.vnfm.infra_drivers.abstract_driver import VnfAbstractDriver
 from tacker.vnfm.infra_drivers.scale_driver import VnfScaleAbstractDriver
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.host import grants, vnfc_info
+from tacker_k8s_driver.host import database, grants, vnfc_info
 from tacker_k8s_driver.host.instance import Instance, instance_id_of
 from tacker_k8s_driver.host.sync import IdleInstance
 from tacker_k8s_driver.model.problems import DriverError
@@ -158,11 +158,21 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         aspect = scale_vnf_request.aspect_id
         _scale(context, vnf_instance.id, vnf_info, aspect, auth_attr)
 
-    def scale_resource_update(self, vnf_instance: Any, vnf_info: Any, **_: Any) -> None:
+    def scale_resource_update(
+        self,
+        context: Any,
+        vnf_instance: Any,
+        vnf_info: Any,
+        scale_vnf_request: Any,
+        **_: Any,
+    ) -> None:
         # Asks no cluster: if this raised in Tacker's failure handler, nothing would
         # free the op-occ. After a failure the VNFCs stay with the level, unchanged.
         if _SCALED in vnf_info:
             vnfc_info.update(vnf_instance, *vnf_info[_SCALED])
+        elif vnf_info["vnf_lcm_op_occ"].operation_state == "PROCESSING":
+            scale_type = scale_vnf_request.type
+            database.let_cancelled_scale_commit(context, vnf_instance.id, scale_type)
 
     def get_grant_resource(
         self, vnf_instance: Any, vnf_info: Any, scale_vnf_request: Any, **_: Any

@@ -11,6 +11,7 @@ from oslo_log import log
 from sqlalchemy.orm import Session
 from tacker.db import api
 from tacker.db.db_sqlalchemy import models
+from tacker.db.vnfm.vnfm_db import VNF
 
 from tacker_k8s_driver.deadline import pauses
 from tacker_k8s_driver.model.problems import DriverError
@@ -18,6 +19,7 @@ from tacker_k8s_driver.model.problems import DriverError
 LOG = log.getLogger("tacker_k8s_driver")
 ARTIFACTS = models.VnfPackageArtifactInfo.__table__
 INSTANCES = models.VnfInstance.__table__
+LEGACY_VNFS = VNF.__table__
 OCCURRENCES = models.VnfLcmOpOccs.__table__
 RESOURCES = models.VnfResource.__table__
 
@@ -100,6 +102,21 @@ def drop_dead_connection(context: Any) -> None:
             session.connection()  # raises until the database is back
 
     with_retries(ping)
+
+
+def let_cancelled_scale_commit(context: Any, instance_id: str, scale_type: str) -> None:
+    """Tacker's handler of a failed scale locks the legacy row, to set it to ERROR.
+
+    If a cancel has set that already, the handler never commits, and the lock fails the
+    next retry or rollback. So it gets the status that it expects, within its own
+    transaction, where nobody else sees that.
+    """
+    columns = LEGACY_VNFS.c
+    in_error = columns.id == instance_id, columns.status == "ERROR"
+    with contextlib.suppress(DatabaseError), _translated_errors():
+        if read(context, sa.select(columns.id).where(*in_error)):
+            pending = sa.update(LEGACY_VNFS).values(status=f"PENDING_{scale_type}")
+            context.session.execute(pending.where(*in_error))
 
 
 def read(context: Any, query: sa.Executable) -> list[Any]:

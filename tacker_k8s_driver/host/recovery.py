@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from oslo_config import cfg
 from tacker.common import coordination
-from tacker.db.vnfm.vnfm_db import VNF
 
 from tacker_k8s_driver.host import database, occurrences, progress
-from tacker_k8s_driver.host.database import INSTANCES
+from tacker_k8s_driver.host.database import INSTANCES, LEGACY_VNFS
 from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.store import utc_now
@@ -72,9 +71,9 @@ def _free(instance: Instance, occurrence: Occurrence) -> Step:
             session.execute(sa.update(INSTANCES).where(this).values(task_state=None))
             progress.store(session, instance.vnf.id, None)
             if began:
-                legacy = VNF.__table__
-                same = legacy.c.id == instance.vnf.id
-                session.execute(sa.update(legacy).where(same).values(status="ERROR"))
+                same = LEGACY_VNFS.c.id == instance.vnf.id
+                in_error = sa.update(LEGACY_VNFS).values(status="ERROR")
+                session.execute(in_error.where(same))
 
     then = "it can be retried or rolled back" if began else "it can be requested again"
     what = f"{occurrence.operation} {occurrence.id}"

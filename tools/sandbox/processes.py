@@ -105,6 +105,9 @@ class Processes:
         process.wait()
         self._reaper.stdin.write(f"-{process.pid}\n")
 
+    def send_signal(self, name, number):
+        os.killpg(self.running[name].pid, number)
+
     def wait_until_up(self, name, is_up, timeout=120):
         def up_and_alive():
             if self.running[name].poll() is not None:
