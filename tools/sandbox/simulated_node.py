@@ -186,19 +186,26 @@ def _register(api, name):
     api.patch(node, {"spec": {"taints": taints}})
 
 
-def _renew_lease(api, name):
-    lease = {
+def _lease(name):
+    # A node controller that has once seen it with no renewTime notices no renewal.
+    renewed = fates.now().replace("Z", ".000000Z")
+    spec = {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": renewed}
+    return {
         "apiVersion": "coordination.k8s.io/v1",
         "kind": "Lease",
         "metadata": {"name": name, "namespace": "kube-node-lease"},
-        "spec": {"holderIdentity": name, "leaseDurationSeconds": 40},
+        "spec": spec,
     }
-    with unless_status(409):
-        api.create(lease)
+
+
+def _renew_lease(api, name):
     while True:
-        renewed = fates.now().replace("Z", ".000000Z")
+        lease = _lease(name)
         with contextlib.suppress(*_FAULTS):
-            api.patch(lease, {"spec": {"renewTime": renewed}})
+            if api.find(lease):
+                api.patch(lease, lease)
+            else:
+                api.create(lease)
         time.sleep(5)
 
 
