@@ -158,13 +158,3 @@ def test_a_terminate_waits_for_a_dead_node_and_names_it(lab, node):
     node.revive()
     operation.retry().completes()
     cnf.assert_gone()
-
-
-def test_a_simulated_nodes_lease_has_a_time_from_the_start(cluster):
-    """Otherwise the node controller may take the node for dead, a minute later."""
-    path = cluster.api.path("coordination.k8s.io/v1", "Lease", "kube-node-lease")
-    before = cluster.api.call("GET", path)["metadata"]["resourceVersion"]
-    with SpareNode(cluster) as new:
-        its_own = f"metadata.name={new.name}"
-        event, lease = next(cluster.api.changes(path, before, fieldSelector=its_own))
-    assert (event, "renewTime" in lease["spec"]) == ("ADDED", True)

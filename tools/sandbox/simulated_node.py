@@ -60,7 +60,9 @@ class SimulatedPod:
         """Report the present status, and return whether to look again."""
         same_pod = {"uid": self.pod["metadata"]["uid"]}
         if self.stop_asked:
-            if self.pod["metadata"].get("deletionGracePeriodSeconds"):
+            meta = self.pod["metadata"]
+            # A deletion that is refused halfway leaves a grace period of 0 too.
+            if meta.get("deletionGracePeriodSeconds") or not meta.get("finalizers"):
                 self.api.delete(self.pod, gracePeriodSeconds=0, preconditions=same_pod)
             return False
         status, changing = self._status()
