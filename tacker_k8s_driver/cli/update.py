@@ -13,7 +13,7 @@ from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.views import Occurrence
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.operations import update as updates
+from tacker_k8s_driver.operations import goal
 from tacker_k8s_driver.package.update import is_as_before
 from tacker_k8s_driver.rules.changes import Action
 from tacker_k8s_driver.sources.context import Context
@@ -25,7 +25,7 @@ _UNKNOWN = "There is no telling what it would prune"
 def _losses_offline(member: Member, proposed: Proposal) -> list[str]:
     """Compare the two packages, for somebody who may not reach the cluster."""
     context = Context(member.settings, NO_INSTANCE_YET)
-    states = updates.states(proposed.definition, member.revisions, proposed.update)
+    states = goal.states(proposed.definition, member.revisions, proposed.update)
     old, new = (
         {m.ref.key: m.ref for m in manifests_of(state.cnf.to_install(context))}
         for state in states
@@ -59,8 +59,8 @@ def _check_took_effect(follower: Follower, member: Member, proposed: Proposal) -
     now = instances.show(follower.tacker, follower.instance.id)
     number, before = History(follower.tacker, now).revision_number, member.revisions
     if number == before[-1].number:
-        goal = updates.target_revision(proposed.definition, proposed.update, before)
-        if (goal.vnfd_id, goal.params) != (before[-1].vnfd_id, before[-1].params):
+        wanted = goal.target_revision(proposed.definition, proposed.update, before)
+        if (wanted.vnfd_id, wanted.params) != (before[-1].vnfd_id, before[-1].params):
             raise DriverError(
                 "Tacker healed the instance, and did not update it; "
                 "updates need the infra driver kubernetes_cnf, 0.2.0 or later"

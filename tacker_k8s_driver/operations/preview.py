@@ -12,6 +12,7 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import Controller, RunsPods
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.operations import update as updates
+from tacker_k8s_driver.operations.goal import problems_of_move, states
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules import comparison, masking, rollout
 from tacker_k8s_driver.rules.cache import ObjectCache
@@ -74,7 +75,7 @@ def _cnf_of(
     """Return what an update was to make, or at least with which values."""
     for update in (tried, replace(tried, vnfd_id=None)):
         with contextlib.suppress(DriverError):
-            return updates.states(definition, history, update)[1].cnf
+            return states(definition, history, update)[1].cnf
     return None
 
 
@@ -113,7 +114,7 @@ def run(
     """``unfinished`` has the updates that may have left a part of their work."""
     releases.recognize(op)
     history = updates.with_chart_versions(op, definition, history)
-    present, goal = updates.states(definition, history, update)
+    present, goal = states(definition, history, update)
     move = updates.Move(
         op,
         [present],
@@ -151,7 +152,7 @@ def run(
     is_moving = goal.cnf is not present.cnf and change_set.of(Action.KEEP)
     deployed = present.cnf.as_deployed(op.context) if is_moving else []
     defined = {manifest.ref.key for manifest in manifests_of(deployed)}
-    problems = [*update.problems, *updates.misfits(update, present, goal)]
+    problems = [*update.problems, *problems_of_move(update, present, goal)]
     return Preview(
         list(map(difference, shown)),
         [desired.ref for desired in due if desired.role is Role.HOOK],
