@@ -17,7 +17,8 @@ from tacker_k8s_driver.settings import MIB
 
 # For all the files of a request together.
 MOST_CHARACTERS = 16 * MIB
-_PLACEHOLDER = re.compile(rf"\$\{{({DATA_KEY.pattern})\}}")
+# With a second dollar sign before it, a placeholder is text, as in Flux.
+_PLACEHOLDER = re.compile(rf"(?P<escape>\$)?\$\{{(?P<name>{DATA_KEY.pattern})\}}")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NAMES = (("metadata", "name"), ("metadata", "generateName"))
 _NAMESPACE = ("metadata", "namespace")
@@ -59,6 +60,17 @@ class WithClusterValues(Manifest):
     """Holds values that may have been others when it was last applied."""
 
 
+@dataclass(frozen=True)
+class Unfilled:
+    """A ``${NAME}`` that stays as it is, since no variable has that name."""
+
+    name: str
+    # The object as it is written, and the field and whole text in which it stands.
+    manifest: Manifest
+    path: FieldPath
+    text: str
+
+
 def _why_unfit(variable: Variable, path: FieldPath) -> str | None:
     if variable.value is None:
         return "is not UTF-8 text"
@@ -76,6 +88,7 @@ class Substitution:
         self._variables = variables
         self._room = MOST_CHARACTERS
         self._origins: set[Origin] = set()
+        self.unfilled: list[Unfilled] = []
         self.used: set[str] = set()
         self.problems: list[Problem] = []
 
@@ -105,19 +118,26 @@ class Substitution:
             return [self._value(manifest, item, path, is_item=True) for item in value]
         if not isinstance(value, str) or "${" not in value:
             return value
-        if whole := _PLACEHOLDER.fullmatch(value):
-            variable = self._take(manifest, whole[1], path)
+        if (whole := _PLACEHOLDER.fullmatch(value)) and not whole["escape"]:
+            variable = self._take(manifest, whole, path)
             wanted = field_types.of(manifest.ref, path, is_item=is_item)
             return variable.as_type(wanted) if variable else value
 
         def inserted(match: re.Match[str]) -> str:
-            variable = self._take(manifest, match[1], path)
+            if match["escape"]:
+                self._origins.add(Origin.REQUEST)
+                return match[0][1:]
+            variable = self._take(manifest, match, path)
             return variable.text if variable else match[0]
 
         return _PLACEHOLDER.sub(inserted, value)
 
-    def _take(self, manifest: Manifest, name: str, path: FieldPath) -> Variable | None:
+    def _take(
+        self, manifest: Manifest, placeholder: re.Match[str], path: FieldPath
+    ) -> Variable | None:
+        name = placeholder["name"]
         if not (variable := self._variables.get(name)):
+            self.unfilled.append(Unfilled(name, manifest, path, placeholder.string))
             return None
         self.used.add(name)
         if reason := _why_unfit(variable, path):
