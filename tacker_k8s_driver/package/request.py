@@ -34,6 +34,14 @@ def flag(value: Any) -> bool:
     return str(value).lower() == "true"
 
 
+def switch(params: Mapping[str, Any], parameter: str) -> bool:
+    """Unlike ``flag``, it takes no mistyped word for false."""
+    value = params.get(parameter)
+    if value is not None and str(value).lower() not in ("true", "false"):
+        raise _invalid(parameter, "must be true or false")
+    return flag(value)
+
+
 def _texts(value: Any) -> tuple[str, ...] | None:
     """Take one text or a list of them. Anything else gives None."""
     values = [value] if isinstance(value, str) else value or []
@@ -161,6 +169,7 @@ class Request:
     vdu_mapping: dict[str, MappedWorkload]
     releases: tuple[Release, ...]
     replica_values: dict[str, str]
+    creates_namespace: bool = False
     customization: Customization = field(default_factory=Customization)
     declared: Mapping[str, Declared] = field(default_factory=dict)
     # What it was read from.
@@ -198,7 +207,12 @@ class Request:
         for aspect, path in replica_values.items():
             at = f"helm_replica_values.{aspect}"
             _matching(path, re.compile(r"[^=,\s]+"), at, "the path of a chart value")
-        return cls(files, namespace, _vdu_mapping(params), releases, replica_values)
+        creates = switch(params, "create_namespace")
+        if creates and not namespace:
+            raise _invalid("create_namespace", "needs a namespace")
+        return cls(
+            files, namespace, _vdu_mapping(params), releases, replica_values, creates
+        )
 
 
 def release_names(params: Mapping[str, Any]) -> list[str]:

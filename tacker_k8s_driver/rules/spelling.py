@@ -58,10 +58,12 @@ _REQUEST_KEYS = (
 )
 _PARAMETERS = (
     FILES,
+    "create_namespace",
     "customize",
     "delete_timeout",
     "failure_grace",
     "helm_replica_values",
+    "keep_data",
     "namespace",
     "ready_timeout",
     "use_helm",

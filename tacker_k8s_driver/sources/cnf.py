@@ -8,11 +8,13 @@ from functools import cached_property
 from tacker_k8s_driver.helm.process import MissingHelm
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key
+from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.problems import Cancelled, DriverError, Problem
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.reader import Contents
 from tacker_k8s_driver.package.request import Release, Request
-from tacker_k8s_driver.rules import namespaces, patches, spelling
+from tacker_k8s_driver.rules import namespaces, ownership, patches, spelling
+from tacker_k8s_driver.rules.changes import Desired
 from tacker_k8s_driver.rules.ownership import Role
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tacker_k8s_driver.sources import cluster_values
@@ -96,7 +98,19 @@ class Cnf:
         self._variables(context)
 
     def _files(self, context: Context) -> list[Stage]:
-        return self._file_source.stages(context, self._variables(context))
+        stages = self._file_source.stages(context, self._variables(context))
+        return [*self._namespace_stage(context, stages), *stages]
+
+    def _namespace_stage(self, context: Context, files: list[Stage]) -> list[Stage]:
+        """Return the Namespace of ``create_namespace``, unless the files define it."""
+        ref = kinds.NAMESPACE.within("", self.namespace)
+        defined = {manifest.ref.key for manifest in manifests_of(files)}
+        if not self.request.creates_namespace or ref.key in defined:
+            return []
+        stub = Manifest(ref.as_stub(), "create_namespace", 1)
+        manifest = stub.with_fields("metadata", namespace=None)
+        context.learn_kinds([manifest])
+        return [Stage([Desired(ownership.labelled(manifest, context.owner))])]
 
     def _deployed_files(self, context: Context) -> list[Stage]:
         releases = (r for r in context.inventory.values() if r.role is Role.RELEASE)
