@@ -1,16 +1,37 @@
-"""Asks a person at a terminal before something is deleted."""
+"""Has a loss confirmed: by a person at a terminal, or by --yes."""
 
 import argparse
 import sys
+from collections.abc import Sequence
 
+from tacker_k8s_driver.cli import output
 from tacker_k8s_driver.model.problems import DriverError
 
 
+def _is_at_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
 def is_needed(args: argparse.Namespace) -> bool:
-    return not args.yes and sys.stdin is not None and sys.stdin.isatty()
+    return not args.yes and _is_at_terminal()
 
 
 def ask(question: str) -> None:
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    print(f"{output.printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise DriverError("not confirmed, so nothing was changed")
+
+
+def require(args: argparse.Namespace, question: str, lines: Sequence[str] = ()) -> None:
+    """Return if the answer is yes. ``lines`` say what would happen."""
+    if args.yes:
+        return
+    if not _is_at_terminal():
+        raise DriverError(
+            *lines,
+            f'there is no terminal to ask "{question}", so nothing was changed; '
+            "give --yes to go ahead",
+        )
+    for line in lines:
+        output.remark(output.printable(line))
+    ask(question)
