@@ -137,6 +137,7 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
     ) -> None:
         access_info = vim_connection_info.access_info
         instance = Instance.under_operation(context, vnf_instance, access_info)
+        instance.sign()
         if instance.update:
             update.run_as_vnfc_heal(instance, instance.update)
         else:

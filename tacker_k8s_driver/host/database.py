@@ -11,16 +11,20 @@ from oslo_log import log
 from sqlalchemy.orm import Session
 from tacker.db import api
 from tacker.db.db_sqlalchemy import models
-from tacker.db.vnfm.vnfm_db import VNF
+from tacker.db.vnfm.vnfm_db import VNF, VNFD
 
 from tacker_k8s_driver.deadline import pauses
 from tacker_k8s_driver.model.problems import DriverError
 
 LOG = log.getLogger("tacker_k8s_driver")
 ARTIFACTS = models.VnfPackageArtifactInfo.__table__
+DESCRIPTORS = models.VnfPackageVnfd.__table__
+INSTANTIATED = models.VnfInstantiatedInfo.__table__
 INSTANCES = models.VnfInstance.__table__
+LEGACY_VNFDS = VNFD.__table__
 LEGACY_VNFS = VNF.__table__
 OCCURRENCES = models.VnfLcmOpOccs.__table__
+PACKAGES = models.VnfPackage.__table__
 RESOURCES = models.VnfResource.__table__
 
 # Giving up gains little: without its database Tacker cannot record a failure.

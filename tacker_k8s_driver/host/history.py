@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tacker_k8s_driver.host import database
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from tacker_k8s_driver.host import database, package_usage
+from tacker_k8s_driver.host.database import INSTANCES, LEGACY_VNFS
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.package import Package
 from tacker_k8s_driver.host.store import utc_now
@@ -54,15 +58,25 @@ def commit(
         )
     old_vnfd_id, params = vnf.vnfd_id, revisions.to_stored([*history[:-1], new])
 
-    def store(_session: object) -> None:
+    def store(session: Session) -> None:
         if new.vnfd_id != old_vnfd_id:
-            # The call that modify makes. It also moves the packages' usage states.
-            keys = ("vnfd_id", "package_uuid", "vnf_provider", "vnf_product_name")
-            facts = {k: getattr(descriptor, k) for k in (*keys, "vnf_software_version")}
-            this = {"vnf_instance_id": vnf.id}
-            vnf.update(context, this, {"vnfd_id": new.vnfd_id}, facts, old_vnfd_id)
-            vnf.vnfd_version = descriptor.vnfd_version
+            _name_package(session, vnf.id, descriptor)
+            package_usage.hand_over(
+                session, new.vnfd_id, vnf.tenant_id, context.project_id
+            )
         vnf.instantiated_vnf_info.additional_params = params
         vnf.save()
+        if new.vnfd_id != old_vnfd_id:
+            package_usage.refresh(session, {r.vnfd_id for r in history})
 
     database.write(context, store)
+
+
+def _name_package(session: Session, instance_id: str, descriptor: Any) -> None:
+    """Tacker's own call for this fails for a member's last instance of a package."""
+    keys = ("vnf_provider", "vnf_product_name", "vnf_software_version", "vnfd_version")
+    facts = {key: getattr(descriptor, key) for key in keys}
+    facts["vnf_pkg_id"] = descriptor.package_uuid
+    for table, values in ((INSTANCES, facts), (LEGACY_VNFS, {})):
+        statement = sa.update(table).where(table.c.id == instance_id)
+        session.execute(statement.values(vnfd_id=descriptor.vnfd_id, **values))

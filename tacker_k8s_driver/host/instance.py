@@ -1,6 +1,7 @@
 """A VNF instance as Tacker knows it: its package, its levels, and its cluster."""
 
 import contextlib
+import importlib.metadata
 import logging
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import replace
@@ -39,6 +40,7 @@ from tacker_k8s_driver.sources.definition import Definition
 LOG = log.getLogger("tacker_k8s_driver")
 # Tacker copies instance_id to vnf.instance_id, a VARCHAR(12800).
 _LONGEST_INSTANCE_ID = 12_000
+_VERSION = importlib.metadata.version("tacker-k8s-driver")
 _UNDER_WAY = "(being instantiated)"
 
 
@@ -89,6 +91,9 @@ class Instance:
     ) -> Self:
         """``vnf_dict`` is Tacker's legacy row, which an operation's calls share."""
         occurrence = Occurrence.running(context, vnf.id)
+        if context.project_id != vnf.tenant_id:
+            # Tacker gives it the admin's project, where the owner could not settle it.
+            occurrence.update(tenant_id=vnf.tenant_id)
         return cls(context, vnf, access_info, occurrence, vnf_dict)
 
     @classmethod
@@ -132,9 +137,19 @@ class Instance:
         # With an instance_id, Tacker reports error point 4 for any failure.
         self.info.instance_id = _UNDER_WAY
         self.info.additional_params = params
+        self.sign()
         database.with_retries(self.vnf.save)
         if not self.is_healing:
             self.set_levels(self.flavour.first_levels(request.instantiation_level_id))
+
+    def sign(self) -> None:
+        """Note in memory that this driver runs the instance."""
+        noted = dict(self.vnf.vnf_metadata or {})
+        if noted.get(metadata.DRIVER) != _VERSION:
+            self.vnf.vnf_metadata = noted | {metadata.DRIVER: _VERSION}
+        # Tacker stores the type as the request spelt it, and scales only by this word.
+        for link in self.vnf.vim_connection_info or ():
+            link.vim_type = "kubernetes"
 
     @property
     def may_have_other_pods(self) -> bool:

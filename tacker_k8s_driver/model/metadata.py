@@ -4,4 +4,8 @@ Tacker shows a key with an underscore in camelCase, so these have none.
 """
 
 NAMESPACE = "namespace"
+# The version of the driver that last ran an operation. Others ignore ``keep_data``.
+DRIVER = "tacker-k8s-driver/version"
+# What a terminate left, parted by commas.
+KEPT = "tacker-k8s-driver/kept"
 PROGRESS = "tacker-k8s-driver/progress"

@@ -83,6 +83,12 @@ def history(
     return [*listed, replace(present, number=last.number + 1, operation_id="")]
 
 
+def previous_vnfd_id(stored: Mapping[str, Any]) -> str | None:
+    """Return the package that the instance had before its present one."""
+    packages = [entry["vnfdId"] for entry in stored.get(KEY) or ()]
+    return next((one for one in reversed(packages) if one != packages[-1]), None)
+
+
 def to_stored(revisions: Sequence[InstanceRevision]) -> Json:
     """Return the additionalParams of an instance that is at the last of these."""
     return revisions[-1].params | {KEY: [_to_entry(r) for r in revisions[-KEPT:]]}

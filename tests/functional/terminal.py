@@ -57,6 +57,9 @@ class Terminal:
         for name, value in variables.items():
             self._monkeypatch.setenv(name, str(value))
 
+    def log_in_as(self, vnfm):
+        self.export(OS_AUTH_TYPE="admin_token", OS_TOKEN=vnfm.token or "member")
+
     def __call__(self, *words):
         out, err = io.StringIO(), io.StringIO()
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):

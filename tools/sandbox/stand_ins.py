@@ -7,10 +7,19 @@ from pathlib import Path
 from oslo_config import cfg
 from tacker import context
 
-PROJECT = "0123456789abcdef0123456789abcdef"
+from sandbox.vnfm import ADMIN_TOKEN, ADMINS_PROJECT, PROJECT
+
 _SERVICE_USER = (
     "auth_url username password project_name user_domain_name project_domain_name"
 )
+
+
+def _caller(token):
+    """A token ``member:PROJECT`` names the project of which the caller is a member."""
+    is_admin = token == ADMIN_TOKEN
+    project = ADMINS_PROJECT if is_admin else token.partition("member:")[2] or PROJECT
+    roles = ["member", "reader", *["admin"] * is_admin]
+    return context.Context("sandbox", project, is_admin, roles=roles)
 
 
 def admit_everyone(_global_conf):
@@ -19,16 +28,11 @@ def admit_everyone(_global_conf):
             cfg.CONF.register_opt(cfg.StrOpt(name), "keystone_authtoken")
 
     def wrap(application):
-        def as_administrator(environ, start_response):
-            environ["tacker.context"] = context.Context(
-                user_id="sandbox",
-                tenant_id=PROJECT,
-                is_admin=True,
-                roles=["admin", "member", "reader"],
-            )
+        def admitted(environ, start_response):
+            environ["tacker.context"] = _caller(environ.get("HTTP_X_AUTH_TOKEN", ""))
             return application(environ, start_response)
 
-        return as_administrator
+        return admitted
 
     return wrap
 

@@ -18,7 +18,7 @@ class TackerHost:
     """``options`` maps a section of tacker.conf to values that override ours.
 
     ``entry_points`` declares more plugins, in the form of entry_points.txt.
-    With no ``keystone``, everybody is admitted.
+    With no ``keystone``, everybody is admitted, by default as a project's member.
     """
 
     def __init__(

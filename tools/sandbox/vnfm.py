@@ -9,13 +9,22 @@ import urllib3
 
 from sandbox.processes import wait_for
 
+# Without Keystone, a caller with no token is a member of the first.
+PROJECT, ADMINS_PROJECT = "0123456789abcdef0123456789abcdef", "ad" * 16
+ADMIN_TOKEN = "admin"
 _SETTLED = {"COMPLETED", "FAILED_TEMP", "FAILED", "ROLLED_BACK"}
 
 
 class Vnfm:
-    def __init__(self, url):
-        self.url, self.token = url, None
+    def __init__(self, url, token=None):
+        self.url, self.token = url, token
         self._pool = urllib3.PoolManager(maxsize=32, retries=False, timeout=120)
+
+    def as_admin(self):
+        return Vnfm(self.url, ADMIN_TOKEN)
+
+    def as_member_of(self, project):
+        return Vnfm(self.url, f"member:{project}")
 
     def send(self, method, path, body=None):
         media = "application/zip" if isinstance(body, bytes) else "application/json"
