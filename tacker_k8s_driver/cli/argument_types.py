@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from tacker_k8s_driver.package.checks import DATA_KEY, DATA_KEY_IS
+from tacker_k8s_driver.package.edits import source_entry
 from tacker_k8s_driver.package.request import NAMESPACE
 
 VERSION = re.compile(r"\w[-+.~\w]{0,62}", re.ASCII)
@@ -24,7 +25,9 @@ def name(given: str) -> str:
 
 def existing(given: str) -> Path:
     if not os.path.exists(given):
-        raise argparse.ArgumentTypeError(f"no such file or folder: {given}")
+        # It may be a KEY=VALUE that has lost its option.
+        shown = re.sub("=.+", "=...", given, flags=re.S)
+        raise argparse.ArgumentTypeError(f"no such file or folder: {shown}")
     return Path(given)
 
 
@@ -52,13 +55,31 @@ def declaration(given: str) -> tuple[str, str | None]:
 def assignment(given: str) -> tuple[str, str]:
     key, value = declaration(given)
     if value is None:
-        raise argparse.ArgumentTypeError(f"write {key}=...")
+        raise argparse.ArgumentTypeError("write NAME=VALUE")
     return key, value
 
 
 def chart_setting(given: str) -> str:
     if not re.match("[^=]+=", given):
         raise argparse.ArgumentTypeError("write KEY=VALUE")
+    return text(given)
+
+
+def values_source(given: str) -> dict[str, str]:
+    if not (entry := source_entry(given)):
+        raise argparse.ArgumentTypeError("write secret/NAME or configmap/NAME")
+    return entry
+
+
+def variables_source(given: str) -> dict[str, str]:
+    if "key" in (entry := values_source(given)):
+        raise argparse.ArgumentTypeError("name no key, since each key is a variable")
+    return entry
+
+
+def removal(given: str) -> str:
+    if not given or re.search(r"(?<!\\)=", given):
+        raise argparse.ArgumentTypeError("write a name or a path, with no value")
     return text(given)
 
 

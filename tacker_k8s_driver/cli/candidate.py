@@ -2,9 +2,10 @@
 
 import argparse
 import tempfile
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from tacker_k8s_driver.cli import argument_types, inputs, pack
 from tacker_k8s_driver.cli.pack_inputs import PackInputs
@@ -17,6 +18,12 @@ from tacker_k8s_driver.package.csar import Csar
 from tacker_k8s_driver.package.request import Declared
 from tacker_k8s_driver.settings import Settings
 
+_REFUSED = "Tacker refused the package, and only its conductor's log says why"
+_SPENT_ID = (
+    "it takes an id only once, even if that package was deleted or is another "
+    "project's. Give this one a new descriptor_id, as `pack --version` or `--name` does"
+)
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -26,21 +33,44 @@ class Candidate:
     request: Json | None = None
     zip_file: Path | None = None
     is_onboarded: bool = False
+    # This command has packed it, and so may give it another id.
+    is_packed: bool = False
+    # The user's own names for its files.
+    shown_as: Mapping[str, str] = field(default_factory=dict)
 
-    def onboard(self, packages: Packages, say: Callable[[str], None]) -> None:
+    def _contents(self) -> dict[str, bytes]:
+        return {path: self.files.read(path, -1) for path in self.files.paths}
+
+    def with_id(self, vnfd_id: str) -> Self:
+        files = packer.with_id(self._contents(), self.vnfd_id, vnfd_id)
+        return replace(self, files=csar.of_contents(files), vnfd_id=vnfd_id)
+
+    def _upload(self, packages: Packages) -> bool:
+        if self.zip_file:
+            return packages.onboard(self.vnfd_id, self.zip_file)
+        with tempfile.TemporaryDirectory() as folder:
+            archive = Path(folder, "package.zip")
+            archive.write_bytes(packer.zipped(self._contents()))
+            return packages.onboard(self.vnfd_id, archive)
+
+    def onboard(self, packages: Packages, say: Callable[[str], None]) -> str:
+        """Return the id under which Tacker has it."""
+        if self.is_packed and (known := packages.copy_of(self.vnfd_id)):
+            return known
         if self.is_onboarded or packages.has(self.vnfd_id, self.files):
-            return
+            return self.vnfd_id
         # Tacker would give no reason for refusing it.
         raise_if_any(onboarding.examine(self.files, Settings()).errors)
-        with tempfile.TemporaryDirectory() as folder:
-            archive = self.zip_file or Path(folder, "package.zip")
-            if not self.zip_file:
-                contents = {
-                    path: self.files.read(path, -1) for path in self.files.paths
-                }
-                archive.write_bytes(packer.zipped(contents))
-            packages.onboard(self.vnfd_id, archive)
-        say(f"Onboarded the package, as VNFD {self.vnfd_id}")
+        sent = self
+        if not sent._upload(packages):
+            subject = f"VNFD {self.vnfd_id}"
+            if not self.is_packed:
+                raise DriverError(Problem(f"{_REFUSED}; {_SPENT_ID}", subject=subject))
+            sent = self.with_id(packer.id_for_copy(self.vnfd_id))
+            if not sent._upload(packages):
+                raise DriverError(Problem(_REFUSED, subject=subject))
+        say(f"Onboarded the package, as VNFD {sent.vnfd_id}")
+        return sent.vnfd_id
 
 
 def _version(found: PackInputs) -> str:
@@ -69,7 +99,13 @@ def _packed(
             getattr(args, "namespace", None),
         ),
     )
-    return Candidate(csar.of_contents(packed.files), packed.vnfd_id, packed.request)
+    return Candidate(
+        csar.of_contents(packed.files),
+        packed.vnfd_id,
+        packed.request,
+        is_packed=True,
+        shown_as={path: shown for shown, path in found.manifests.items()},
+    )
 
 
 def _opened(path: Path) -> Candidate:
@@ -96,8 +132,7 @@ def load(
     if isinstance(args.package, Path) and not csar.is_package(args.package):
         return _packed(args, variables, product, has_aspects)
     if args.package_version or args.scalable:
-        reason = "is a package already, with its own version and aspects"
-        raise DriverError(Problem(reason, str(args.package)))
+        raise pack.packed_already(args.package)
     if isinstance(args.package, Path):
         return _opened(args.package)
     return Candidate(onboarded(args.package), args.package, is_onboarded=True)

@@ -2,8 +2,9 @@
 
 import argparse
 import uuid
+from dataclasses import replace
 
-from tacker_k8s_driver.cli import candidate, inputs, output, site_values
+from tacker_k8s_driver.cli import candidate, hints, inputs, output, site_values, summary
 from tacker_k8s_driver.cli.candidate import Candidate
 from tacker_k8s_driver.cli.following import Follower, Narrator
 from tacker_k8s_driver.client import instances
@@ -12,7 +13,7 @@ from tacker_k8s_driver.client.tacker import Refused, Tacker
 from tacker_k8s_driver.client.views import Occurrence, VnfInstance
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.package import values_files
+from tacker_k8s_driver.sources import editing
 
 
 def _check_name_is_free(args: argparse.Namespace, tacker: Tacker) -> None:
@@ -35,18 +36,30 @@ def _flavour_id(given: inputs.Given) -> str:
     return known[0]
 
 
-def _request(args: argparse.Namespace, package: Candidate, own: Json | None) -> Json:
+def _given(
+    args: argparse.Namespace, packages: Packages
+) -> tuple[Candidate, inputs.Given]:
+    """Raise for all that can be told before anything is onboarded."""
+    edits = site_values.edits(args)
+    own = inputs.read_request(args.request) if args.request else None
+    params = inputs.params_of(own or {})
+    site_values.keep_credentials_out(edits, params)
+    package = candidate.load(
+        args, packages.files, editing.variable_names(params, edits)
+    )
     body = package.request if own is None else own
-    given = inputs.Given(package.files, body, args.namespace)
-    changes = site_values.patch(args, given.params, given.defaults)
-    request = {
-        **(body or {}),
-        "flavourId": (body or {}).get("flavourId") or _flavour_id(given),
-        "additionalParams": values_files.overlaid(given.params, changes),
-    }
-    # Raises for a bad parameter, flavour or level, before anything is onboarded.
-    inputs.Given(package.files, request, None).check()
-    return request
+    given = inputs.Given(
+        package.files, body, args.namespace, edits, args.create_namespace
+    )
+    if body is not None and not body.get("flavourId"):
+        given = replace(given, body=body | {"flavourId": _flavour_id(given)})
+    given.check()
+    return package, given.with_required_variables(package.shown_as)
+
+
+def _request(given: inputs.Given) -> Json:
+    body = given.body or {"flavourId": _flavour_id(given)}
+    return body | {"additionalParams": given.params}
 
 
 def _create(tacker: Tacker, name: str, vnfd_id: str) -> VnfInstance:
@@ -73,24 +86,24 @@ def _clean_up(follower: Follower, failed: Occurrence) -> bool:
 def run(args: argparse.Namespace) -> bool:
     tacker, narrator = Tacker(args.os_cloud), Narrator(as_json=bool(args.output))
     _check_name_is_free(args, tacker)
-    own = inputs.read_request(args.request) if args.request else None
-    in_request = site_values.stored_variables(inputs.params_of(own or {}))
     with Packages(tacker) as packages:
-        names = [*in_request, *site_values.variables(args)]
-        package = candidate.load(args, packages.files, names)
-        request = _request(args, package, own)
+        package, given = _given(args, packages)
+        request = _request(given)
         if args.vim:
             vim = instances.kubernetes_vim(instances.vims(tacker), args.vim)
             link = {"id": str(uuid.uuid4()), "vimId": vim.id, "vimType": vim.type}
             request["vimConnectionInfo"] = [link]
-        package.onboard(packages, narrator.say)
-    instance = _create(tacker, args.instance, package.vnfd_id)
+        vnfd_id = package.onboard(packages, narrator.say)
+    instance = _create(tacker, args.instance, vnfd_id)
     follower = Follower(args, tacker, instance, narrator)
     try:
         ended = follower.operate("instantiate", request, "Instantiate")
     except Refused:  # the request, so no operation has begun
         tacker.send("DELETE", instances.path_of(instance.id))
         raise
-    if ended.state == "COMPLETED" or args.keep:
+    if ended.state == "COMPLETED":
+        narrator.say(summary.of(given, instances.show(tacker, instance.id)))
         return follower.conclude(ended)
-    return _clean_up(follower, ended)
+    succeeded = follower.conclude(ended) if args.keep else _clean_up(follower, ended)
+    hints.tell(ended.error.splitlines())
+    return succeeded

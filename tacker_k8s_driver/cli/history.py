@@ -3,36 +3,13 @@
 import argparse
 from collections.abc import Sequence
 
-from tacker_k8s_driver.cli import output
+from tacker_k8s_driver.cli import named_values, output
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.tacker import Tacker
-from tacker_k8s_driver.helm import values
-from tacker_k8s_driver.model.fields import Json, each
-from tacker_k8s_driver.package import customization
-from tacker_k8s_driver.package.request import FILES, RELEASES
+from tacker_k8s_driver.package.request import FILES
 from tacker_k8s_driver.rules.revisions import InstanceRevision
-
-
-def _settings(params: Json) -> dict[str, object]:
-    """Return each value by a short name. The list of files goes with the package."""
-    found: dict[str, object] = {}
-    for key, value in params.items():
-        if key == customization.KEY and isinstance(value, dict):
-            variables = value.get("variables") or {}
-            found |= {f"variable {name}": given for name, given in variables.items()}
-            found |= {f"{key}.{k}": v for k, v in value.items() if k != "variables"}
-        elif key not in (FILES, RELEASES, "use_helm"):
-            found[key] = value
-    for release in each(params, RELEASES):
-        own = dict(release)
-        name, settings = own.pop("helmreleasename", ""), own.pop("helmparameter", None)
-        settings = [settings] if isinstance(settings, str) else settings or []
-        tree = values.parse(settings, own.pop("helmvalues", None))
-        for path, value in values.leaves(tree):
-            found[f"value {'.'.join(map(str, path))} of {name}"] = value
-        found |= {f"{key} of {name}": value for key, value in own.items()}
-    return found
+from tacker_k8s_driver.sources import exposure
 
 
 def changes(
@@ -52,8 +29,7 @@ def changes(
         for name, version in revision.chart_versions.items()
         if last.chart_versions.get(name, version) != version
     ]
-    old, new = _settings(last.params), _settings(revision.params)
-    return found + [key for key in old | new if old.get(key, ...) != new.get(key, ...)]
+    return found + named_values.changed(last.params, revision.params)
 
 
 def run(args: argparse.Namespace) -> bool:
@@ -67,7 +43,7 @@ def run(args: argparse.Namespace) -> bool:
                 | {
                     "version": r.software_version,
                     "changed": changed,
-                    "params": r.params,
+                    "params": exposure.masked(r.params),
                 }
                 for r, changed in entries
             ]

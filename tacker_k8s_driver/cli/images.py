@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import replace
 
-from tacker_k8s_driver.cli import inputs, output
+from tacker_k8s_driver.cli import inputs, local_package, output
 from tacker_k8s_driver.model.problems import raise_if_any
 from tacker_k8s_driver.package.image_names import Image
 from tacker_k8s_driver.rules import images
@@ -11,7 +11,7 @@ from tacker_k8s_driver.sources.stage import problems_of, with_hooks
 
 
 def run(args: argparse.Namespace) -> bool:
-    given = inputs.load(args)
+    given = local_package.load(args)
     site = given.request.customization
     # The rules are applied below, so that each image's original is known too.
     request = replace(given.request, customization=replace(site, images=()))

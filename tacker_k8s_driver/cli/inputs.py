@@ -1,33 +1,33 @@
 """The package and request that lint, plan, try and images are given."""
 
-import argparse
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from tacker_k8s_driver.model.fields import Json, each
+from tacker_k8s_driver.cli import placeholders
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.package import (
     csar,
-    customization,
     defaults,
     definitions,
     json_reader,
     reader,
-    values_files,
 )
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.defaults import Defaults
 from tacker_k8s_driver.package.documents import Allowance, SyntaxProblem
+from tacker_k8s_driver.package.edits import Edits
 from tacker_k8s_driver.package.request import FILES, RELEASES, Request, with_overrides
 from tacker_k8s_driver.package.vnfd import Flavour
 from tacker_k8s_driver.rules import spelling
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.sources import editing
 from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.context import Context
 from tacker_k8s_driver.sources.stage import Stage, manifests_of
@@ -51,9 +51,9 @@ class Given:
     # The instantiate request; None stands for one that lists every manifest.
     body: Json | None
     namespace: str | None
-    # From the command line, over the request's own.
-    variables: Json = field(default_factory=dict)
-    chart_values: Json = field(default_factory=dict)
+    # From the command line, over the request.
+    edits: Edits = field(default_factory=Edits)
+    creates_namespace: bool = False
 
     @cached_property
     def defaults(self) -> Defaults:
@@ -67,12 +67,6 @@ class Given:
         named = self.defaults.params.keys() & {FILES, RELEASES}
         return self.body is None and not self.package.is_plain and not named
 
-    def _with_chart_values(self, params: Json) -> Json:
-        if not (releases := each(self.defaults.under(params), RELEASES)):
-            raise DriverError("--values needs a chart, and the request has none")
-        top = {"helmvalues": self.chart_values}
-        return params | {RELEASES: [values_files.overlaid(r, top) for r in releases]}
-
     @cached_property
     def params(self) -> Json:
         """The request's own, without the package's defaults."""
@@ -82,14 +76,13 @@ class Given:
         if self.guesses_files:
             paths = [path for path in paths if path != defaults.PATH]
             chosen[FILES] = [p for p in paths if p.endswith(csar.MANIFEST_SUFFIXES)]
-        elif self.package.is_plain and not self.defaults.params:
-            chosen[FILES] = paths
+        elif self.package.is_plain:
+            chosen[FILES] = self.defaults.params.get(FILES, [])
         if self.namespace:
             chosen["namespace"] = self.namespace
-        if self.variables:
-            chosen[customization.KEY] = {"variables": self.variables}
-        merged: Json = values_files.overlaid(params, chosen)
-        return self._with_chart_values(merged) if self.chart_values else merged
+        if self.creates_namespace:
+            chosen["create_namespace"] = True
+        return editing.first_params(params | chosen, self.edits, self.defaults)
 
     @cached_property
     def settings(self) -> Settings:
@@ -138,6 +131,18 @@ class Given:
         """Raise for a parameter, a flavour or a level that the driver would refuse."""
         _ = self.settings, self.replica_policy
         raise_if_any(self.request.customization.problems)
+
+    def with_required_variables(
+        self, shown_as: Mapping[str, str] | None = None
+    ) -> Self:
+        """Raise for a ``${NAME}`` that nothing can fill, and require the others."""
+        names = placeholders.required_variables(
+            self.request, self.artifacts, (), shown_as
+        )
+        if not names:
+            return self
+        required = names | dict(self.request.customization.required)
+        return replace(self, edits=replace(self.edits, required_variables=required))
 
     def offline_stages(
         self, request: Request | None = None, *, is_partial: bool = False
@@ -194,39 +199,3 @@ def read_request(path: Path) -> Json:
     if not isinstance(body, dict):
         raise DriverError(Problem("a request must be a JSON object", f"{path}:1"))
     return body
-
-
-def variables(files: Sequence[Path], pairs: Sequence[tuple[str, str]]) -> Json:
-    found: Json = {}
-    for file in files:
-        found |= values_files.variables(str(file), file.read_bytes(), Settings())
-    return found | dict(pairs)
-
-
-def chart_values(files: Sequence[Path]) -> Json:
-    tree: Json = {}
-    for file in files:
-        layer = values_files.chart_values(str(file), file.read_bytes(), Settings())
-        tree = values_files.overlaid(tree, layer)
-    return tree
-
-
-def load(args: argparse.Namespace) -> Given:
-    request = getattr(args, "request", None)
-    if packages := [path for path in args.inputs if csar.is_package(path)]:
-        if len(args.inputs) > 1:
-            raise DriverError(
-                Problem("is a package, and must be given alone", str(packages[0]))
-            )
-        package = csar.of_package(packages[0], Settings())
-        if not request and request_beside(packages[0]).is_file():
-            request = request_beside(packages[0])
-    else:
-        package = csar.of_manifests(args.inputs, Settings())
-    return Given(
-        package,
-        read_request(request) if request else None,
-        args.namespace,
-        variables(getattr(args, "var_file", ()), getattr(args, "var", ())),
-        chart_values(getattr(args, "values", ())),
-    )

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from tacker_k8s_driver.cli import inputs, output
+from tacker_k8s_driver.cli import inputs, local_package, output
 from tacker_k8s_driver.helm import values
 from tacker_k8s_driver.helm.archive import Chart
 from tacker_k8s_driver.model.problems import DriverError, Problem
@@ -70,6 +70,8 @@ def _check_request(given: inputs.Given, findings: _Findings) -> None:
     if is_a_guess and not given.params[FILES]:
         return  # it holds only charts
     request = _checkable(given, findings)
+    with findings.collecting():
+        given.with_required_variables()
     stages = given.offline_stages(request, is_partial=request != given.request)
     problems = problems_of(stages)
     if is_a_guess:
@@ -88,7 +90,7 @@ def _check_request(given: inputs.Given, findings: _Findings) -> None:
 def run(args: argparse.Namespace) -> bool:
     findings = _Findings()
     with findings.collecting():
-        given = inputs.load(args)
+        given = local_package.load(args, lambda found: findings.add(found, "warning"))
         if not given.package.is_plain:
             _check_package(given, findings)
         _check_request(given, findings)

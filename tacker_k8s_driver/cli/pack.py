@@ -3,7 +3,7 @@
 import argparse
 import json
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tacker_k8s_driver.cli import argument_types, inputs, output, replica_values
@@ -14,10 +14,13 @@ from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Controller
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
-from tacker_k8s_driver.package import csar, defaults, packer
+from tacker_k8s_driver.package import csar, defaults, packer, values_files
 from tacker_k8s_driver.package.defaults import Defaults
+from tacker_k8s_driver.package.edits import Edits
 from tacker_k8s_driver.package.request import FILES, RELEASES, Declared
 from tacker_k8s_driver.rules.variables import Substitution, Variable
+from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.sources import exposure
 from tacker_k8s_driver.sources.stage import Stage, manifests_of, problems_of
 
 
@@ -63,7 +66,7 @@ def _params(found: PackInputs, files: Sequence[str]) -> Json:
     return params
 
 
-def _as_given(found: PackInputs, choices: Choices) -> inputs.Given:
+def as_given(found: PackInputs, choices: Choices) -> inputs.Given:
     """Return the package to be, with the user's names for its files of manifests."""
     files = {shown: found.artifacts[path] for shown, path in found.manifests.items()}
     carried = Defaults(_params(found, list(files)), choices.declared)
@@ -84,7 +87,7 @@ def _used(names: Collection[str], written: Sequence[Manifest]) -> set[str]:
 def used_variables(found: PackInputs, names: Collection[str]) -> list[str]:
     if not (names and found.manifests):
         return []
-    artifacts = _as_given(found, Choices()).artifacts
+    artifacts = as_given(found, Choices()).artifacts
     return sorted(_used(names, artifacts.manifests(list(found.manifests)).manifests))
 
 
@@ -148,8 +151,14 @@ def _check_arguments(args: argparse.Namespace) -> None:
         )
 
 
+def packed_already(package: object) -> DriverError:
+    """For --scalable or --package-version with something that needs no packing."""
+    reason = "is a package already, with its own version and aspects"
+    return DriverError(Problem(reason, str(package)))
+
+
 def packed(found: PackInputs, choices: Choices) -> Packed:
-    given = _as_given(found, choices)
+    given = as_given(found, choices)
     stages = given.offline_stages(inputs.with_stand_ins(given.request))
     # A chart may require values that only a site has.
     of_charts = problems_of(s for s in stages if s.release and s.doubts)
@@ -177,6 +186,18 @@ def packed(found: PackInputs, choices: Choices) -> Packed:
     return Packed(files, vnfd_id, request, len(manifests_of(stages)), aspects)
 
 
+def _exposed(found: PackInputs, choices: Choices) -> Iterator[Problem]:
+    """Every member of a project can download its packages."""
+    tree: Json = {}
+    for path in found.values:
+        layer = values_files.chart_values(path, found.artifacts[path], Settings())
+        tree = values_files.overlaid(tree, layer)
+    variables = {name: one.default for name, one in choices.declared.items()}
+    return exposure.problems(
+        Edits(variables=variables, helmvalues_file=tree).as_params()
+    )
+
+
 def run(args: argparse.Namespace) -> bool:
     _check_arguments(args)
     found = PackInputs()
@@ -190,6 +211,8 @@ def run(args: argparse.Namespace) -> bool:
         args.namespace,
     )
     made = packed(found, choices)
+    for problem in _exposed(found, choices):
+        _warn(problem)
     request = args.output.with_name(inputs.request_beside(args.output).name)
     args.output.write_bytes(packer.zipped(made.files))
     request.write_text(json.dumps(made.request, indent=2) + "\n")

@@ -13,10 +13,45 @@ def _add_values(parser: Parser, request: str) -> None:
         parser, "--var", types.assignment, "NAME=VALUE", "set a variable"
     )
     options.repeatable(
-        parser, "--var-file", types.existing, "FILE", "set variables from YAML or JSON"
+        parser,
+        "--var-file",
+        types.existing,
+        "FILE",
+        "variables as YAML or JSON, in place of those of earlier files",
     )
     options.repeatable(
-        parser, "--values", types.existing, "FILE", "set values of the charts"
+        parser,
+        "--vars-from",
+        types.variables_source,
+        "secret/NAME",
+        "take variables from a Secret, or a configmap/NAME, in the cluster",
+    )
+    options.repeatable(
+        parser, "--set", types.chart_setting, "KEY=VALUE", "set a value, as helm does"
+    )
+    options.repeatable(
+        parser,
+        "--values",
+        types.existing,
+        "FILE",
+        "values of the charts, in place of those of earlier files",
+    )
+    options.repeatable(
+        parser,
+        "--values-from",
+        types.values_source,
+        "secret/NAME[:KEY]",
+        "take values from a Secret, or a configmap/NAME, in the cluster",
+    )
+
+
+def _add_packing(parser: Parser) -> None:
+    options.flag(parser, "--scalable", "in packing, add an aspect for each workload")
+    parser.add_argument(
+        "--package-version",
+        type=types.version,
+        metavar="VERSION",
+        help="in packing, the software version (default: the chart's, or 1.0)",
     )
 
 
@@ -29,21 +64,23 @@ def _add_package(parser: Parser, nargs: str | None, request: str) -> None:
         help="manifests, a kustomization, a chart, a package, or the id of a VNFD",
     )
     _add_values(parser, request)
-    options.repeatable(
-        parser, "--set", types.chart_setting, "KEY=VALUE", "set a value, as helm does"
-    )
-    options.flag(parser, "--scalable", "in packing, add an aspect for each workload")
-    parser.add_argument(
-        "--package-version",
-        type=types.version,
-        metavar="VERSION",
-        help="in packing, the software version (default: the chart's, or 1.0)",
-    )
+    _add_packing(parser)
+
+
+def _add_namespace(parser: Parser) -> None:
+    options.add_namespace(parser)
+    options.flag(parser, "--create-namespace", "create the namespace if it is absent")
 
 
 def _add_update(parser: Parser) -> None:
     _add_package(parser, "?", "a request whose additionalParams are to be merged in")
-    options.repeatable(parser, "--unset", types.name, "NAME", "remove a variable")
+    options.repeatable(
+        parser,
+        "--unset",
+        types.removal,
+        "NAME",
+        "remove a variable, a value, secret/NAME, configmap/NAME or release/NAME",
+    )
     parser.add_argument(
         "--revision",
         type=types.positive,
@@ -63,7 +100,7 @@ def add_deploy_and_update(commands: Commands) -> None:
     _add_package(
         deploy, None, "the instantiate request (default: the one beside a package)"
     )
-    options.add_namespace(deploy)
+    _add_namespace(deploy)
     deploy.add_argument("--vim", help="a VIM's name or id (default: the default VIM)")
     options.flag(deploy, "--keep", "do not roll back after a failure")
     options.add_cloud(deploy)
@@ -76,7 +113,7 @@ def add_deploy_and_update(commands: Commands) -> None:
     options.flag(
         update, "--keep", "do not restore the previous revision after a failure"
     )
-    options.flag(update, "--yes", "do not ask before objects are replaced or pruned")
+    options.flag(update, "--yes", "replace or prune objects, and drop values, unasked")
     options.add_cluster_of_instance(update)
     options.add_following(update)
 
@@ -151,12 +188,13 @@ def add_checks(commands: Commands) -> None:
             nargs="+",
             type=types.existing,
             metavar="PACKAGE",
-            help="a zip, a package's folder, or plain manifests",
+            help="manifests, kustomizations and charts, or one package",
         )
         _add_values(
             command, "the instantiate request (default: NAME.request.json beside it)"
         )
-        options.add_namespace(command)
+        _add_packing(command)
+        _add_namespace(command)
     for command in (plan, rehearse):
         options.add_kubeconfig(command)
     options.flag(plan, "--offline", "ask no cluster")

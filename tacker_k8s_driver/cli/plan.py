@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import replace
 
-from tacker_k8s_driver.cli import inputs, output
+from tacker_k8s_driver.cli import hints, inputs, local_package, output
 from tacker_k8s_driver.model.problems import raise_if_any
 from tacker_k8s_driver.package import yaml_writer
 from tacker_k8s_driver.rules import ownership
@@ -68,7 +68,7 @@ def _hook_of(change: Change) -> str | None:
 
 
 def run(args: argparse.Namespace) -> bool:
-    given = inputs.load(args)
+    given = local_package.load(args).with_required_variables()
     stages, change_set = (
         _offline(given) if args.offline else _against_cluster(args, given)
     )
@@ -115,4 +115,5 @@ def run(args: argparse.Namespace) -> bool:
         )
         for problem in problems:
             print(output.finding(problem))
+    hints.tell(map(str, problems))
     return not problems

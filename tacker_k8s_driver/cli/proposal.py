@@ -3,19 +3,19 @@
 import argparse
 from dataclasses import dataclass, replace
 
-from tacker_k8s_driver.cli import candidate, inputs, site_values
+from tacker_k8s_driver.cli import candidate, inputs, placeholders, site_values
 from tacker_k8s_driver.cli.candidate import Candidate
 from tacker_k8s_driver.cli.fleet.members import Member
 from tacker_k8s_driver.client.packages import FlavouredPackage, check_same_artifacts
 from tacker_k8s_driver.model.fields import Json
-from tacker_k8s_driver.package import values_files
-from tacker_k8s_driver.package.defaults import Defaults
+from tacker_k8s_driver.model.problems import raise_if_any
+from tacker_k8s_driver.operations import goal
+from tacker_k8s_driver.package import customization, packer
+from tacker_k8s_driver.package.edits import CONTENTS, Edits
 from tacker_k8s_driver.package.request import FILES, RELEASES
 from tacker_k8s_driver.package.update import Update
-from tacker_k8s_driver.rules import comparison
+from tacker_k8s_driver.sources import editing
 from tacker_k8s_driver.sources.definition import Definition, VnfPackage
-
-_NAME_THE_CONTENTS = (FILES, RELEASES, "use_helm")
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Proposal:
 
 
 def check_usage(args: argparse.Namespace) -> None:
-    values = (args.var, args.var_file, args.values, args.set, args.unset, args.request)
+    values = [args.var, args.var_file, args.vars_from, args.unset, args.request]
+    values += [args.set, args.values, args.values_from]
     if args.revision and (args.package or any(values)):
         args.parser.error("--revision has its own package and values; give no others")
     if not args.package and (args.scalable or args.package_version):
@@ -51,17 +52,57 @@ def _knowing(definition: Definition, package: Candidate, flavour_id: str) -> Def
     return replace(definition, package=lookup)
 
 
-def _contents_of(package: Candidate, stored: Json) -> Json:
+def _contents_of(package: Candidate) -> Json:
     """Name the files and charts of a package whose defaults do not."""
     given = inputs.Given(package.files, package.request, None)
     if given.defaults.params.keys() & {FILES, RELEASES} or not package.request:
         return {}
-    # Its request then serves as its defaults, under the site's own values.
-    contents = Defaults(
-        {k: v for k, v in given.params.items() if k in _NAME_THE_CONTENTS}
+    return {key: value for key, value in given.params.items() if key in CONTENTS}
+
+
+def _edits(args: argparse.Namespace) -> Edits:
+    request = (
+        inputs.params_of(inputs.read_request(args.request)) if args.request else {}
     )
-    moved = contents.under(contents.taking_over(stored, Defaults()))
-    return {key: moved.get(key) for key in _NAME_THE_CONTENTS if key in moved | stored}
+    edits = replace(site_values.edits(args), request=request, unset=tuple(args.unset))
+    site_values.keep_credentials_out(edits, request)
+    return edits
+
+
+def _package(args: argparse.Namespace, member: Member, edits: Edits) -> Candidate:
+    definition = member.definition
+    present = definition.vnfd_id
+    package = candidate.load(
+        args,
+        member.package_files,
+        editing.variable_names(definition.params, edits),
+        member.product,
+        has_aspects=bool(definition.levels),
+    )
+    if package.is_packed and packer.is_copy(package.vnfd_id, present):
+        package = package.with_id(present)
+    if package.vnfd_id == present:
+        hashes = definition.package(present).artifacts(member.settings).hashes
+        check_same_artifacts(present, hashes, package.files)
+    return package
+
+
+def _with_required_variables(proposed: Proposal, member: Member) -> Proposal:
+    """Raise for a ``${NAME}`` that nothing can fill, and require the others."""
+    definition, package = proposed.definition, proposed.package
+    target = goal.target_revision(definition, proposed.update, member.revisions)
+    request = definition.defaults_of(target.vnfd_id).request(target.params)
+    before = customization.Customization.parse(definition.params.get(customization.KEY))
+    required = placeholders.required_variables(
+        request,
+        definition.package(target.vnfd_id).artifacts(member.settings),
+        {*before.variables, *before.required},
+        package.shown_as if package else None,
+    )
+    if required.keys() == request.customization.required.keys():
+        return proposed
+    edits = replace(proposed.update.edits, required_variables=required)
+    return replace(proposed, body=proposed.body | {"edits": edits.as_json()})
 
 
 def of(args: argparse.Namespace, member: Member) -> Proposal:
@@ -69,36 +110,15 @@ def of(args: argparse.Namespace, member: Member) -> Proposal:
     body: Json = {"replace": True} if args.replace else {}
     if args.revision:
         return Proposal(body | {"revision": args.revision}, definition)
-    changes = (
-        inputs.params_of(inputs.read_request(args.request)) if args.request else {}
-    )
-    package, vnfd_id = None, definition.vnfd_id
-    if args.package:
-        stored = site_values.stored_variables(
-            comparison.patched(definition.params, changes)
-        )
-        names = {*stored, *site_values.variables(args)} - set(args.unset)
-        package = candidate.load(
-            args,
-            member.package_files,
-            names,
-            member.product,
-            has_aspects=bool(definition.levels),
-        )
-        vnfd_id = package.vnfd_id
-        if vnfd_id == definition.vnfd_id:
-            hashes = definition.package(vnfd_id).artifacts(member.settings).hashes
-            check_same_artifacts(vnfd_id, hashes, package.files)
-    if package and vnfd_id != definition.vnfd_id:
+    edits = _edits(args)
+    package = _package(args, member, edits) if args.package else None
+    if package and package.vnfd_id != definition.vnfd_id:
         definition = _knowing(definition, package, member.flavour_id)
-        changes, body["vnfdId"] = (
-            _contents_of(package, definition.params) | changes,
-            vnfd_id,
-        )
-    params = comparison.patched(
-        definition.params_for_move(definition.params, vnfd_id), changes
-    )
-    options = site_values.patch(args, params, definition.defaults_of(vnfd_id))
-    if changes := values_files.overlaid(changes, options):
-        body["params"] = changes
-    return Proposal(body, definition, package)
+        edits = replace(edits, contents=_contents_of(package))
+        body["vnfdId"] = package.vnfd_id
+    if edits:
+        body["edits"] = edits.as_json()
+    proposed = Proposal(body, definition, package)
+    raise_if_any(proposed.update.problems)
+    # A repair must work for whatever runs.
+    return _with_required_variables(proposed, member) if package or edits else proposed

@@ -14,7 +14,7 @@ import tty
 import uuid
 from collections.abc import Iterator
 
-from tacker_k8s_driver.cli import inputs, output
+from tacker_k8s_driver.cli import hints, local_package, output
 from tacker_k8s_driver.cli.clusters import Target
 from tacker_k8s_driver.deadline import TICK_SECONDS
 from tacker_k8s_driver.model.fields import Json
@@ -88,6 +88,7 @@ def _instantiate(
         return False
     except DriverError as error:
         narrator.failure(error)
+        hints.tell(map(str, error.problems))
         return False
     narrator.remark(f"All {len(deployed.refs)} objects are ready.")
     return True
@@ -111,7 +112,7 @@ def _clean_up(target: Target, narrator: _Narrator, owner: Owner) -> bool:
 
 def run(args: argparse.Namespace) -> bool:
     owner = Owner(f"try-{uuid.uuid4()}")
-    target = Target(args, inputs.load(args), owner)
+    target = Target(args, local_package.load(args).with_required_variables(), owner)
     target.check_reachable()
     narrator = _Narrator(as_json=args.output == "json")
     with _interruptions() as interrupted:

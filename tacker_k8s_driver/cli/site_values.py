@@ -1,54 +1,58 @@
-"""Turns --var, --values and their like into a merge patch over additionalParams."""
+"""Reads --var, --values and their like, and keeps credentials out of them."""
 
 import argparse
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from tacker_k8s_driver.cli import inputs
+from tacker_k8s_driver.cli import output
 from tacker_k8s_driver.helm import values
-from tacker_k8s_driver.model.fields import Json, dig, each
-from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.package import customization, values_files
-from tacker_k8s_driver.package.defaults import Defaults
-from tacker_k8s_driver.package.request import RELEASES
-
-_NAME = "helmreleasename"
-
-
-def variables(args: argparse.Namespace) -> Json:
-    return inputs.variables(args.var_file, args.var)
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.problems import Problem, raise_if_any
+from tacker_k8s_driver.package import values_files
+from tacker_k8s_driver.package.edits import Edits
+from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.sources import exposure
 
 
-def stored_variables(params: Json) -> Json:
-    found = dig(params, customization.KEY, "variables")
-    return found if isinstance(found, dict) else {}
+def _variables(files: Sequence[Path]) -> Json:
+    found: Json = {}
+    for file in files:
+        found |= values_files.variables(str(file), file.read_bytes(), Settings())
+    return found
 
 
-def _with_values(release: Json, tree: Json, settings: list[str]) -> Json:
-    """A ``helmparameter`` outranks ``helmvalues``, so an outdated one must go."""
-    old = release.get("helmparameter") or []
-    kept = values.still_holding([old] if isinstance(old, str) else old, tree, settings)
-    changed = release | ({"helmparameter": kept + settings} if old or settings else {})
-    return dict(values_files.overlaid(changed, {"helmvalues": tree} if tree else {}))
+def _chart_values(files: Sequence[Path]) -> Json:
+    tree: Json = {}
+    for file in files:
+        layer = values_files.chart_values(str(file), file.read_bytes(), Settings())
+        tree = values_files.overlaid(tree, layer)
+    return tree
 
 
-def _releases(args: argparse.Namespace, params: Json, defaults: Defaults) -> list[Json]:
-    """A list is replaced whole, so each release is given with all that it had."""
-    names = [entry.get(_NAME) for entry in each(defaults.under(params), RELEASES)]
-    if not names:
-        raise DriverError("--values and --set need a chart; files take --var")
-    own = {entry.get(_NAME): entry for entry in each(params, RELEASES)}
-    tree = inputs.chart_values(args.values)
-    return [_with_values(own.get(n, {_NAME: n}), tree, args.set) for n in names]
+def edits(args: argparse.Namespace) -> Edits:
+    values.parse(args.set)  # raises for a malformed one
+    return Edits(
+        variables_file=_variables(args.var_file) if args.var_file else None,
+        variables=dict(args.var),
+        variables_from=tuple(args.vars_from),
+        helmvalues_file=_chart_values(args.values) if args.values else None,
+        helmparameter=tuple(args.set),
+        helmvalues_from=tuple(args.values_from),
+    )
 
 
-def patch(args: argparse.Namespace, params: Json, defaults: Defaults) -> Json:
-    """``params`` are those that hold without the command's options."""
-    stored, unset = stored_variables(params), getattr(args, "unset", [])
-    if unknown := [name for name in unset if name not in stored]:
-        known = ", ".join(stored) or "none"
-        raise DriverError(f"the instance has no variable {unknown[0]}; it has: {known}")
-    changes: Json = {}
-    if given := dict.fromkeys(unset) | variables(args):
-        changes[customization.KEY] = {"variables": given}
-    if args.values or args.set:
-        changes[RELEASES] = _releases(args, params, defaults)
-    return changes
+def exposed(given: Edits) -> Iterator[Problem]:
+    """A file's value is sent even where --var overrides it."""
+    yield from exposure.problems(given.as_params())
+    yield from exposure.problems(Edits(variables_file=given.variables_file).as_params())
+
+
+def keep_credentials_out(given: Edits, request: Json) -> None:
+    """A request only draws a warning, as the way past a key that merely looks so."""
+    raise_if_any(exposed(given))
+    warn(exposure.problems(request))
+
+
+def warn(problems: Iterable[Problem]) -> None:
+    for problem in dict.fromkeys(problems):
+        output.remark(output.finding(problem, "warning"))

@@ -2,59 +2,26 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import confirmation, diff, output, proposal
+from tacker_k8s_driver.cli import confirmation, hints, losses, output, proposal
 from tacker_k8s_driver.cli.fleet import by_api
-from tacker_k8s_driver.cli.fleet.members import Member
+from tacker_k8s_driver.cli.fleet.by_api import ApiFleet, ApiMember
 from tacker_k8s_driver.cli.following import Follower
-from tacker_k8s_driver.cli.inputs import NO_INSTANCE_YET
 from tacker_k8s_driver.cli.proposal import Proposal
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.views import Occurrence
-from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations import goal
-from tacker_k8s_driver.package.update import is_as_before
-from tacker_k8s_driver.rules.changes import Action
-from tacker_k8s_driver.sources.context import Context
-from tacker_k8s_driver.sources.stage import manifests_of
+from tacker_k8s_driver.package.update import MOVED, REFUSED, is_as_before
 
-_UNKNOWN = "There is no telling what it would prune"
+# How often it starts anew because another update came first.
+_ATTEMPTS = 5
 
 
-def _losses_offline(member: Member, proposed: Proposal) -> list[str]:
-    """Compare the two packages, for somebody who may not reach the cluster."""
-    context = Context(member.settings, NO_INSTANCE_YET)
-    states = goal.states(proposed.definition, member.revisions, proposed.update)
-    old, new = (
-        {m.ref.key: m.ref for m in manifests_of(state.cnf.to_install(context))}
-        for state in states
-    )
-    gone = [str(r) for k, r in old.items() if k not in new and not kinds.holds_data(r)]
-    losses = [f"Would prune: {', '.join(gone)}"] if gone else []
-    if proposed.update.replaces:
-        losses.append("Would replace each object whose immutable field has changed")
-    return losses
-
-
-def _losses(member: Member, proposed: Proposal) -> list[str]:
-    """Return the lines to confirm, or none if nothing would be replaced or pruned."""
-    try:
-        found = diff.preview_of(member, proposed)
-    except DriverError as error:
-        output.remark(f"Not compared with the cluster: {error.problems[0]}")
-    else:
-        actions = {difference.action for difference in found.differences}
-        doubts = [f"{_UNKNOWN}: {doubt}" for doubt in found.doubts]
-        is_lossy = actions & {Action.REPLACE, Action.PRUNE} or doubts
-        return diff.consequences(found) + doubts if is_lossy else []
-    try:
-        return _losses_offline(member, proposed)
-    except DriverError as error:
-        return [f"{_UNKNOWN}: {error.problems[0]}"]
-
-
-def _check_took_effect(follower: Follower, member: Member, proposed: Proposal) -> None:
+def _check_took_effect(
+    follower: Follower, member: ApiMember, proposed: Proposal
+) -> None:
     """Another driver takes an update for a heal, and completes it."""
     now = instances.show(follower.tacker, follower.instance.id)
     number, before = History(follower.tacker, now).revision_number, member.revisions
@@ -63,48 +30,79 @@ def _check_took_effect(follower: Follower, member: Member, proposed: Proposal) -
         if (wanted.vnfd_id, wanted.params) != (before[-1].vnfd_id, before[-1].params):
             raise DriverError(
                 "Tacker healed the instance, and did not update it; "
-                "updates need the infra driver kubernetes_cnf, 0.2.0 or later"
+                "updates need the infra driver kubernetes_cnf, 0.3.0 or later"
             )
-    follower.narrator.say(f"{now.name} is at revision {number}")
+    follower.narrator.say(f"{output.printable(now.name)} is at revision {number}")
 
 
 def _free(follower: Follower, failed: Occurrence) -> bool:
     follower.tell_cause(failed)
-    if '"replace": true' in failed.error:
-        output.remark('Give --replace for "replace": true.')
+    hints.tell([failed.error])
     occurrences.mark_failed(follower.tacker, failed)
     output.remark("The operation is marked failed, so the next update is accepted.")
     follower.print_json(Occurrence(failed.raw | {"operationState": "FAILED"}))
     return False
 
 
-def _send(follower: Follower, proposed: Proposal) -> Occurrence:
-    body = proposed.body | ({"on_failure": "keep"} if follower.args.keep else {})
-    request: dict[str, object] = {"additionalParams": {"update": body}}
+def _body(args: argparse.Namespace, member: ApiMember, proposed: Proposal) -> Json:
+    body = proposed.body | ({"on_failure": "keep"} if args.keep else {})
+    # What was judged or worked out for this revision may not hold for another.
+    has_required = proposed.update.edits.required_variables is not None
+    if not args.yes or proposed.package or has_required:
+        body["if_revision"] = member.summary.revision
+    return body
+
+
+def _send(
+    fleet: ApiFleet, follower: Follower, member: ApiMember, proposed: Proposal
+) -> Occurrence | None:
+    """Return None if another update came first, and this one has changed nothing."""
+    body = _body(follower.args, member, proposed)
+    if proposed.package and "vnfdId" in body:
+        body["vnfdId"] = proposed.package.onboard(fleet.packages, follower.narrator.say)
+    now = instances.show(fleet.tacker, follower.instance.id)
+    if History(fleet.tacker, now).revision_number != member.summary.revision:
+        return None
+    request: Json = {"additionalParams": {"update": body}}
     # A driver that knows no update then restarts one Pod, and not the whole CNF.
-    if vnfcs := instances.show(follower.tacker, follower.instance.id).vnfcs:
-        request["vnfcInstanceId"] = [vnfcs[0].id]
-    is_repair = not proposed.body.keys() & {"vnfdId", "params", "revision"}
-    return follower.operate("heal", request, "Repair" if is_repair else "Update")
+    if now.vnfcs:
+        request["vnfcInstanceId"] = [now.vnfcs[0].id]
+    is_repair = not (proposed.update.names_a_change or proposed.update.revision)
+    ended = follower.operate("heal", request, "Repair" if is_repair else "Update")
+    if ended.state == "FAILED_TEMP" and REFUSED in ended.error and MOVED in ended.error:
+        occurrences.mark_failed(fleet.tacker, ended)
+        return None
+    return ended
+
+
+def _conclude(
+    follower: Follower, member: ApiMember, proposed: Proposal, ended: Occurrence
+) -> bool:
+    if ended.state == "COMPLETED":
+        _check_took_effect(follower, member, proposed)
+    if ended.state == "FAILED_TEMP" and is_as_before(ended.error):
+        return _free(follower, ended)
+    return follower.conclude(ended)
 
 
 def run(args: argparse.Namespace) -> bool:
     proposal.check_usage(args)
+    confirmed: set[losses.Loss] = set()
     with by_api.opened(args) as fleet:
-        member = fleet.one(args.instance)
-        follower = Follower.of(args, fleet.tacker, member.instance)
-        follower.check_idle()
-        if not member.summary.revision:
-            raise DriverError(f"{member.summary.name} is not instantiated")
-        proposed = proposal.of(args, member)
-        if confirmation.is_needed(args) and (losses := _losses(member, proposed)):
-            output.remark("\n".join(losses))
-            confirmation.ask(f"Update {member.summary.name}?")
-        if proposed.package:
-            proposed.package.onboard(fleet.packages, follower.narrator.say)
-        ended = _send(follower, proposed)
-        if ended.state == "COMPLETED":
-            _check_took_effect(follower, member, proposed)
-    if ended.state == "FAILED_TEMP" and is_as_before(ended.error):
-        return _free(follower, ended)
-    return follower.conclude(ended)
+        name_or_id = args.instance
+        for _ in range(_ATTEMPTS):
+            member = fleet.one(name_or_id)
+            name, name_or_id = member.summary.name, member.summary.id
+            follower = Follower.of(args, fleet.tacker, member.instance)
+            follower.check_idle()
+            if not member.summary.revision:
+                raise DriverError(f"{name} is not instantiated")
+            proposed = proposal.of(args, member)
+            found = [] if args.yes else losses.of(member, proposed)
+            if not confirmed.issuperset(found):
+                confirmation.require(args, f"Update {name}?", losses.lines(found))
+                confirmed.update(found)
+            if ended := _send(fleet, follower, member, proposed):
+                return _conclude(follower, member, proposed, ended)
+            output.remark(f"Starting anew, as {MOVED}.")
+    raise DriverError(f"{MOVED}, {_ATTEMPTS} times; nothing was changed")

@@ -8,7 +8,8 @@ from typing import Any
 from tacker_k8s_driver.client import occurrences
 from tacker_k8s_driver.client.tacker import Tacker
 from tacker_k8s_driver.client.views import Occurrence, VnfInstance
-from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.package.request import RELEASE_NAME, RELEASES
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules import revisions
 from tacker_k8s_driver.rules.revisions import InstanceRevision
@@ -28,19 +29,38 @@ def with_nulls(shown: Any, sent: Sequence[Any]) -> Any:
 
     A null counts: it removes a chart's default value, and "" does not.
     """
-    for value in sent:
-        if ("" if value is None else as_shown(value)) == shown:
-            return value
     if isinstance(shown, dict):
         mappings = [value for value in sent if isinstance(value, dict)]
         return {
-            key: with_nulls(value, [m[key] for m in mappings if key in m])
+            key: _releases_with_nulls(value, mappings)
+            if key == RELEASES and isinstance(value, list)
+            else with_nulls(value, [m[key] for m in mappings if key in m])
             for key, value in shown.items()
         }
+    for value in sent:
+        if ("" if value is None else as_shown(value)) == shown:
+            return value
     if isinstance(shown, list):
         items = [item for value in sent if isinstance(value, list) for item in value]
         return [with_nulls(v, items) if isinstance(v, dict) else v for v in shown]
     return shown
+
+
+def _releases_with_nulls(shown: list[Any], sent: Sequence[Json]) -> list[Any]:
+    """An entry that was sent with no name was for every release."""
+    entries = [entry for params in sent for entry in each(params, RELEASES)]
+
+    def restored(release: Any) -> Any:
+        names = None, dig(release, RELEASE_NAME)
+        return with_nulls(release, [e for e in entries if e.get(RELEASE_NAME) in names])
+
+    return list(map(restored, shown))
+
+
+def _sent_by(update: Update) -> list[Json]:
+    """Return the parameters that it carried, those that win first."""
+    edits = update.edits
+    return [edits.as_params(), edits.request, update.params]
 
 
 def _has_empty_text(value: Any) -> bool:
@@ -83,9 +103,12 @@ class History:
     def _exact(self, shown: Json) -> Json:
         if not _has_empty_text(shown):
             return shown
-        sent = [u.params for one, u in self._updates if one.state == "COMPLETED"]
+        done = [u for one, u in reversed(self._updates) if one.state == "COMPLETED"]
+        sent = [params for update in done for params in _sent_by(update)]
         first = dig(self._instantiation.request, "additionalParams")
-        return dict(with_nulls(shown, [*reversed(sent), first or {}]))
+        # A package's own values lie under all of the site's.
+        contents = [update.edits.contents for update in done]
+        return dict(with_nulls(shown, [*sent, first or {}, *contents]))
 
     @cached_property
     def params(self) -> Json:

@@ -15,7 +15,7 @@ from tacker_k8s_driver.client.instances import UUID
 from tacker_k8s_driver.client.tacker import Tacker
 from tacker_k8s_driver.client.views import PackageInfo
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
-from tacker_k8s_driver.package import csar, definitions
+from tacker_k8s_driver.package import csar, definitions, packer
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.csar import Csar
 from tacker_k8s_driver.package.defaults import PATH as DEFAULTS
@@ -140,7 +140,16 @@ class Packages(contextlib.ExitStack):
             time.sleep(0.2)
         return info
 
-    def onboard(self, vnfd_id: str, archive: Path) -> None:
+    def copy_of(self, vnfd_id: str) -> str | None:
+        """Return the id under which the project can use a package that was packed."""
+        if (own := self._find(vnfd_id)) and own.operational_state == "ENABLED":
+            return vnfd_id
+        listed = map(PackageInfo, self._tacker.pages(_PATH))
+        usable = (one.vnfd_id for one in listed if one.operational_state == "ENABLED")
+        return next((one for one in usable if packer.is_copy(one, vnfd_id)), None)
+
+    def onboard(self, vnfd_id: str, archive: Path) -> bool:
+        """Say whether Tacker took it. Only its conductor's log says why not."""
         package_id = self._tacker.call("POST", _PATH, {})["id"]
         info = PackageInfo(None)
         try:
@@ -150,9 +159,4 @@ class Packages(contextlib.ExitStack):
                 with contextlib.suppress(DriverError):
                     self._tacker.send("DELETE", f"{_PATH}/{package_id}")
         # Another command may have onboarded the same package at the same moment.
-        if info.onboarding_state != "ONBOARDED" and not self._find(vnfd_id):
-            raise _refusal(
-                vnfd_id,
-                "Tacker refused the package, and only its conductor's log says why; "
-                "it does so too if another project has a package with this id",
-            )
+        return info.onboarding_state == "ONBOARDED" or bool(self._find(vnfd_id))

@@ -38,9 +38,24 @@ def _unescaped(written: str) -> str:
 
 def path_of(key: str) -> Path:
     steps = list(_STEP.finditer(key))
-    if not re.fullmatch(_KEY, key, re.S) or len(steps) > _DEEPEST:
+    if not is_path(key) or len(steps) > _DEEPEST:
         raise DriverError("a chart value's path is not of the form a.b[0].c")
     return tuple(_unescaped(s["name"]) if s["name"] else int(s["index"]) for s in steps)
+
+
+def is_path(key: str) -> bool:
+    return bool(re.fullmatch(_KEY, key, re.S))
+
+
+def key_of(path: Path) -> str:
+    """Write a path as --set takes it."""
+
+    def written(step: str | int) -> str:
+        if isinstance(step, int):
+            return f"[{step}]"
+        return "." + re.sub(r"([\\=,.\[])", r"\\\1", step)
+
+    return "".join(map(written, path)).removeprefix(".")
 
 
 def _is_confidential(path: Path) -> bool:
@@ -73,6 +88,19 @@ def with_value(tree: Any, path: Path, value: Any) -> Any:
     return items
 
 
+def without(tree: Any, path: Path) -> Any:
+    """Return a tree less one value, and less the mappings that this leaves empty."""
+    step, rest = path[0], path[1:]
+    if isinstance(step, str) and isinstance(tree, dict) and step in tree:
+        if rest and ((inner := without(tree[step], rest)) or inner == tree[step]):
+            return tree | {step: inner}
+        return {key: value for key, value in tree.items() if key != step}
+    if isinstance(step, int) and isinstance(tree, list) and step < len(tree):
+        kept = [without(tree[step], rest)] if rest else []
+        return [*tree[:step], *kept, *tree[step + 1 :]]
+    return tree
+
+
 def _pairs(entries: Iterable[str]) -> Iterator[re.Match[str]]:
     for entry in entries:
         position = 0
@@ -95,26 +123,43 @@ def parse(entries: Iterable[str], base: Json | None = None) -> Json:
     return tree
 
 
-def _replaced_by(tree: Any, path: Path = ()) -> Iterator[Path]:
-    """Yield the places that a file of values sets. A list is set as a whole."""
-    if isinstance(tree, dict):
-        for key, value in tree.items():
-            yield from _replaced_by(value, (*path, key))
-    else:
-        yield path
+def assignments(tree: Json, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Yield what a file of values sets. A list is set as a whole."""
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from assignments(value, (*path, key))
+        else:
+            yield (*path, key), value
 
 
 def still_holding(
     entries: Iterable[str], tree: Json, later: Iterable[str]
 ) -> list[str]:
     """Return the key=value pairs that neither new values nor later pairs override."""
-    overridden = {*_replaced_by(tree), *(path_of(p["key"]) for p in _pairs(later))}
+    overridden = {path for path, _ in assignments(tree)}
+    overridden |= {path_of(pair["key"]) for pair in _pairs(later)}
 
     def holds(path: Path) -> bool:
         shorter = (min(len(path), len(other)) for other in overridden)
         return all(path[:n] != o[:n] for n, o in zip(shorter, overridden, strict=True))
 
     return [pair[0] for pair in _pairs(entries) if holds(path_of(pair["key"]))]
+
+
+def not_below(entries: Iterable[str], path: Path) -> list[str]:
+    """Return the key=value pairs that set nothing at or below a path."""
+    return [p[0] for p in _pairs(entries) if path_of(p["key"])[: len(path)] != path]
+
+
+def hiding(entries: Iterable[str], paths: Collection[Path], mask: str) -> list[str]:
+    """Return the key=value pairs, with a mask for those that set one of the paths."""
+
+    def shown(pair: re.Match[str]) -> str:
+        own = path_of(pair["key"])
+        is_hidden = any(path[: len(own)] == own for path in paths)
+        return f"{pair['key']}={mask}" if is_hidden else pair[0]
+
+    return list(map(shown, _pairs(entries)))
 
 
 def leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -143,14 +188,8 @@ def integer_settings(tree: Json, secret_paths: Collection[Path] = ()) -> list[st
 
     From a file Helm reads them as floats, and prints a large one as 2.08e+14.
     """
-
-    def written(step: str | int) -> str:
-        if isinstance(step, int):
-            return f"[{step}]"
-        return "." + re.sub(r"([\\=,.\[])", r"\\\1", step)
-
     return [
-        f"{''.join(map(written, path))[1:]}={value}"
+        f"{key_of(path)}={value}"
         for path, value in leaves(tree)
         if type(value) is int and _may_be_set(path, value, secret_paths)
     ]

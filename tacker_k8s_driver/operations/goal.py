@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package.request import chart_sources
-from tacker_k8s_driver.package.update import Update
+from tacker_k8s_driver.package.update import MOVED, Update
 from tacker_k8s_driver.rules import comparison, revisions, spelling
 from tacker_k8s_driver.rules.revisions import InstanceRevision
+from tacker_k8s_driver.sources import editing
 from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.definition import Definition
 
@@ -26,6 +27,9 @@ def target_revision(
     definition: Definition, update: Update, history: Sequence[InstanceRevision]
 ) -> InstanceRevision:
     present = history[-1]
+    if update.if_revision not in (None, present.number):
+        reason = f"{MOVED}, and the instance is at revision {present.number}"
+        raise DriverError(Problem(reason, subject=f"{_AT}.if_revision"))
     if update.revision:
         if not (found := [r for r in history if r.number == update.revision]):
             kept = f"{history[0].number} to {present.number}"
@@ -34,9 +38,10 @@ def target_revision(
         return found[0]
     vnfd_id = update.vnfd_id or present.vnfd_id
     params = definition.params_for_move(present.params, vnfd_id)
-    return replace(
-        present, vnfd_id=vnfd_id, params=comparison.patched(params, update.params)
-    )
+    params = comparison.patched(params, update.params)
+    if update.edits:
+        params = editing.edited(params, update.edits, definition.defaults_of(vnfd_id))
+    return replace(present, vnfd_id=vnfd_id, params=params)
 
 
 def _with_pinned_charts(old: State, new: State) -> State:
@@ -51,11 +56,15 @@ def _with_pinned_charts(old: State, new: State) -> State:
 
 
 def problems_of_move(update: Update, old: State, new: State) -> Iterator[Problem]:
-    # A null removes a key, which may be a misspelt one.
-    given = {key: value for key, value in update.params.items() if value is not None}
-    yield from spelling.misspelt_keys({"additionalParams": given})
-    if revisions.KEY in update.params:
-        yield Problem("is the driver's own", subject=f"{_AT}.params.{revisions.KEY}")
+    for at, patch in (
+        ("params", update.params),
+        ("edits.request", update.edits.request),
+    ):
+        # A null removes a key, which may be a misspelt one.
+        given = {key: value for key, value in patch.items() if value is not None}
+        yield from spelling.misspelt_keys({"additionalParams": given})
+        if revisions.KEY in patch:
+            yield Problem("is the driver's own", subject=f"{_AT}.{at}.{revisions.KEY}")
     same_request = old.cnf.request.namespace == new.cnf.request.namespace
     if old.cnf.namespace not in new.cnf.namespaces and (
         new.cnf.contents.manifests or not same_request

@@ -5,7 +5,6 @@ import hashlib
 import io
 import lzma
 import os
-import posixpath
 import re
 import stat
 import struct
@@ -86,14 +85,6 @@ def manifest_files(inputs: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
         if not found:
             raise DriverError(Problem("holds no .yaml, .yml or .json file", str(given)))
         yield from found
-
-
-def of_manifests(inputs: Sequence[Path], settings: Settings) -> Csar:
-    files = {}
-    for file, _ in manifest_files(inputs):
-        with file.open("rb") as stream:
-            files[posixpath.normpath(file)] = stream.read(settings.max_file_size + 1)
-    return of_files(files)
 
 
 def of_files(files: Mapping[str, bytes]) -> Csar:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import Any, Self
 
@@ -22,7 +22,17 @@ from tacker_k8s_driver.package.checks import (
 
 KEY = "customize"
 AT = f"additionalParams.{KEY}"
-_KEYS = ("variables", "variables_from", "patches", "images", "image_pull_secrets")
+REQUIRED = "required_variables"
+# The key of a ConfigMap or Secret that holds a chart's values, unless one is named.
+VALUES_KEY = "values.yaml"
+_KEYS = (
+    "variables",
+    "variables_from",
+    REQUIRED,
+    "patches",
+    "images",
+    "image_pull_secrets",
+)
 _SOURCE_KINDS = {"config_map": kinds.CONFIG_MAP, "secret": kinds.SECRET}
 # What each operation of RFC 6902 needs beside ``op`` and ``path``.
 _OPERANDS = {
@@ -171,6 +181,8 @@ class Customization:
     images: Sequence[ImageRule] = ()
     pull_secrets: Sequence[str] = ()
     problems: Sequence[Problem] = ()
+    # Why each of these variables must have a value, though no package declares it.
+    required: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, given: Any) -> Self:
@@ -190,6 +202,7 @@ class Customization:
             checks.text(*item, OBJECT_NAME, OBJECT_NAME_IS)
             for item in listed("image_pull_secrets")
         ]
+        required = checks.mapping(entries.get(REQUIRED), f"{AT}.{REQUIRED}")
         return cls(
             variables,
             sources,
@@ -197,6 +210,7 @@ class Customization:
             [rule for rule in images if rule.name],
             list(dict.fromkeys(filter(None, secrets))),
             checks.problems,
+            {name: str(why or "") for name, why in required.items()},
         )
 
     def digest(self, patches: Sequence[Patch]) -> str:

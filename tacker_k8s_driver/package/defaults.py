@@ -13,7 +13,14 @@ from tacker_k8s_driver.model.problems import raise_if_any
 from tacker_k8s_driver.package import customization, values_files
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.checks import DATA_KEY, DATA_KEY_IS, Checks
-from tacker_k8s_driver.package.request import FILES, RELEASES, Declared, Request, flag
+from tacker_k8s_driver.package.request import (
+    FILES,
+    RELEASE_NAME,
+    RELEASES,
+    Declared,
+    Request,
+    flag,
+)
 from tacker_k8s_driver.settings import Settings
 
 PATH = "Files/tacker-k8s/defaults.json"
@@ -27,7 +34,6 @@ _PARAMETERS = (
     "namespace",
     customization.KEY,
 )
-_NAME = "helmreleasename"
 _CHOOSE_THE_CHART = (
     "exthelmchart",
     "helmchartfile_path",
@@ -37,7 +43,9 @@ _CHOOSE_THE_CHART = (
 
 
 def _releases(params: Mapping[str, Any]) -> dict[str, Json]:
-    return {str(entry.get(_NAME)): entry for entry in each(dict(params), RELEASES)}
+    return {
+        str(entry.get(RELEASE_NAME)): entry for entry in each(dict(params), RELEASES)
+    }
 
 
 def _without(mapping: Mapping[str, Any], *keys: str) -> Json:
@@ -85,7 +93,7 @@ class Defaults:
         if isinstance(params.get(RELEASES), list):
             own = _releases(self.params)
             merged[RELEASES] = [
-                values_files.overlaid(own.get(str(entry.get(_NAME))), entry)
+                values_files.overlaid(own.get(str(entry.get(RELEASE_NAME))), entry)
                 if isinstance(entry, dict)
                 else entry
                 for entry in params[RELEASES]
@@ -93,7 +101,12 @@ class Defaults:
         return merged
 
     def request(self, params: Mapping[str, Any]) -> Request:
-        return replace(Request.parse(self.under(params)), declared=self.variables)
+        request = Request.parse(self.under(params))
+        required = {
+            name: Declared(description=why)
+            for name, why in request.customization.required.items()
+        }
+        return replace(request, declared={**required, **self.variables})
 
     def taking_over(self, params: Json, old: "Defaults") -> Json:
         """Return an instance's parameters for a move to this package from ``old``.
@@ -107,7 +120,8 @@ class Defaults:
         if not given or not flag(old.under(params).get("use_helm")):
             return kept
         releases = [
-            _without(given.get(name, {_NAME: name}), *_CHOOSE_THE_CHART) for name in own
+            _without(given.get(name, {RELEASE_NAME: name}), *_CHOOSE_THE_CHART)
+            for name in own
         ]
         # A release that the site added from a repository belongs to neither package.
         releases += [

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import secrets
 import uuid
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,8 @@ FOLDER = "Files/kubernetes"
 META = "TOSCA-Metadata/TOSCA.meta"
 _NODE_TYPE = "cnf.nodes.VNF"
 _STEPS_ABOVE_THE_MANIFEST = 10
+# The ids of one package's copies differ only in the last group of their UUIDs.
+_SHARED_BY_COPIES = 24
 
 
 @dataclass(frozen=True)
@@ -198,6 +201,24 @@ def package_files(
         **_definitions(name, descriptor_id, workloads, version),
         **listed,
     }, descriptor_id
+
+
+def id_for_copy(vnfd_id: str) -> str:
+    """Tacker never takes an id again, even from another project or after a deletion."""
+    return vnfd_id[:_SHARED_BY_COPIES] + secrets.token_hex(6)
+
+
+def is_copy(vnfd_id: str, other: str) -> bool:
+    return vnfd_id[:_SHARED_BY_COPIES] == other[:_SHARED_BY_COPIES]
+
+
+def with_id(files: Mapping[str, bytes], old: str, new: str) -> dict[str, bytes]:
+    return {
+        path: data.replace(old.encode(), new.encode())
+        if path.startswith("Definitions/")
+        else data
+        for path, data in files.items()
+    }
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:

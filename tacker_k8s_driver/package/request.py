@@ -16,10 +16,11 @@ from tacker_k8s_driver.settings import Settings
 
 FILES = "lcm-kubernetes-def-files"
 RELEASES = "using_helm_install_param"
+RELEASE_NAME = "helmreleasename"
 _LEAST_SECONDS = {"ready_timeout": 1, "failure_grace": 0, "delete_timeout": 1}
 _MOST_SECONDS = 30 * 24 * 3600
 NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-_RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
+_VALID_RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
 _CHART_NAME = re.compile(r"\w[-\w.]*", re.ASCII)
 _REPOSITORY_URL = re.compile(r"(https?|oci)://[^\s/]+\S*")
 _CHART_VERSION = re.compile(r"[-+.,|*^~<>=! \w]{1,200}", re.ASCII)
@@ -112,14 +113,14 @@ class Release:
 
         what = "up to 53 lower-case letters, digits, - and ."
         release = cls(
-            text("helmreleasename", _RELEASE_NAME, what),
+            text("helmreleasename", _VALID_RELEASE_NAME, what),
             texts("helmparameter", "key=value"),
             values_files=texts("helmvalues_files", "paths"),
             values_from=customization.value_sources(
                 checks,
                 entry.get("helmvalues_from"),
                 f"{at}.helmvalues_from",
-                default_key="values.yaml",
+                default_key=customization.VALUES_KEY,
             ),
             value_tree=checks.mapping(entry.get("helmvalues"), f"{at}.helmvalues"),
         )
@@ -219,7 +220,7 @@ def release_names(params: Mapping[str, Any]) -> list[str]:
     """Return what names there are, even in parameters that would be refused."""
     entries = each(dict(params), RELEASES) if flag(params.get("use_helm")) else []
     names = (str(entry.get("helmreleasename")) for entry in entries)
-    return [name for name in names if _RELEASE_NAME.fullmatch(name)]
+    return [name for name in names if _VALID_RELEASE_NAME.fullmatch(name)]
 
 
 def _releases(params: Mapping[str, Any]) -> tuple[Release, ...]:

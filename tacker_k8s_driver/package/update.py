@@ -8,9 +8,19 @@ from typing import Any, Self
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import Problem
+from tacker_k8s_driver.package.checks import Checks
+from tacker_k8s_driver.package.edits import Edits
 
 KEY = "update"
-_KEYS = ("vnfdId", "params", "revision", "on_failure", "replace")
+_KEYS = (
+    "vnfdId",
+    "params",
+    "edits",
+    "revision",
+    "if_revision",
+    "on_failure",
+    "replace",
+)
 _HEAL_KEYS = ("vnfcInstanceId", "cause", "additionalParams")
 # What has a meaning only in an update.
 _TELLTALES = (
@@ -26,6 +36,7 @@ _FORM = '{"additionalParams": {"update": {"vnfdId": ..., "params": {...}}}}'
 # Tacker has no field for how a failed update ended, so clients read these words.
 REFUSED = "the update was refused, and nothing was changed"
 RESTORED = "was restored"
+MOVED = "another update came first"
 
 
 def is_as_before(detail: str) -> bool:
@@ -41,10 +52,14 @@ def _is_like(key: str, words: Collection[str]) -> bool:
     )
 
 
+def _is_revision_number(value: Any) -> bool:
+    return bool(re.fullmatch("[1-9][0-9]{0,8}", str(value)))
+
+
 def _seems_an_update(key: str, value: Any) -> bool:
     """A management driver's keys are unknown too, and must pass."""
     inner = value if isinstance(value, dict) else {}
-    if key == "params" or inner.keys() & {KEY, "vnfdId"}:
+    if key in ("params", "edits") or inner.keys() & {KEY, "vnfdId"}:
         return True
     return _is_like(key, _TELLTALES)
 
@@ -61,6 +76,15 @@ class Update:
     replaces: bool = False
     # Why it must be refused. The other fields then hold what could be read.
     problems: Sequence[Problem] = ()
+    # They apply after ``params``.
+    edits: Edits = field(default_factory=Edits)
+    # The revision that its sender saw. It is refused at any other.
+    if_revision: int | None = None
+
+    @property
+    def names_a_change(self) -> bool:
+        """Say whether it gives a package or values, and is no repair or way back."""
+        return bool(self.vnfd_id or self.params or self.edits)
 
     @classmethod
     def of_heal(cls, body: Json) -> Self | None:
@@ -107,10 +131,10 @@ class Update:
             "vnfdId", lambda v: isinstance(v, str) and bool(v), "a VNFD's id"
         )
         params = checked("params", lambda v: isinstance(v, dict), "a mapping")
-        revision = checked(
-            "revision",
-            lambda v: bool(re.fullmatch("[1-9][0-9]{0,8}", str(v))),
-            "a number from 1",
+        edits = Edits.parse(Checks(problems), given.get("edits"), f"{at}.edits")
+        revision, if_revision = (
+            checked(key, _is_revision_number, "a number from 1")
+            for key in ("revision", "if_revision")
         )
         on_failure = checked(
             "on_failure", lambda v: v in ("restore", "keep"), "restore or keep"
@@ -118,8 +142,8 @@ class Update:
         replaces = checked(
             "replace", lambda v: str(v).lower() in ("true", "false"), "true or false"
         )
-        if revision and (vnfd_id or params):
-            reason = "has its own package and parameters; leave out vnfdId and params"
+        if revision and (vnfd_id or params or edits):
+            reason = "has its own package and values; leave out vnfdId, params, edits"
             problems.append(Problem(reason, subject=f"{at}.revision"))
         return cls(
             vnfd_id,
@@ -128,4 +152,6 @@ class Update:
             on_failure != "keep",
             str(replaces).lower() == "true",
             problems,
+            edits,
+            if_revision and int(if_revision),
         )

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.package import customization
 from tacker_k8s_driver.package.artifacts import Artifacts
+from tacker_k8s_driver.package.customization import REQUIRED
 from tacker_k8s_driver.package.defaults import Defaults
 from tacker_k8s_driver.package.request import with_overrides
 from tacker_k8s_driver.package.vnfd import Flavour, Levels
+from tacker_k8s_driver.rules import comparison
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tacker_k8s_driver.rules.revisions import InstanceRevision
 from tacker_k8s_driver.settings import Settings
@@ -59,7 +62,10 @@ class Definition:
             return params
         self.package(vnfd_id).check_usable()
         new, old = self.defaults_of(vnfd_id), self.defaults_of(self.vnfd_id)
-        return new.taking_over(params, old)
+        moved = new.taking_over(params, old)
+        if dig(moved, customization.KEY, REQUIRED):  # by the old package's files
+            moved = comparison.patched(moved, {customization.KEY: {REQUIRED: None}})
+        return moved
 
     def cnf_of(self, revision: InstanceRevision) -> Cnf:
         """Return another revision's CNF at the present levels, if it is usable."""

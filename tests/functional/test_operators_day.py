@@ -66,7 +66,7 @@ def test_a_whole_life(terminal, lab, source):
     assert "steady" not in shown.out
     assert [r.path for r in proxy.requests if r.is_write] == []
 
-    terminal.on_it("update", second).ok("at revision 2")
+    terminal.on_it("update", second, "--yes").ok("at revision 2")
     assert lab.find(settings)["data"] == {"text": "one"}
     assert (lab.find(extra), uids(lab.pods("steady"))) == (None, spared)
 
@@ -142,19 +142,19 @@ def test_an_update_that_is_kept_or_refused(terminal, lab):
     web = o.deployment("web")
     terminal.deploy(terminal.write("v1", web, o.service("s"))).ok()
     broken = terminal.write("v2", o.secret("new"), o.deployment("web", "INVALID"))
-    terminal.on_it("update", broken, "--keep").exits(1, "op fail")
+    terminal.on_it("update", broken, "--keep", "--yes").exits(1, "op fail")
     terminal.on_it("update").fails_in_one_line("its HEAL is FAILED_TEMP", "op fail")
     terminal.on_it("heal").fails_in_one_line("its HEAL is FAILED_TEMP")
     terminal.on_it("diff").exits(1, f"Would prune: Secret {lab.namespace}/new")
     terminal.on_it("op fail").ok("FAILED")
-    terminal.on_it("update").ok()
+    terminal.on_it("update", "--yes").ok()
     assert lab.find(o.secret("new")) is None
 
     headless = terminal.write("v3", web, o.service("s", clusterIP="None"))
     terminal.on_it("diff", headless).exits(1, "would be refused", "+  clusterIP: None")
     terminal.on_it("update", headless).exits(1, "nothing was changed", "--replace")
     terminal.on_it("diff", headless, "--replace").exits(1, "Would replace: Service")
-    terminal.on_it("update", "--replace", headless).ok("revision 2")
+    terminal.on_it("update", "--replace", headless, "--yes").ok("revision 2")
     terminal.on_it("update", "--revision", "9").exits(1, "the revisions are 1 to 2")
     terminal.on_it("delete", "--force").ok()
 
@@ -242,9 +242,9 @@ def test_variables_stay_until_they_are_unset(terminal, lab):
     terminal.on_it("update", "--var", "X=002").ok()
     assert lab.find(o.config_map("a"))["data"] == {"x": "002", "y": "ü, 'y'"}
     terminal.on_it("update", "--set", "x=1").fails_in_one_line("files take --var")
-    terminal.on_it("update", "--unset", "Z").fails_in_one_line("it has: X, Y")
+    terminal.on_it("update", "--unset", "Z").fails_in_one_line("are X, Y")
     terminal.on_it("update", one).exits(1, "no file has ${Y}")
-    terminal.on_it("update", one, "--unset", "Y").ok()
+    terminal.on_it("update", one, "--unset", "Y", "--yes").ok()
     assert lab.find(o.config_map("a"))["data"] == {"x": "002"}
     terminal.on_it("delete").ok()
 

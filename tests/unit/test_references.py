@@ -13,7 +13,7 @@ from tacker_k8s_driver import conf
 from tacker_k8s_driver.cli import parser
 from tacker_k8s_driver.cli.fleet import report
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
-from tacker_k8s_driver.package import customization, update
+from tacker_k8s_driver.package import customization, edits, update
 from tacker_k8s_driver.package.request import FILES, RELEASES, Request, with_overrides
 from tacker_k8s_driver.rules import spelling
 from tacker_k8s_driver.settings import Settings
@@ -81,6 +81,7 @@ def test_the_sample_configuration_has_every_default():
         ("workload", spelling._MAPPING_KEYS, "reference/request"),
         ("customize", customization._KEYS, "reference/request"),
         ("update", update._KEYS, "user/update"),
+        ("edits", edits.KEYS, "user/update"),
     ],
 )
 def test_the_schema_and_the_manual_have_every_key(definition, keys, where):
@@ -145,6 +146,12 @@ def check_as_the_driver_does(params):
         ({"customize": {"images": []}}, {"customize": {"images": [{"name": "a"}]}}),
         ({"customize": {"patches": []}}, {"customize": {"patch": []}}),
         ({"update": {"revision": "2"}}, {"update": {"revision": 2, "vnfdId": "a"}}),
+        ({"update": {"if_revision": 2}}, {"update": {"if_revision": 0}}),
+        (
+            {"update": {"edits": {"unset": ["a"]}}},
+            {"update": {"edits": {"unset": "a"}}},
+        ),
+        ({"update": {"edits": {"variables": {}}}}, {"update": {"edits": {"var": {}}}}),
         ({"update": {"on_failure": "keep"}}, {"update": {"on_failure": "stay"}}),
     ],
 )

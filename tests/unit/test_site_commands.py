@@ -252,3 +252,93 @@ def test_a_move_keeps_the_sites_own_releases_and_values():
         RELEASES: [tuned, {"helmreleasename": "c"}, added],
     }
     assert Defaults().taking_over(params, carrying("a", "b")) == params
+
+
+def running(script, **container):
+    return o.deployment("a", container={"command": ["sh", "-c", script], **container})
+
+
+def env(**values):
+    return [{"name": name, "value": value} for name, value in values.items()]
+
+
+FROM_SETTINGS = [{"configMapRef": {"name": "settings"}, "prefix": "S_"}]
+
+
+@pytest.mark.parametrize(
+    ("obj", "left"),
+    [
+        (running("cd ${HOME}; echo ${1} ${DB_SERVICE_HOST} $${MNC} ${MNC:-01}"), None),
+        (running("IP=$(hostname -i); echo ${IP}"), None),
+        (running("for f in *; do read -r a b <${f}; echo ${b}; done"), None),
+        (running("echo ${LEVEL}", env=env(LEVEL="debug")), None),
+        (running("echo ${S_plmn}", envFrom=FROM_SETTINGS), None),
+        (running("echo ${MNC}"), "MNC"),
+        (running("echo", env=env(MNC="0${MNC}")), "MNC"),
+        (o.config_map("b", properties="MNC=${MNC}"), "MNC"),
+        (o.config_map("b", text="we read the code ${code}"), "code"),
+        (o.config_map("b", user="${USER}"), "USER"),
+        (o.deployment("a", "${USER}/amf"), "USER"),
+    ],
+)
+def test_a_name_with_no_value_is_refused_unless_it_is_a_scripts(cli, obj, left):
+    files = {"a.yaml": [o.config_map("settings", plmn="${MCC}"), obj]}
+    status, printed, _ = cli("lint", "a.yaml", "--var=MCC=001", files=files)
+    assert (status, printed.count("\n")) == ((1, 1) if left else (0, 0))
+    assert not left or f"${{{left}}} has no value" in printed
+    assert cli("lint", "a.yaml") == (0, "", "")
+
+
+@pytest.mark.parametrize("command", ["lint", "plan --offline", "try"])
+def test_a_name_with_no_value_is_told_with_its_own_line(cli, command):
+    text = (
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+        "data:\n  # ${MNC}\n  a: $${MNC}\n  plmn: ${MCC}-${MNC}\n"
+    )
+    words = *command.split(), "a.yaml", "--var=MCC=001"
+    status, *printed = cli(*words, files={"a.yaml": text})
+    assert status == 1
+    assert "a.yaml:7: error: ConfigMap a: ${MNC} has no value" in "".join(printed)
+    assert cli("lint", "a.yaml", "--vars-from=secret/keys")[0] == 0
+
+
+@pytest.mark.parametrize("given", ["c", "c.tgz"])
+def test_every_command_takes_a_chart_and_its_values(cli, given):
+    template = o.deployment("a", "amf:{{ .Values.tag }}")
+    files = {
+        "c/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}",
+        "c/templates/a.yaml": template,
+        "c.tgz": chart(template),
+        "base/a.yaml": o.pod("b"),
+        "base/kustomization.yaml": "{resources: [a.yaml], namePrefix: edge-}",
+    }
+    words = given, "base", "--set=tag=v9", "-n", "core", "--create-namespace"
+    assert cli("lint", *words, "--package-version=2", files=files) == (0, "", "")
+    assert cli("images", *words)[1].split() == ["amf:v9", o.IMAGE]
+    names = [made["metadata"]["name"] for made in planned(cli, *words)]
+    assert names == ["core", "edge-b", "a"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "lint a.yaml --var hunter2",
+        "lint a.yaml --set hunter2",
+        "lint a.yaml password=hunter2",
+        "lint a.yaml --set a={hunter2",
+        "lint a.yaml --vars-from password=hunter2",
+        "update a --unset password=hunter2",
+    ],
+)
+def test_a_mistaken_option_echoes_no_value(cli, words):
+    status, *printed = cli(*words.split(), files={"a.yaml": o.secret("a")})
+    assert status in (1, 2)
+    assert "hunter2" not in "".join(printed)
+
+
+@pytest.mark.parametrize("command", ["lint", "pack", "images"])
+def test_a_command_that_sends_nothing_warns_of_a_credential(cli, command):
+    files = {"a.yaml": o.secret("a", key="${PW}")}
+    status, *printed = cli(command, "a.yaml", "--var=PW=hunter2", files=files)
+    assert status == 0
+    assert "warning: variable PW: looks like a credential" in "".join(printed)

@@ -15,7 +15,7 @@ from sandbox import programs, real_node
 from sandbox.clusters import SandboxCluster
 from sandbox.processes import TOOLS, Processes
 from sandbox.tacker_host import BUILT_IN_DRIVER, OUR_DRIVER, SCRIPTS, TackerHost
-from tacker_k8s_driver.cli import inputs, output
+from tacker_k8s_driver.cli import local_package, output
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package import packer
 
@@ -54,13 +54,14 @@ def _arguments():
 
 def _package(args, scratch):
     """Return the zip and its request."""
-    given = inputs.load(args)
+    given = local_package.opened(args.inputs, args.request, args.namespace)
     if given.package.is_plain:
         pack = [SCRIPTS / "tacker-k8s", "pack", *args.inputs, "-o", scratch / "cnf.zip"]
         if subprocess.run(pack, stdout=subprocess.DEVNULL).returncode:
             sys.exit(1)
-        args.inputs = [scratch / "cnf.zip"]
-        given = inputs.load(args)
+        given = local_package.opened(
+            [scratch / "cnf.zip"], args.request, args.namespace
+        )
     package = given.package
     if not given.flavours:
         raise DriverError("the package has no flavour; try `tacker-k8s lint` on it")
@@ -139,7 +140,7 @@ def _life_of_a_chart(cluster, host, scratch):
         (0, "update", second),
         (0, "update", "--revision", "1"),
         (0, "history"),
-        (0, "delete"),
+        (0, "delete", "--yes"),
     ):
         if _tacker_k8s(cluster, host, command, chart.name, *words) != expected:
             return False

@@ -1,0 +1,67 @@
+"""Keeps a ``${NAME}`` that has no value from reaching a cluster."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.problems import Problem, raise_if_any
+from tacker_k8s_driver.package import download, reader
+from tacker_k8s_driver.package.artifacts import Artifacts
+from tacker_k8s_driver.package.request import Request
+from tacker_k8s_driver.rules import script_variables
+from tacker_k8s_driver.rules.variables import Substitution, Unfilled
+
+
+def _line(left: Unfilled, artifacts: Artifacts) -> int:
+    """A manifest knows only the line on which its object begins."""
+    manifest = left.manifest
+    lines = reader.decode(artifacts.read(manifest.file)).split("\n")
+    placeholder = re.compile(rf"(?<!\$)\$\{{{re.escape(left.name)}\}}")
+    for number, line in enumerate(lines[manifest.line - 1 :], manifest.line):
+        if placeholder.search(line) and not line.lstrip().startswith("#"):
+            return number
+    return manifest.line
+
+
+def _left(
+    request: Request, artifacts: Artifacts, filled_before: Collection[str]
+) -> list[Unfilled]:
+    site = request.customization
+    # The driver itself refuses a declared variable that has no value.
+    known = site.variables.keys() | (request.declared.keys() - site.required.keys())
+    files = [path for path in request.files if not download.is_url(path)]
+    if not (files and (known or site.variables_from or filled_before)):
+        return []
+    manifests, substitution = artifacts.manifests(files).manifests, Substitution({})
+    for manifest in manifests:
+        substitution.applied(manifest)
+    left = [one for one in substitution.unfilled if one.name not in known]
+    once_filled = [one for one in left if one.name in filled_before]
+    others = [one for one in left if one.name not in filled_before]
+    return once_filled + script_variables.forgotten(others, manifests)
+
+
+def required_variables(
+    request: Request,
+    artifacts: Artifacts,
+    filled_before: Collection[str] = (),
+    shown_as: Mapping[str, str] | None = None,
+) -> Json:
+    """Return the names that ``variables_from`` must give. Without it, refuse them.
+
+    ``shown_as`` has the user's own names for the package's files.
+    """
+    required: Json = {}
+    problems = []
+    for left in _left(request, artifacts, filled_before):
+        file, line = left.manifest.file, _line(left, artifacts)
+        required.setdefault(left.name, f"{file}:{line} uses it")
+        text = f"${{{left.name}}}"
+        reason = (
+            f"{text} has no value; give the variable, or write ${text} for the text"
+        )
+        source = f"{(shown_as or {}).get(file, file)}:{line}"
+        problems.append(Problem(reason, source, str(left.manifest.ref)))
+    if not request.customization.variables_from:
+        raise_if_any(problems)
+    return required
