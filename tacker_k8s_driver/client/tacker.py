@@ -8,20 +8,15 @@ from typing import IO, Any
 from urllib.parse import parse_qs, urlsplit
 
 import requests
-import yaml
 from keystoneauth1 import exceptions as keystone
-from openstack import config, exceptions
 
+from tacker_k8s_driver.client import login
 from tacker_k8s_driver.model.fields import Json, dig
 from tacker_k8s_driver.model.problems import DriverError
 
 SERVICE_TYPE = "nfv-orchestration"
 _MARKER = "nextpage_opaque_marker"
 _SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER = 10, 120
-_HOW_TO_LOG_IN = (
-    "set the OS_* variables or give --os-cloud; "
-    "without Keystone, set OS_AUTH_TYPE=none and OS_ENDPOINT"
-)
 _NEXT_STEPS = {
     401: "check the credentials, or get a new token",
     403: "ask for a role that Tacker's policy allows this",
@@ -62,6 +57,15 @@ def _innermost(error: BaseException) -> str:
     return str(getattr(error, "strerror", None) or error)
 
 
+def _keystones_answer(status: int) -> DriverError:
+    if status >= 500 or status in (408, 429):
+        return Unreachable(f"cannot reach Keystone: HTTP {status}; try again later")
+    if status in (400, 401, 403):
+        reason = f"Keystone refused the login (HTTP {status}); {_NEXT_STEPS[401]}"
+        return DriverError(reason)
+    return DriverError(f"Keystone answered HTTP {status}; check OS_AUTH_URL")
+
+
 @contextlib.contextmanager
 def _explained(peer: str, setting: str) -> Iterator[None]:
     try:
@@ -81,26 +85,11 @@ def _explained(peer: str, setting: str) -> Iterator[None]:
             f"Keystone's catalog has no {SERVICE_TYPE} endpoint for this login; "
             "check the project, OS_REGION_NAME and OS_INTERFACE"
         ) from None
+    except keystone.HttpError as error:  # Tacker's answers raise nothing here
+        raise _keystones_answer(error.http_status) from None
     except keystone.ClientException as error:
-        status = getattr(error, "http_status", None)
-        reason = f"HTTP {status}" if status else str(error)
-        raise DriverError(
-            f"Keystone refused the login ({reason}); {_NEXT_STEPS[401]}"
-        ) from None
-
-
-def _region(cloud: str | None) -> Any:
-    try:
-        return config.OpenStackConfig().get_one(cloud)
-    except exceptions.ConfigException as error:
-        # The library passes over a file that it cannot parse.
-        reason = f"{str(error).rstrip('.')}; check clouds.yaml, and its syntax"
-        raise DriverError(reason) from None
-    except keystone.ClientException as error:
-        reason = str(error).rstrip(".")
-    except (yaml.YAMLError, AttributeError, TypeError, ValueError):
-        reason = "clouds.yaml is malformed"  # the parser would quote a password
-    raise DriverError(f"no OpenStack credentials: {reason}; {_HOW_TO_LOG_IN}")
+        reason = f"{str(error).rstrip('.')}; check OS_AUTH_URL and the credentials"
+        raise DriverError(f"cannot log in to Keystone: {reason}") from None
 
 
 class Tacker:
@@ -110,13 +99,14 @@ class Tacker:
         # Each failure is told once, in the command's own line.
         logging.getLogger("keystoneauth").addHandler(logging.NullHandler())
         warnings.simplefilter("ignore")
-        region = _region(cloud)
+        region = login.region(cloud)
         self._session = region.get_session()
         self._session.timeout = self._session.timeout or (
             _SECONDS_TO_CONNECT,
             _SECONDS_TO_ANSWER,
         )
         with _explained("Keystone", "OS_AUTH_URL"):
+            login.authenticate(self._session)
             url = region.get_endpoint(SERVICE_TYPE) or self._session.get_endpoint(
                 service_type=SERVICE_TYPE,
                 interface=region.get_interface(SERVICE_TYPE),
@@ -124,7 +114,7 @@ class Tacker:
             )
         if not url or urlsplit(url).scheme not in ("http", "https"):
             raise DriverError(
-                f"no http:// or https:// URL for Tacker; {_HOW_TO_LOG_IN}"
+                f"no http:// or https:// URL for Tacker; {login.HOW_TO_LOG_IN}"
             )
         self._url = url.rstrip("/")
         self._name = f"Tacker at {urlsplit(url).netloc.rpartition('@')[2]}"
