@@ -10,6 +10,7 @@ from tacker_k8s_driver.model import metadata
 from tacker_k8s_driver.model.fields import (
     Json,
     View,
+    dig,
     flag,
     mapping,
     number,
@@ -27,7 +28,13 @@ _FORMER_ERROR = re.compile(
 
 class VimConnection(View):
     vim_id = text("vimId")
+    # Any text that the request gave, such as ETSINFV.KUBERNETES.V_1.
     vim_type = text("vimType")
+
+    def as_vim(self) -> "Vim":
+        """Stand in for a VIM that the caller may not read."""
+        is_openstack = "openstack" in self.vim_type.lower()
+        return Vim({"id": self.vim_id, "type": "openstack" if is_openstack else ""})
 
 
 class Vnfc(View):
@@ -73,6 +80,17 @@ class VnfInstance(View):
         return str(self._metadata.get(metadata.PROGRESS) or "")
 
     @property
+    def kept(self) -> list[str]:
+        """The objects that its terminate has left."""
+        names = self._metadata.get(metadata.KEPT)
+        return str(names).split(", ") if names else []
+
+    @property
+    def can_keep_data(self) -> bool:
+        """A driver that leaves no such mark ignores keep_data."""
+        return bool(self._metadata.get(metadata.DRIVER))
+
+    @property
     def levels(self) -> dict[str, int]:
         return {entry.aspect: entry.level for entry in self._scale_status}
 
@@ -80,11 +98,10 @@ class VnfInstance(View):
     def vim(self) -> VimConnection:
         return self._vims[0] if self._vims else VimConnection(None)
 
-    def as_requested(self, request: Json, default_vim: "Vim") -> Self:
+    def as_requested(self, request: Json) -> Self:
         """Add what Tacker shows only once an instantiate has completed."""
-        default = [{"vimId": default_vim.id, "vimType": default_vim.type}]
         info = {key: request.get(key) for key in ("flavourId", "additionalParams")}
-        links = request.get("vimConnectionInfo") or default
+        links = request.get("vimConnectionInfo")
         return type(self)(
             self.raw | {"instantiatedVnfInfo": info, "vimConnectionInfo": links}
         )
@@ -132,6 +149,27 @@ class Occurrence(View):
         if isinstance(given, str) and self.operation != "MODIFY_INFO":
             given = json.loads(given)
         return given if isinstance(given, dict) else {}
+
+    @property
+    def params(self) -> Json:
+        given = self.request.get("additionalParams")
+        return given if isinstance(given, dict) else {}
+
+    @property
+    def updated_params(self) -> Json:
+        """What an update merges into the instance's additionalParams."""
+        given = dig(self.params, "update", "params")
+        return given if isinstance(given, dict) else {}
+
+    @property
+    def is_whole_heal(self) -> bool:
+        is_narrower = self.request.get("vnfcInstanceId") or "update" in self.params
+        return self.operation == "HEAL" and not is_narrower
+
+    @property
+    def deletes_data(self) -> bool:
+        keeps_data = str(self.params.get("keep_data")).lower() == "true"
+        return self.operation == "TERMINATE" and not keeps_data
 
     @property
     def can_roll_back(self) -> bool:

@@ -42,9 +42,14 @@ class ApiFleet:
             return {vim.id: vim for vim in instances.vims(self.tacker)}
         return {}
 
-    @property
-    def default_vim(self) -> Vim:
-        return next((vim for vim in self.vims.values() if vim.is_default), Vim(None))
+    def vim_of(self, instance: VnfInstance) -> Vim:
+        """Tacker acts on the registered VIM, whatever type the request claimed."""
+        link = instance.vim
+        defaults = [vim for vim in self.vims.values() if vim.is_default]
+        # An admin sees each project's default, and not whose the instance is.
+        if not link.vim_id and len(defaults) == 1:
+            return defaults[0]
+        return self.vims.get(link.vim_id) or link.as_vim()
 
     def one(self, name_or_id: str) -> "ApiMember":
         instance = instances.find(self.tacker, name_or_id)
@@ -56,7 +61,7 @@ class ApiFleet:
         listed = instances.everyone(self.tacker)
         unfinished = occurrences.all_unfinished(self.tacker)
         members = (ApiMember(self, one, unfinished.get(one.id)) for one in listed)
-        return [m for m in members if m.instance.vim.vim_type in ("", "kubernetes")]
+        return [m for m in members if m.may_be_on_kubernetes]
 
 
 class ApiMember(Member):
@@ -67,14 +72,12 @@ class ApiMember(Member):
         # The request of an instantiate that is under way or has failed.
         self._request = unfinished.request if unfinished and is_coming else None
         if self._request:
-            instance = instance.as_requested(self._request, fleet.default_vim)
+            instance = instance.as_requested(self._request)
         self._fleet, self.instance = fleet, instance
         self._history = History(fleet.tacker, instance)
-        self._vim = fleet.vims.get(
-            instance.vim.vim_id, Vim({"id": instance.vim.vim_id})
-        )
         self.settings = Settings()
         self.has_objects = instance.is_instantiated or bool(self._request)
+        self._vim = fleet.vim_of(instance) if self.has_objects else Vim(None)
         self.flavour_id, self.product = instance.flavour_id, instance.product
         self.summary = Summary(
             instance.id,
@@ -86,6 +89,10 @@ class ApiMember(Member):
             self._history.revision_number if instance.is_instantiated else None,
             (unfinished.operation, unfinished.state) if unfinished else None,
         )
+
+    @property
+    def may_be_on_kubernetes(self) -> bool:
+        return self._vim.type in ("", "kubernetes")
 
     @cached_property
     def definition(self) -> Definition:
@@ -120,9 +127,9 @@ class ApiMember(Member):
         return self._fleet.packages.files(vnfd_id)
 
     def access(self) -> Access:
-        if (vim_type := self.instance.vim.vim_type) != "kubernetes":
+        if not self.may_be_on_kubernetes:
             raise DriverError(
-                f"the instance's VIM is of type {vim_type}, not kubernetes"
+                f"the instance's VIM is of type {self._vim.type}, not kubernetes"
             )
         path, context = self._fleet.args.kubeconfig, self._fleet.args.context
         context = context or kubeconfig_files.context_for(path, self._vim.url)

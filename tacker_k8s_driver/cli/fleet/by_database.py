@@ -32,15 +32,15 @@ class DatabaseMember(Member):
     def __init__(self, catalog: "Catalog", instance: "Instance") -> None:
         self._instance, vnf = instance, instance.vnf
         is_up = vnf.instantiation_state == "INSTANTIATED"
-        vim_id = next((link.vim_id for link in vnf.vim_connection_info or ()), "")
+        vim = catalog.vim_of(instance)
         self.settings = conf.load()
         self.flavour_id = instance.info.flavour_id if instance.info else ""
         self.product = vnf.vnf_product_name
         self.summary = Summary(
             vnf.id,
             vnf.vnf_instance_name or vnf.id,
-            vim_id,
-            catalog.vim_names.get(vim_id) or vim_id,
+            vim.id,
+            vim.name or vim.id,
             instance.namespace if is_up or instance.inventory else "",
             vnf.vnf_software_version,
             instance.revisions[-1].number if is_up else None,

@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from tacker_k8s_driver.cli import clusters
@@ -60,8 +60,8 @@ def _lines_of_cluster(members: Sequence[Member]) -> list[Line]:
         return [Line(m.summary, error=str(error.problems[0])) for m in members]
 
 
-def _by_cluster(members: Sequence[Member]) -> Iterator[list[Line]]:
-    """Yield each cluster's lines as soon as it has given them."""
+def _lines(members: Sequence[Member]) -> list[Line]:
+    """Return them in the order in which the clusters answer."""
     by_vim = defaultdict(list)
     for member in (m for m in members if m.summary.revision):
         by_vim[member.summary.vim_id].append(member)
@@ -78,24 +78,20 @@ def _by_cluster(members: Sequence[Member]) -> Iterator[list[Line]]:
     # Daemons, so that Ctrl-C does not wait for a silent cluster.
     for of_cluster in by_vim.values():
         threading.Thread(target=work, args=[of_cluster], daemon=True).start()
-    yield [Line(m.summary) for m in members if not m.summary.revision]
+    lines = [Line(m.summary) for m in members if not m.summary.revision]
     for _ in by_vim:
         if isinstance(outcome := done.get(), Exception):
             raise outcome
-        yield outcome
+        lines += outcome
+    return lines
 
 
 def run(members: list[Member], form: str | None) -> bool:
-    members.sort(key=lambda member: (member.summary.name, member.summary.id))
-    table = None if form else report.Table([m.summary for m in members])
-    lines = []
-    for of_cluster in _by_cluster(members):
-        lines += of_cluster
-        if table:
-            table.print(of_cluster)
-    lines.sort(key=lambda line: (line.summary.name, line.summary.id))
+    lines = sorted(_lines(members), key=lambda one: (one.summary.name, one.summary.id))
     if form == "json":
         report.print_json(lines)
     elif form == "prometheus":
         report.print_metrics(lines)
+    else:
+        report.print_table(lines)
     return not any(line.needs_attention for line in lines)

@@ -1,6 +1,5 @@
 """The lines of status --all, as a table, as JSON, and as Prometheus metrics."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,6 @@ from tacker_k8s_driver.cli.fleet.members import Summary
 from tacker_k8s_driver.operations.status import ObjectStatus
 
 _HEADER = ("NAME", "VIM", "NAMESPACE", "VERSION", "REVISION", "READY", "DRIFTED")
-_WIDEST_COUNT = "999/999"
 
 
 @dataclass(frozen=True)
@@ -40,42 +38,19 @@ class Line:
         return bool(is_unwell or self.error or self.summary.operation)
 
 
-def _known_cells(summary: Summary) -> list[str]:
-    cells = (
-        summary.name,
-        summary.vim,
-        summary.namespace,
-        summary.version,
-        summary.revision,
-    )
-    return [str(cell or "-") for cell in cells]
-
-
-class Table:
-    """Its widths follow from what Tacker says, so no row waits for another."""
-
-    def __init__(self, summaries: Sequence[Summary]) -> None:
-        operations = (" ".join(s.operation or ()) for s in summaries)
-        header = (*_HEADER, "OPERATION", "DETAIL")
-        rows = [
-            [*_known_cells(summary), _WIDEST_COUNT, "", operation, ""]
-            for summary, operation in zip(summaries, operations, strict=True)
+def print_table(lines: Sequence[Line]) -> None:
+    def cells(line: Line) -> list[str]:
+        one, is_read = line.summary, line.objects is not None
+        known = (one.name, one.vim, one.namespace, one.version, one.revision)
+        return [
+            *(str(cell or "-") for cell in known),
+            f"{line.ready}/{line.total}" if is_read else "-",
+            str(line.drifted) if is_read else "-",
+            " ".join(one.operation or "-"),
+            line.error or ("" if one.revision else "not instantiated"),
         ]
-        self._widths = output.widths_of([header, *rows])
-        output.print_row(header, self._widths)
 
-    def print(self, lines: Sequence[Line]) -> None:
-        for line in lines:
-            summary, is_read = line.summary, line.objects is not None
-            cells = [
-                *_known_cells(summary),
-                f"{line.ready}/{line.total}" if is_read else "-",
-                str(line.drifted) if is_read else "-",
-                " ".join(summary.operation or "-"),
-                line.error or ("" if summary.revision else "not instantiated"),
-            ]
-            output.print_row(cells, self._widths)
-        sys.stdout.flush()
+    output.print_table((*_HEADER, "OPERATION", "DETAIL"), list(map(cells, lines)))
 
 
 def print_json(lines: Sequence[Line]) -> None:
@@ -139,10 +114,12 @@ def print_metrics(lines: Sequence[Line]) -> None:
         "info", "Where it runs, and at which version", "vim", "namespace", "version"
     )
     for one in (line.summary for line in lines):
-        info.labels(one.id, one.name, one.vim, one.namespace, one.version).set(1)
+        labels = (one.id, one.name, one.vim, one.namespace, one.version)
+        info.labels(*map(output.printable, labels)).set(1)
     for name, (text, measure) in _GAUGES.items():
         metric = gauge(name, text)
         for line in lines:
             if (value := measure(line)) is not None:
-                metric.labels(line.summary.id, line.summary.name).set(value)
+                shown_name = output.printable(line.summary.name)
+                metric.labels(line.summary.id, shown_name).set(value)
     print(prometheus_client.generate_latest(registry).decode(), end="")
