@@ -2,17 +2,49 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import confirmation
+from tacker_k8s_driver.cli import confirmation, output
 from tacker_k8s_driver.cli.following import Follower
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.tacker import Tacker
-from tacker_k8s_driver.client.views import Occurrence, VnfInstance
+from tacker_k8s_driver.client.views import Occurrence
 from tacker_k8s_driver.model.problems import DriverError
 
 
-def _question(instance: VnfInstance) -> str:
+def _is_rollback(occurrence: Occurrence | None) -> bool:
+    return occurrence is not None and occurrence.operation == "INSTANTIATE"
+
+
+def _check_data_can_stay(follower: Follower, failed: Occurrence | None) -> None:
+    instance = follower.instance
+    anyway = f"to delete it, run {follower.command('delete', '--delete-data')}"
+    if instance.is_instantiated and not instance.can_keep_data:
+        raise DriverError(
+            f"the infra driver that last worked on {instance.name} cannot keep its "
+            "data; once the conductors run kubernetes_cnf 0.3.0 or later, run "
+            f"{follower.command('update')} first; {anyway}"
+        )
+    if failed and failed.deletes_data and not instance.is_instantiated:
+        raise DriverError(
+            "Tacker can only repeat its failed terminate, which deletes the data; "
+            f"{anyway}"
+        )
+
+
+def _confirm(follower: Follower, failed: Occurrence | None) -> None:
+    args, instance = follower.args, follower.instance
     where = f" in namespace {instance.namespace}" if instance.namespace else ""
-    return f"Delete {instance.name}, with its objects and their data{where}?"
+    lines = []
+    if _is_rollback(failed):
+        what = f", with all that its failed instantiate made{where}, claims included"
+    elif not instance.is_instantiated and not failed:
+        what = ", which is not instantiated"
+    elif args.delete_data:
+        what = f", with its objects and their data{where}"
+    else:
+        what = f", with its objects{where}, and keep their data"
+        if failed and failed.deletes_data:
+            lines.append("Its failed terminate may have deleted some data already")
+    confirmation.require(args, f"Delete {instance.name}{what}?", lines)
 
 
 def _check_nothing_is_left(follower: Follower) -> None:
@@ -28,8 +60,8 @@ def _check_nothing_is_left(follower: Follower) -> None:
 
 def _empty(follower: Follower, failed: Occurrence | None) -> Occurrence | None:
     """Return the operation that was to delete the objects, if one was needed."""
-    instance = follower.instance
-    if failed and failed.operation == "INSTANTIATE":
+    args, instance = follower.args, follower.instance
+    if failed and _is_rollback(failed):
         return follower.resume(failed, "rollback")
     if failed and not instance.is_instantiated:
         return follower.resume(failed, "retry")
@@ -38,8 +70,20 @@ def _empty(follower: Follower, failed: Occurrence | None) -> Occurrence | None:
     if not instance.is_instantiated:
         _check_nothing_is_left(follower)
         return None
-    request = {"terminationType": "FORCEFUL" if follower.args.force else "GRACEFUL"}
+    request = {
+        "terminationType": "FORCEFUL" if args.force else "GRACEFUL",
+        "additionalParams": {"keep_data": not args.delete_data},
+    }
     return follower.operate("terminate", request, "Terminate")
+
+
+def _tell_kept(follower: Follower, kept: list[str]) -> None:
+    for name in kept:
+        follower.narrator.say(f"Kept {name}")
+    output.remark(
+        "To take them up again, run `tacker-k8s deploy` with the same package, "
+        "values and namespace. To remove them, use `kubectl delete`."
+    )
 
 
 def run(args: argparse.Namespace) -> bool:
@@ -49,13 +93,17 @@ def run(args: argparse.Namespace) -> bool:
     unfinished = occurrences.unfinished(tacker, instance.id)
     if unfinished and unfinished.is_running:
         raise follower.busy(unfinished)
-    if confirmation.is_needed(args):
-        confirmation.ask(_question(instance))
+    if not args.delete_data:
+        _check_data_can_stay(follower, unfinished)
+    _confirm(follower, unfinished)
     ended = _empty(follower, unfinished)
-    is_rollback = ended and ended.operation == "INSTANTIATE"
-    if ended and ended.state != ("ROLLED_BACK" if is_rollback else "COMPLETED"):
-        return follower.conclude(ended)
+    if ended and ended.state != ("ROLLED_BACK" if _is_rollback(ended) else "COMPLETED"):
+        return follower.conclude(ended, kept=[])
+    # The list goes with the instance.
+    kept = instances.show(tacker, instance.id).kept
     tacker.send("DELETE", instances.path_of(instance.id))
     follower.narrator.say(f"{instance.name} is deleted")
-    follower.print_json(ended, exists=False)
+    if kept:
+        _tell_kept(follower, kept)
+    follower.print_json(ended, exists=False, kept=kept)
     return True

@@ -67,11 +67,12 @@ def consequences(found: Preview) -> list[str]:
     return [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
 
 
-def _print_json(found: Preview) -> None:
+def _print_json(found: Preview, *, is_summary: bool) -> None:
     objects = [
         output.ref_as_json(one.ref)
         | {"action": one.action, "source": one.source, "changed": one.fields}
-        | {"restartedPods": one.restarted_pods, "diff": "\n".join(unified(one))}
+        | {"restartedPods": one.restarted_pods}
+        | {"diff": None if is_summary else "\n".join(unified(one))}
         for one in found.differences
     ]
     output.print_json(
@@ -84,14 +85,14 @@ def _print_json(found: Preview) -> None:
     )
 
 
-def _print_text(found: Preview) -> None:
-    for line in (line for one in found.differences for line in unified(one)):
-        colour = _LINE_COLOURS.get(line[0])
-        print(output.painted(output.printable(line), colour))
-    if found.differences:
+def _print_text(found: Preview, *, is_summary: bool) -> None:
+    if found.differences and not is_summary:
+        for line in (line for one in found.differences for line in unified(one)):
+            colour = _LINE_COLOURS.get(line[0])
+            print(output.painted(output.printable(line), colour))
         print()
     for line in consequences(found):
-        print(line)
+        print(output.printable(line))
     if found.problems:
         sys.stdout.flush()
         output.complain(DriverError("the update would be refused", *found.problems))
@@ -105,6 +106,6 @@ def run(args: argparse.Namespace) -> bool:
             raise DriverError(f"{member.summary.name} is not instantiated")
         found = preview_of(member, proposal.of(args, member))
     for doubt in found.doubts:
-        output.remark(output.finding(doubt, "warning"))
-    (_print_json if args.output else _print_text)(found)
+        output.remark(output.finding(doubt, "warning", sys.stderr))
+    (_print_json if args.output else _print_text)(found, is_summary=args.summary)
     return not (found.differences or found.kept or found.problems or found.doubts)

@@ -6,14 +6,16 @@ import shutil
 import sys
 import time
 from dataclasses import dataclass
+from functools import cached_property
 
-from tacker_k8s_driver.cli import output
+from tacker_k8s_driver.cli import failures, output
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.history import History
+from tacker_k8s_driver.client.patience import GaveUp, Patience, TimedOut
 from tacker_k8s_driver.client.tacker import Refused, Tacker, Unreachable
 from tacker_k8s_driver.client.views import Occurrence, VnfInstance
 from tacker_k8s_driver.model.fields import Json
-from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.model.problems import DriverError, Problem
 
 _NO_REASON = {
     "FAILED_TEMP": "it was cancelled",
@@ -30,7 +32,7 @@ class Narrator:
 
     def _erase(self) -> None:
         if self._progress and self._stream.isatty():
-            print("\r\033[K", end="", file=self._stream, flush=True)
+            print(output.ERASE_LINE, end="", file=self._stream, flush=True)
 
     def end_progress(self) -> None:
         self._erase()
@@ -38,7 +40,7 @@ class Narrator:
 
     def say(self, text: str) -> None:
         self.end_progress()
-        print(text, file=self._stream, flush=True)
+        print(output.printable(text), file=self._stream, flush=True)
 
     def progress(self, line: str) -> None:
         if not line or line == self._progress:
@@ -61,6 +63,14 @@ class Follower:
     instance: VnfInstance
     narrator: Narrator
 
+    def __post_init__(self) -> None:
+        failures.note(self.args, id=self.instance.id, name=self.instance.name)
+
+    @cached_property
+    def _patience(self) -> Patience:
+        """One timeout covers every operation of the command, and no prompt."""
+        return Patience(self.args.timeout, time.monotonic())
+
     @classmethod
     def of(
         cls, args: argparse.Namespace, tacker: Tacker, instance: VnfInstance
@@ -70,7 +80,9 @@ class Follower:
     def command(self, *words: str) -> str:
         """Return a command on this instance, as it can be pasted."""
         cloud = ["--os-cloud", self.args.os_cloud] if self.args.os_cloud else []
-        return f"`{shlex.join(['tacker-k8s', *words, self.args.instance, *cloud])}`"
+        given = self.args.instance
+        name = given if given.isprintable() else self.instance.id
+        return f"`{shlex.join(['tacker-k8s', *words, name, *cloud])}`"
 
     def next_step(self, occurrence: Occurrence) -> str:
         if occurrence.is_running:
@@ -108,31 +120,56 @@ class Follower:
             )
         return self.follow(failed.id, action.capitalize())
 
+    def _if_conductor_died(self) -> str:
+        cancel, retry = self.command("op", "cancel"), self.command("op", "retry")
+        return (
+            f"if its conductor has died, run {cancel} and {retry}, or where Tacker "
+            f"refuses that, `tacker-k8s recover {self.instance.id}` on Tacker's host"
+        )
+
+    def _warn(self, standstill: str) -> None:
+        self.narrator.end_progress()
+        warning = Problem(f"{standstill}; {self._if_conductor_died()}")
+        output.remark(output.finding(warning, "warning", sys.stderr))
+
     def follow(self, occurrence_id: str, what: str) -> Occurrence:
+        """Raises if it stops following, so that no caller undoes what still runs."""
         narrator, began = self.narrator, time.monotonic()
         running = Occurrence({"operationState": "PROCESSING"})
         goes_on = f"the operation goes on; {self.next_step(running)}"
+        failures.note(self.args, operationId=occurrence_id)
         try:
             narrator.say(f"{what} of {self.instance.name}: operation {occurrence_id}")
-            ended = occurrences.follow(self.tacker, occurrence_id, narrator.progress)
+            ended = occurrences.follow(
+                self.tacker,
+                occurrence_id,
+                self._patience,
+                narrator.progress,
+                self._warn,
+            )
         except KeyboardInterrupt:
             narrator.end_progress()
-            output.remark(f"\nNo longer following, but {goes_on}.")
+            output.remark("", f"No longer following, but {goes_on}.")
             raise
-        except (Refused, Unreachable) as error:
+        except (Refused, Unreachable, TimedOut) as error:
             narrator.end_progress()
             raise DriverError(f"{error}; {goes_on}") from None
+        except GaveUp as error:
+            narrator.end_progress()
+            raise DriverError(
+                f"{error}; {goes_on}", self._if_conductor_died()
+            ) from None
         seconds = time.monotonic() - began
         narrator.say(f"{what}: {ended.state} after {seconds:.0f} s")
         return ended
 
     def tell_cause(self, failed: Occurrence) -> None:
         for line in (failed.error or _NO_REASON.get(failed.state, "")).splitlines():
-            output.remark(
-                f"{output.coloured('error', sys.stderr)}: {output.printable(line)}"
-            )
+            output.remark(f"{output.coloured('error', sys.stderr)}: {line}")
 
-    def print_json(self, occurrence: Occurrence | None, *, exists: bool = True) -> None:
+    def print_json(
+        self, occurrence: Occurrence | None, *, exists: bool = True, **more: object
+    ) -> None:
         if not self.args.output:
             return
         now = instances.show(self.tacker, self.instance.id) if exists else None
@@ -147,14 +184,15 @@ class Follower:
                 "operationId": occurrence.id if occurrence else None,
                 "state": occurrence.state if occurrence else None,
                 "error": (occurrence.error or None) if occurrence else None,
+                **more,
             }
         )
 
-    def conclude(self, ended: Occurrence) -> bool:
+    def conclude(self, ended: Occurrence, **more: object) -> bool:
         """Report an operation that stays as it ended; say whether it completed."""
         if ended.state != "COMPLETED":
             self.tell_cause(ended)
         if ended.state == "FAILED_TEMP":
             output.remark(f"You can {self.next_step(ended)}.")
-        self.print_json(ended)
+        self.print_json(ended, exists=True, **more)
         return ended.state == "COMPLETED"

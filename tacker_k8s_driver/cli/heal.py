@@ -2,6 +2,7 @@
 
 import argparse
 
+from tacker_k8s_driver.cli import confirmation
 from tacker_k8s_driver.cli.following import Follower
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.tacker import Tacker
@@ -20,5 +21,8 @@ def run(args: argparse.Namespace) -> bool:
             raise DriverError(f"Tacker knows {how_many} {given}; it knows: {known}")
         chosen += matches
     follower = Follower.of(args, tacker, instance)
+    if not chosen:
+        follower.check_idle()
+        confirmation.require(args, f"Stop all of {instance.name}, and make it anew?")
     request = {"vnfcInstanceId": list(dict.fromkeys(chosen))} if chosen else {}
     return follower.conclude(follower.operate("heal", request, "Heal"))

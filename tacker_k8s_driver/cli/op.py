@@ -2,7 +2,7 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import output
+from tacker_k8s_driver.cli import confirmation, output
 from tacker_k8s_driver.cli.following import Follower
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.tacker import Refused, Tacker
@@ -33,6 +33,15 @@ def _check_allowed(follower: Follower, action: str, occurrence: Occurrence) -> N
     if not is_allowed[action]:
         what = f"its {occurrence.operation} is {occurrence.state}"
         raise DriverError(f"no {action} while {what}; {follower.next_step(occurrence)}")
+
+
+def _confirm_retry(follower: Follower, failed: Occurrence) -> None:
+    """A retry repeats a request that somebody else may have sent."""
+    name = follower.instance.name
+    if failed.deletes_data:
+        confirmation.require(follower.args, f"Terminate {name}, and delete its data?")
+    elif failed.is_whole_heal:
+        confirmation.require(follower.args, f"Stop all of {name}, and make it anew?")
 
 
 def _cancel(follower: Follower, running: Occurrence) -> Occurrence:
@@ -66,6 +75,8 @@ def run(args: argparse.Namespace) -> bool:
     if not occurrence:
         raise DriverError(f"{instance.name} has no unfinished operation")
     _check_allowed(follower, args.action, occurrence)
+    if args.action == "retry":
+        _confirm_retry(follower, occurrence)
     if args.action in ("retry", "rollback"):
         ended = follower.resume(occurrence, args.action)
         if args.action == "retry" or ended.state != "ROLLED_BACK":

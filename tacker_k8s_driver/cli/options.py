@@ -1,11 +1,51 @@
 """The options that several commands share."""
 
 import argparse
+import re
+import sys
 from collections.abc import Callable
+from typing import NoReturn
 
 from tacker_k8s_driver.cli import argument_types as types
+from tacker_k8s_driver.cli import output
 
-Parser = argparse.ArgumentParser
+_SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
+
+
+class WrongUsage(SystemExit):
+    def __init__(self, reason: str) -> None:
+        super().__init__(2)
+        self.reason = reason
+
+
+def _without_values(message: str) -> str:
+    """A word that argparse could not place may be a password."""
+    start, _, words = message.partition("unrecognized arguments: ")
+    if words and not start:
+        names = re.findall(r"(?<!\S)--[-a-z]+(?![^\s=])", words)
+        return f"unrecognized arguments: {' '.join(names) or 'too many words'}"
+    message = re.sub(
+        r"(?s)^(ambiguous option: [^=]*)=.*( could match)", r"\1\2", message
+    )
+    return re.sub(r"(?s)(ignored explicit argument) .*", r"\1", message)
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        message = _without_values(message)
+        self.print_usage(sys.stderr)
+        output.remark(f"{self.prog}: error: {message}")
+        raise WrongUsage(message)
+
+
+def duration(given: str) -> int:
+    """Return the seconds of a bare number, or of a time as kubectl takes it."""
+    spelt = f"{given}s" if given.isdigit() else given
+    if re.fullmatch("([0-9]{1,9}[hms])+", spelt):
+        parts = re.findall("([0-9]+)(.)", spelt)
+        if seconds := sum(int(count) * _SECONDS_IN[unit] for count, unit in parts):
+            return seconds
+    raise argparse.ArgumentTypeError("use seconds from 1, or a time such as 10m")
 
 
 class Commands:
@@ -102,7 +142,14 @@ def add_reading(parser: Parser) -> None:
 
 def add_following(parser: Parser) -> None:
     """For a command that follows an operation to its end."""
+    parser.add_argument(
+        "--timeout",
+        type=duration,
+        metavar="TIME",
+        help="stop following after that time, such as 90 or 10m; the operation goes on",
+    )
 
 
 def add_diff_output(parser: Parser) -> None:
     """For how much of a change set is printed."""
+    flag(parser, "--summary", "only name what would change, run and restart")

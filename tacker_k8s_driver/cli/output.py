@@ -1,12 +1,14 @@
 """Results on standard output, remarks on standard error, colour on a terminal."""
 
+import contextlib
 import io
 import json
 import os
 import re
+import secrets
 import sys
-from collections.abc import Sequence
-from typing import Any, TextIO
+from collections.abc import Iterator, Sequence
+from typing import Any, TextIO, cast
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
@@ -15,7 +17,53 @@ from tacker_k8s_driver.model.problems import DriverError, Problem
 RED, GREEN, YELLOW, CYAN = 31, 32, 33, 36
 _COLOURS = {"ready": GREEN, "deleted": GREEN, "warning": YELLOW, "changed": YELLOW}
 _COLOURS |= dict.fromkeys(("error", "missing", "replaced", "not ready"), RED)
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# With the marks that break a line or turn its direction.
+_CONTROL_IN_A_LINE = re.compile(rf"{_CONTROL.pattern}|[\n\u2028-\u202e\u2066-\u2069]")
+# The commands steer the terminal by these stand-ins, which no other text can know.
+_ESCAPE, _RETURN = secrets.token_hex(16), secrets.token_hex(16)
+ERASE_LINE = f"{_RETURN}{_ESCAPE}[K"
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return repr(found[0])[1:-1]
+
+
+class GuardedStream(io.TextIOBase):
+    """Shows a control character as its escape, whichever command prints it."""
+
+    def __init__(self, stream: TextIO, *, is_quoted: bool = False) -> None:
+        self._stream, self._is_quoted = stream, is_quoted
+        self.is_used = False
+
+    def write(self, text: str) -> int:
+        self.is_used |= bool(text)
+        shown = text if self._is_quoted else _CONTROL.sub(_escaped, text)
+        self._stream.write(shown.replace(_ESCAPE, "\033").replace(_RETURN, "\r"))
+        return len(text)
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def close(self) -> None:
+        """The stream outlives its guard."""
+
+    def isatty(self) -> bool:
+        return self._stream.isatty()
+
+    def fileno(self) -> int:
+        return self._stream.fileno()
+
+
+@contextlib.contextmanager
+def guarded(*, is_quoted: bool) -> Iterator[GuardedStream]:
+    """Guard both streams. JSON and YAML are quoted already, and must stay exact."""
+    results = GuardedStream(sys.stdout, is_quoted=is_quoted)
+    with (
+        contextlib.redirect_stdout(cast(TextIO, results)),
+        contextlib.redirect_stderr(cast(TextIO, GuardedStream(sys.stderr))),
+    ):
+        yield results
 
 
 def use_utf8() -> None:
@@ -27,7 +75,7 @@ def use_utf8() -> None:
 
 def painted(text: str, colour: int | None, stream: TextIO | None = None) -> str:
     wanted = (stream or sys.stdout).isatty() and not os.environ.get("NO_COLOR")
-    return f"\033[{colour}m{text}\033[0m" if wanted and colour else text
+    return f"{_ESCAPE}[{colour}m{text}{_ESCAPE}[0m" if wanted and colour else text
 
 
 def coloured(word: str, stream: TextIO | None = None) -> str:
@@ -36,12 +84,13 @@ def coloured(word: str, stream: TextIO | None = None) -> str:
 
 
 def printable(text: str) -> str:
-    """Keep what others have written from steering the terminal."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+    """Keep what others have written on one line, and from steering the terminal."""
+    return _CONTROL_IN_A_LINE.sub(_escaped, text)
 
 
-def remark(text: str) -> None:
-    print(text, file=sys.stderr)
+def remark(*lines: str) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr)
 
 
 def finding(
@@ -49,7 +98,7 @@ def finding(
 ) -> str:
     place = f"{problem.source}: " if problem.source else ""
     rest = Problem(problem.reason, subject=problem.subject)
-    return f"{place}{coloured(severity, stream)}: {rest}"
+    return printable(f"{place}{coloured(severity, stream)}: {rest}")
 
 
 def finding_as_json(problem: Problem, severity: str = "error") -> Json:
@@ -78,16 +127,9 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
-def widths_of(rows: Sequence[Sequence[str]]) -> list[int]:
-    return [max(map(len, column)) for column in zip(*rows, strict=True)]
-
-
-def print_row(row: Sequence[str], widths: Sequence[int]) -> None:
-    cells = (printable(c).ljust(width) for c, width in zip(row, widths, strict=True))
-    print("   ".join(map(coloured, cells)).rstrip())
-
-
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    widths = widths_of([header, *rows])
-    for row in (header, *rows):
-        print_row(row, widths)
+    shown = [list(map(printable, row)) for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    for row in shown:
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        print("   ".join(map(coloured, cells)).rstrip())

@@ -1,6 +1,7 @@
 """The commands of tacker-k8s and their options."""
 
 import argparse
+import contextlib
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from tacker_k8s_driver.cli.options import Commands, Parser
 
 
 class _ShowVersion(argparse.Action):
-    def __call__(self, parser: Parser, *_: Any, **__: Any) -> None:
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib import metadata  # too slow for --help to pay for
 
         print(f"{parser.prog} {metadata.version('tacker-k8s-driver')}")
@@ -43,8 +44,12 @@ def _add_changing_commands(commands: Commands) -> None:
         metavar="POD",
         help="a Pod's name or a VNFC's id; with none, the whole CNF stops meanwhile",
     )
+    options.flag(heal, "--yes", "do not ask before the whole CNF is stopped")
 
-    delete = commands.on_instance("delete", "terminate an instance, and remove it")
+    delete = commands.on_instance(
+        "delete", "terminate an instance and remove it, but keep its data"
+    )
+    options.flag(delete, "--delete-data", "also delete its claims and volumes")
     options.flag(delete, "--yes", "do not ask")
     options.flag(
         delete, "--force", "give Pods one second, and go on if a delete hook fails"
@@ -60,6 +65,11 @@ def _add_changing_commands(commands: Commands) -> None:
     )
     options.add_instance(operation)
     options.add_cloud(operation)
+    options.flag(
+        operation, "--yes", "do not ask before a whole heal or a terminate is retried"
+    )
+    for command in (scale, heal, delete, operation):
+        options.add_following(command)
 
 
 def _add_reading_commands(commands: Commands) -> None:
@@ -100,6 +110,17 @@ def build() -> Parser:
     completion = commands.add("completion", "print a shell's script for completion")
     completion.add_argument("shell", choices=("bash", "zsh", "tcsh"), help="the shell")
     return parser
+
+
+def command_and_format(words: Sequence[str]) -> tuple[str, str | None]:
+    """Read these two alone, since they say how to report that the rest is wrong."""
+    command = words[0] if words else ""
+    lenient = argparse.ArgumentParser(add_help=False, exit_on_error=False)
+    lenient.add_argument("-o", "--output")
+    with contextlib.suppress(argparse.ArgumentError):
+        if command != "pack":  # its -o names a file
+            return command, lenient.parse_known_args(words)[0].output
+    return command, None
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from urllib.parse import quote
 
 from tacker_k8s_driver.client import instances
+from tacker_k8s_driver.client.patience import Patience, longest_stillness
 from tacker_k8s_driver.client.tacker import Tacker, Unreachable
 from tacker_k8s_driver.client.views import Occurrence
 from tacker_k8s_driver.model.fields import Json
@@ -68,21 +69,39 @@ def _pauses() -> Iterator[float]:
 
 
 def follow(
-    tacker: Tacker, occurrence_id: str, tell: Callable[[str], None]
+    tacker: Tacker,
+    occurrence_id: str,
+    patience: Patience,
+    tell: Callable[[str], None],
+    warn: Callable[[str], None],
 ) -> Occurrence:
-    """Return it once it no longer runs. ``tell`` hears the driver's progress line."""
+    """Return it once it no longer runs.
+
+    ``tell`` hears the driver's progress line, and ``warn`` of a standstill.
+    """
     pauses, answered_at = _pauses(), time.monotonic()
+    stillness_allowed = longest_stillness({})
     while True:
         try:
             occurrence = show(tacker, occurrence_id)
             if not occurrence.is_running:
                 return occurrence
-            tell(instances.show(tacker, occurrence.instance_id).progress)
+            instance = instances.show(tacker, occurrence.instance_id)
+            tell(instance.progress)
             answered_at = time.monotonic()
+            shown = (occurrence.id, occurrence.state, instance.progress)
+            patience.observe(shown, answered_at)
+            stillness_allowed = max(
+                longest_stillness(instance.shown_params | params)
+                for params in (occurrence.params, occurrence.updated_params)
+            )
         except Unreachable:
             if time.monotonic() - answered_at > _LONGEST_OUTAGE_SECONDS:
                 raise
             tell("Tacker does not answer; trying again")
+        patience.check(time.monotonic(), stillness_allowed)
+        if warning := patience.warning(time.monotonic()):
+            warn(warning)
         time.sleep(next(pauses))
 
 

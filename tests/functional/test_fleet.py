@@ -1,7 +1,6 @@
 """status --all, and how the commands find Tacker, an instance and its cluster."""
 
 import json
-import subprocess
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -9,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sandbox.keystone import Keystone
 from sandbox.processes import Processes, free_port
 from sandbox.proxy import Fault, FaultProxy
-from sandbox.tacker_host import SCRIPTS, TackerHost
+from sandbox.tacker_host import TackerHost
 from tests import objects as o
 from tests.functional.lab import Lab, assert_says, run, sql
 from tests.functional.terminal import Terminal
@@ -58,20 +57,27 @@ def test_a_line_for_each_instance(terminal, lab):
     terminal.export(KUBECONFIG=kubeconfig_of(lab, far=silent.url, near=lab.cluster.url))
     terminal("status", "--all").ok()
 
-    deploy("drifted").ok()
+    # Tacker stores the type as it is sent, and goes by the registered VIM's.
+    link = {"id": "a", "vimId": lab.vim(), "vimType": "ETSINFV.KUBERNETES.V_1"}
+    (request := terminal.folder / "request.json").write_text(
+        json.dumps({"vimConnectionInfo": [link]})
+    )
+    deploy("drifted", flags=("--request", request)).ok()
+    terminal("status", "drifted").ok("ready")
+    # As an earlier release left it.
+    statement = """UPDATE vnf_instances
+        SET vim_connection_info = replace(vim_connection_info, '"kubernetes"', :sent)
+        WHERE vnf_instance_name = 'drifted'"""
+    sql(lab.host, statement, sent=json.dumps(link["vimType"]))
     deploy("stuck", o.job("stuck", "crash"), flags=["--keep"]).exits(1)
-    terminal("update", "fine", terminal.write("v2", o.deployment("fine"))).ok()
+    terminal("update", "fine", terminal.write("v2", o.deployment("fine")), "--yes").ok()
     lab.by_kubectl("label", "configmap/drifted", "added=yes")
     silent.rule = lambda _: Fault.NEVER_ANSWERED
 
-    with subprocess.Popen(
-        [SCRIPTS / "tacker-k8s", "status", "--all"], stdout=subprocess.PIPE, text=True
-    ) as process:
-        rows = [process.stdout.readline().split() for _ in range(4)]
-        assert process.poll() is None  # it still waits for the silent cluster
-        assert_says(process.stdout.read(), "away", "cannot use the cluster")
-    assert process.returncode == 1
-    assert [row[:1] + row[2:] for row in rows[2:]] == [
+    _, away, *others = terminal("status", "--all").exits(1).out.splitlines()
+    # By name, though the first one's cluster is the last to answer.
+    assert_says(away, "away", "cannot use the cluster")
+    assert [row[:1] + row[2:] for row in map(str.split, others[:2])] == [
         ["drifted", lab.namespace, "1.0", "1", "1/1", "1", "-"],
         ["fine", lab.namespace, "1.0", "2", "1/1", "0", "-"],
     ]
@@ -108,7 +114,28 @@ def test_a_line_for_each_instance(terminal, lab):
 
     silent.lift()
     for line in lines:
-        terminal("delete", line["name"]).ok()
+        terminal("delete", line["name"], "--yes").ok()
+
+
+def test_a_vnf_on_openstack_is_no_member(terminal, lab):
+    vim = lab.vim()
+    running, failed = (terminal.write(n, o.job(n, n)) for n in ("busybox", "crash"))
+    for name, folder, code in (("running", running, 0), ("failed", failed, 1)):
+        flags = ("-n", lab.namespace, "--vim", vim, "--keep")
+        terminal("deploy", name, folder, *flags).exits(code)
+    set_type = "UPDATE vims SET type = :type WHERE id = :id"
+    sql(lab.host, set_type, type="openstack", id=vim)
+
+    assert terminal("status", "--all", "-ojson").ok().json == []
+    by_database = run(
+        "tacker-k8s", "status", "--all", "-ojson", "--config-file", lab.host.config_file
+    )
+    assert (by_database.returncode, json.loads(by_database.stdout)) == (0, [])
+    terminal("status", "running").fails_in_one_line("of type openstack")
+
+    sql(lab.host, set_type, type="kubernetes", id=vim)
+    for name in ("running", "failed"):
+        terminal("delete", name, "--yes").ok()
 
 
 def test_the_cluster_must_be_the_instances(terminal, lab):
@@ -131,13 +158,18 @@ def test_the_cluster_must_be_the_instances(terminal, lab):
         terminal.on_it("diff", second).out,
     )
 
+    summary = terminal.on_it("diff", second, "--summary").exits(1)
+    assert summary.out == f"Would update: ConfigMap {lab.namespace}/a\n"
+    [changed] = terminal.on_it("diff", second, "--summary", "-ojson").json["objects"]
+    assert (changed["changed"], changed["diff"]) == (["data.key"], None)
+
     lab.replace(o.config_map("a"))
     terminal.on_it("status", "--context", "other").fails_in_one_line(
         f"the cluster at {other_url} has no object of", lab.cluster.url, "--context"
     )
     terminal.on_it("diff", "--context", "other").exits(2, "has no object of")
     terminal.on_it("status").exits(1, "replaced")
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()
 
 
 def test_names(terminal, lab):
@@ -153,7 +185,7 @@ def test_names(terminal, lab):
     terminal("history", "X").fails_in_one_line("no VNF instances have the name or id X")
     terminal("delete", "x").fails_in_one_line("2 VNF instances", *ids[1:])
     for instance_id in ids:
-        terminal("delete", instance_id).ok()
+        terminal("delete", instance_id, "--yes").ok()
 
 
 def test_what_is_no_tacker_gets_one_line(terminal, lab, monkeypatch):
@@ -221,4 +253,4 @@ def test_with_a_real_keystone(cluster, tmp_path, monkeypatch):
         terminal.export(OS_CLIENT_CONFIG_FILE=tmp_path / "clouds.yaml", OS_CLOUD="lab")
         terminal.on_it("update", "--var", "KEY=2").ok("revision 2")
         terminal("status", "--all").ok(terminal.name)
-        terminal.on_it("delete").ok()
+        terminal.on_it("delete", "--yes").ok()
