@@ -88,7 +88,12 @@ _OPTIONS = [
         "Seconds allowed for downloading an artifact that is a URL.",
         min=1,
     ),
-    _option(cfg.IntOpt, "max_file_size", "Bytes that one file may have.", min=1),
+    _option(
+        cfg.IntOpt,
+        "max_file_size",
+        "Bytes that one file may have, and that helm may print for one chart.",
+        min=1,
+    ),
     _option(cfg.IntOpt, "max_objects", "Objects that one request may define.", min=1),
     _option(
         cfg.IntOpt,

@@ -6,7 +6,8 @@ import io
 import re
 import tarfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import IO, cast
 
 from tacker_k8s_driver.model.fields import Json, each
 from tacker_k8s_driver.model.problems import DriverError
@@ -14,7 +15,9 @@ from tacker_k8s_driver.package import values_files
 from tacker_k8s_driver.settings import MIB, Settings
 
 # Helm's own limit on a chart, unpacked.
-_LARGEST = 100 * MIB
+LARGEST = 100 * MIB
+# For all the headers of one file: its long name, and its pax records.
+_LARGEST_HEADERS = 16 * 1024
 _CRD_FILE = re.compile(r"[^/]+/(charts/[^/]+/)*crds/.*")
 _TEMPLATE = re.compile(r"[^/]+/(charts/[^/]+/)*templates/.*")
 _SUBCHART = re.compile(r"[^/]+/(charts/[^/]+/)*charts/[^/]+\.tgz")
@@ -32,34 +35,95 @@ def packed(files: Mapping[str, bytes]) -> bytes:
     return gzip.compress(buffer.getvalue(), compresslevel=1, mtime=0)
 
 
+def check_size(size: int) -> None:
+    if size > LARGEST:
+        raise DriverError(f"the chart unpacks to over {LARGEST // MIB} MiB")
+
+
+class _Unpacking:
+    """Counts the bytes of a chart and its subcharts before they are decompressed."""
+
+    def __init__(self) -> None:
+        self._size = 0
+
+    def count(self, size: int) -> None:
+        if size < 0:
+            raise tarfile.ReadError
+        self._size += size
+        check_size(self._size)
+
+    def files(self, data: bytes) -> Iterator[tuple[str, bytes]]:
+        stream = _MeteredStream(data, self)
+        with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r:") as archive:
+            for entry in archive:
+                if entry.issparse() or entry.size < 0:
+                    raise tarfile.ReadError
+                check_size(self._size + entry.size)
+                if entry.isfile() and (content := archive.extractfile(entry)):
+                    stream.allowance = entry.size
+                    yield entry.name, content.read()
+                stream.allowance = _LARGEST_HEADERS
+                # Helm ignores global records, which tarfile copies to each entry.
+                cast(dict[str, str], archive.pax_headers).clear()
+
+
+class _MeteredStream:
+    """tarfile reads as much as a header claims, before it shows the entry."""
+
+    def __init__(self, data: bytes, unpacking: _Unpacking) -> None:
+        self._stream = gzip.GzipFile(fileobj=io.BytesIO(data))
+        self._unpacking = unpacking
+        # What may yet be read for the present headers or content.
+        self.allowance = _LARGEST_HEADERS
+
+    def read(self, size: int) -> bytes:
+        self.allowance -= size
+        if self.allowance < 0:
+            limit = f"{_LARGEST_HEADERS // 1024} KiB"
+            raise DriverError(f"a file of the chart has tar headers of over {limit}")
+        self._unpacking.count(size)
+        return self._stream.read(size)
+
+    def seek(self, position: int) -> int:
+        self._unpacking.count(position - self.tell())
+        return self._stream.seek(position)
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+
 class Chart:
     """A chart's .tgz, with the files of its subcharts among its own."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
         self._files: dict[str, bytes] = {}
-        self._room = _LARGEST
         try:
-            self._unpack(data, "", 0)
-        except (tarfile.TarError, OSError, EOFError, zlib.error):
+            self._unpack(_Unpacking(), data, "", 0)
+        except (
+            tarfile.TarError,
+            OSError,
+            EOFError,
+            LookupError,
+            ValueError,
+            zlib.error,
+        ):
             raise DriverError(
                 "the chart is no .tgz, as `helm package` writes"
             ) from None
 
-    def _unpack(self, data: bytes, folder: str, depth: int) -> None:
-        with tarfile.open(fileobj=io.BytesIO(data), mode="r:gz") as archive:
-            for entry in archive:
-                self._room -= entry.size + tarfile.BLOCKSIZE
-                if self._room < 0 or depth > _DEEPEST:
-                    raise DriverError(f"the chart unpacks to over {_LARGEST} bytes")
-                if not entry.isfile() or not (stream := archive.extractfile(entry)):
-                    continue
-                top, _, rest = entry.name.replace("\\", "/").partition("/")
-                path = f"{folder or top}/{rest}"
-                if _SUBCHART.fullmatch(path):
-                    self._unpack(stream.read(), path.removesuffix(".tgz"), depth + 1)
-                else:
-                    self._files[path] = stream.read()
+    def _unpack(
+        self, unpacking: _Unpacking, data: bytes, folder: str, depth: int
+    ) -> None:
+        if depth > _DEEPEST:
+            raise DriverError(f"the chart's subcharts are nested over {_DEEPEST} deep")
+        for name, content in unpacking.files(data):
+            top, _, rest = name.replace("\\", "/").partition("/")
+            path = f"{folder or top}/{rest}"
+            if _SUBCHART.fullmatch(path):
+                self._unpack(unpacking, content, path.removesuffix(".tgz"), depth + 1)
+            else:
+                self._files[path] = content
 
     @property
     def digest(self) -> str:

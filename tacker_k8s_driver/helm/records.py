@@ -5,6 +5,7 @@ It is the release as JSON, gzipped and in base64, in a Secret.
 
 import base64
 import gzip
+import io
 import json
 import zlib
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Self
 
+from tacker_k8s_driver.helm import archive
 from tacker_k8s_driver.helm.values import Path
 from tacker_k8s_driver.model.fields import Json, View, mapping, number, parts, text
 from tacker_k8s_driver.model.objects import KubeObject, Secret, as_revision
@@ -139,8 +141,10 @@ class Revision:
         try:
             encoded = Secret(self.secret.raw).data["release"]
             packed = base64.b64decode(base64.b64decode(encoded))
-            return HelmRelease(json.loads(gzip.decompress(packed)))
-        except (KeyError, ValueError, OSError, EOFError, zlib.error):
+            # A record that unpacks to more is cut short, and so is no JSON.
+            unpacked = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(archive.LARGEST)
+            return HelmRelease(json.loads(unpacked))
+        except (KeyError, ValueError, OSError, EOFError, RecursionError, zlib.error):
             reason = "holds no readable Helm release"
             raise DriverError(Problem(reason, subject=str(self.secret.ref))) from None
 

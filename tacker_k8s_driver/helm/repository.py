@@ -59,7 +59,7 @@ class Pull:
             self._fetch_index(address.geturl())
             chart = f"source/{name}"
         self._run("pull", *flags, "--", chart)
-        return next(self.workspace.home.glob("*.tgz")).read_bytes()
+        return self.workspace.written_chart()
 
     def _run(self, *words: str) -> bytes:
         return self.workspace.run([*words], self._environment, self.deadline.remaining)
