@@ -65,6 +65,7 @@ class Helm:
         kubeconfig: Callable[[], Json],
     ) -> None:
         self._binary = process.find(settings.helm_binary)
+        self._largest_output = settings.max_file_size
         self._patience = settings.request_timeout
         self._deadline, self._redactor, self._kubeconfig = (
             deadline,
@@ -90,7 +91,7 @@ class Helm:
         with self._explained("package", Values({})), self._workspace() as workspace:
             words = ["package", "--", str(folder.absolute())]
             workspace.run(words, {}, self._deadline.remaining)
-            return Chart(next(workspace.home.glob("*.tgz")).read_bytes())
+            return Chart(workspace.written_chart())
 
     def template(
         self,
@@ -139,7 +140,7 @@ class Helm:
                 self._deadline.sleep(next(backoff))
 
     def _workspace(self) -> Workspace:
-        return Workspace(self._binary, self._deadline)
+        return Workspace(self._binary, self._deadline, self._largest_output)
 
     def _run(
         self,
@@ -181,5 +182,7 @@ class Helm:
             # A template may have cut a value up.
             pieces = [w for secret in secrets for w in re.findall(r"\w{4,}", secret)]
             known = dict(enumerate(secrets + pieces))
-            said = self._redactor.clean(said, {"kind": "Secret", "stringData": known})
+            said = self._redactor.clean_message(
+                said, {"kind": "Secret", "stringData": known}
+            )
             raise DriverError(f"helm {command} failed: {said}") from None

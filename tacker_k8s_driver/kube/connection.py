@@ -154,7 +154,7 @@ class Connection:
             refusal.message or text or str(http.client.responses.get(status)),
             refusal.reason,
             float(retry_after) if retry_after.isdecimal() else 0,
-            lambda message: self.redactor.clean(message, about),
+            lambda message: self.redactor.clean_message(message, about),
         )
 
     @contextlib.contextmanager

@@ -6,10 +6,9 @@ from enum import Enum
 from typing import Self
 
 from tacker_k8s_driver.model.problems import DriverError, Problem
+from tacker_k8s_driver.rules import echoes
 
 _CURED_BY_TIME = {408, 429, 500, 502, 503, 504}
-# When it cannot decode a patch, the server quotes the whole patched object.
-_ECHO = re.compile(r'patch: Invalid value: "(?:\\.|[^"\\])*": ', re.S)
 NO_ANSWER = 0
 # For a fault that is no reply and that asking again cannot cure.
 UNUSABLE = -1
@@ -48,7 +47,7 @@ class ApiError(DriverError):
         clean: Callable[[str], str] = str,
     ) -> None:
         self.status, self.reason, self.retry_after = status, reason, retry_after
-        message = _ECHO.sub("", message)
+        message = echoes.removed(message)
         found = ((cause, re.search(cause.value, message)) for cause in Cause)
         self.causes = {cause: match.groups() for cause, match in found if match}
         if right := self.causes.get(Cause.MISSING_RIGHT):

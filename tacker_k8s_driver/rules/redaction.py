@@ -5,9 +5,11 @@ import contextlib
 import json
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from urllib.parse import quote_plus
 
 from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.rules.echoes import BEFORE_VALUE, QUOTED
 
 MASK = "***"
 # This annotation repeats the whole object, with its data and environment values.
@@ -19,6 +21,19 @@ _DISTINCTIVE_AS_WORD = 4
 # Old servers quote the bytes around a decoding error; Go prints bytes as numbers.
 _RAW_ECHO = re.compile(
     r", error found in #\d+ byte of .*|\[\](byte|uint8)\{.*?\}", re.S
+)
+# The escapes of Go and JSON. A message may quote a message that quotes a value.
+_ESCAPE = re.compile(
+    r'\\([abfnrtv\\"\'/]|x[0-9a-f]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5})'
+)
+_LETTER_ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
+_DEEPEST_QUOTING = 3
+# The places in a message where a value can stand, and none of its author's words.
+_FIELD_VALUE = re.compile(rf"({BEFORE_VALUE})({QUOTED}|-?[\d.]+)")
+_QUOTATION = re.compile(rf"{QUOTED}|(?<!\w)'[^'\n]*'|`[^`\n]*`")
+# What a webhook, a policy or a chart says in words of its own.
+_FREE_TEXT = re.compile(
+    r"(denied (?:the )?request: |execution error at \S+ )(.*)", re.S
 )
 
 
@@ -38,7 +53,36 @@ def secret_values(obj: Json) -> Iterator[str]:
 
 def _spellings(value: str) -> set[str]:
     quoted = (json.dumps(value, ensure_ascii=flag)[1:-1] for flag in (True, False))
-    return {value, value.strip(), *quoted} - {""}
+    return {value, value.strip(), quote_plus(value, errors="replace"), *quoted} - {""}
+
+
+def _unescaped(text: str) -> str:
+    def character(found: re.Match[str]) -> str:
+        letter, digits = found[1][0], found[1][1:]
+        return chr(int(digits, 16)) if digits else _LETTER_ESCAPES.get(letter, letter)
+
+    return _ESCAPE.sub(character, text)
+
+
+def _through_escapes(text: str, mask: Callable[[str], str], depth: int = 0) -> str:
+    """Mask a value however it is escaped. Only then does the text lose its escapes."""
+    text = mask(text)
+    if depth == _DEEPEST_QUOTING or (plain := _unescaped(text)) == text:
+        return text
+    if (masked := _through_escapes(plain, mask, depth + 1)) == plain:
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in masked)
+
+
+def _mask_words(text: str, words: Iterable[str]) -> str:
+    for word in sorted((w for w in words if w in text), key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", MASK, text)
+    return text
+
+
+def _short(values: Iterable[str]) -> set[str]:
+    stripped = (value.strip() for value in values)
+    return {v for v in stripped if 0 < len(v) < _DISTINCTIVE} - {"true", "false"}
 
 
 def _mask_fragments(text: str, values: Iterable[str]) -> str:
@@ -61,23 +105,31 @@ class Redactor:
         # The lengths of the values that start with each prefix, the longest first.
         self._lengths: dict[str, list[int]] = {}
         self._words: frozenset[str] = frozenset()
+        # These would blot out counts and names, so they go only where values stand.
+        self._short: frozenset[str] = frozenset()
+        self._short_confidential: frozenset[str] = frozenset()
         self._lock = threading.Lock()
 
     def add_confidential(self, values: Iterable[str]) -> None:
         """Learn values that no reader of Tacker has: short ones and their lines too."""
+        values = list(values)
         pieces = {piece for v in values for piece in (v, *v.splitlines())}
-        self.add(pieces)
+        self.add(values)
+        self.add(piece for piece in pieces if len(piece.strip()) >= _DISTINCTIVE)
         self.add(base64.b64encode(p.encode(errors="replace")).decode() for p in pieces)
-        lengths = range(_DISTINCTIVE_AS_WORD, _DISTINCTIVE)
-        words = {piece.strip() for piece in pieces if len(piece.strip()) in lengths}
+        short = _short(pieces)
         with self._lock:
-            self._words |= words - {"true", "false"}
+            self._words |= {s for s in short if len(s) >= _DISTINCTIVE_AS_WORD}
+            self._short_confidential |= _short(values)
 
     def add(self, values: Iterable[str]) -> None:
+        values = list(values)
         new = {
             s for value in values for s in _spellings(value) if len(s) >= _DISTINCTIVE
         }
         with self._lock:
+            if short := _short(values) - self._short:
+                self._short |= short
             for value in new - self._values:
                 self._values.add(value)
                 prefix = value[:_DISTINCTIVE]
@@ -105,11 +157,32 @@ class Redactor:
 
     def clean(self, text: str, about: Json | None = None) -> str:
         """A message ``about`` a Secret loses even its short values and fragments."""
-        text = self._mask_known(text)
         own = {s for value in secret_values(about or {}) for s in _spellings(value)}
-        if own:
-            text = _mask_fragments(_RAW_ECHO.sub("", text), own)
-        for value in sorted(own | self._words, key=len, reverse=True):
-            if value in text:
-                text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, text)
-        return text
+
+        def mask(text: str) -> str:
+            text = self._mask_known(text)
+            if own:
+                text = _mask_fragments(_RAW_ECHO.sub("", text), own)
+            return _mask_words(text, own | self._words)
+
+        return _through_escapes(text, mask)
+
+    def clean_message(self, message: str, about: Json | None = None) -> str:
+        """Clean what a server or helm says, of even the shortest values."""
+
+        def in_field_value(found: re.Match[str]) -> str:
+            value = found[2].removeprefix('"').removesuffix('"').replace(MASK, "\0")
+            spelt = (value, _unescaped(value))
+            has_one = any(short in text for short in self._short for text in spelt)
+            return f'{found[1]}"{MASK}"' if has_one else found[0]
+
+        def without(words: Iterable[str], text: str) -> str:
+            return _through_escapes(text, lambda plain: _mask_words(plain, words))
+
+        message = _FIELD_VALUE.sub(in_field_value, self.clean(message, about))
+        message = _QUOTATION.sub(
+            lambda found: without(self._short_confidential, found[0]), message
+        )
+        return _FREE_TEXT.sub(
+            lambda found: found[1] + without(self._short, found[2]), message
+        )
