@@ -22,6 +22,16 @@ def _aspect(instance: VnfInstance, given: str | None) -> str:
     raise DriverError(f"give one of the aspects of {instance.name}: {known}")
 
 
+def _check_vim_type(follower: Follower) -> None:
+    """Tacker would take it for a Heat stack, and answer with a bare 500."""
+    link = follower.instance.vim
+    if link.vim_type != "kubernetes" and link.as_vim().type != "openstack":
+        raise DriverError(
+            f"Tacker cannot scale out while it has the VIM's type as {link.vim_type}; "
+            f"{follower.command('update')} corrects that"
+        )
+
+
 def run(args: argparse.Namespace) -> bool:
     tacker = Tacker(args.os_cloud)
     instance = instances.instantiated(tacker, args.instance)
@@ -36,6 +46,8 @@ def run(args: argparse.Namespace) -> bool:
         follower.narrator.say(f"{aspect} is at level {level} already")
         follower.print_json(None)
         return True
+    if steps > 0:
+        _check_vim_type(follower)
     direction = "out" if steps > 0 else "in"
     request = {
         "type": f"SCALE_{direction.upper()}",
