@@ -4,7 +4,15 @@ import argparse
 import uuid
 from dataclasses import replace
 
-from tacker_k8s_driver.cli import candidate, hints, inputs, output, site_values, summary
+from tacker_k8s_driver.cli import (
+    candidate,
+    hints,
+    inputs,
+    output,
+    placeholders,
+    site_values,
+    summary,
+)
 from tacker_k8s_driver.cli.candidate import Candidate
 from tacker_k8s_driver.cli.following import Follower, Narrator
 from tacker_k8s_driver.client import instances
@@ -54,6 +62,7 @@ def _given(
     if body is not None and not body.get("flavourId"):
         given = replace(given, body=body | {"flavourId": _flavour_id(given)})
     given.check()
+    placeholders.check_no_credential(edits, given.request, given.artifacts)
     return package, given.with_required_variables(package.shown_as)
 
 

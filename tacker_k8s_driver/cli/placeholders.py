@@ -1,15 +1,18 @@
-"""Keeps a ``${NAME}`` that has no value from reaching a cluster."""
+"""Checks each ``${NAME}`` of a package's files against the variables that it gets."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.problems import Problem, raise_if_any
 from tacker_k8s_driver.package import download, reader
 from tacker_k8s_driver.package.artifacts import Artifacts
+from tacker_k8s_driver.package.edits import Edits
 from tacker_k8s_driver.package.request import Request
-from tacker_k8s_driver.rules import script_variables
+from tacker_k8s_driver.rules import credentials, script_variables
 from tacker_k8s_driver.rules.variables import Substitution, Unfilled
+from tacker_k8s_driver.sources import exposure
 
 
 def _line(left: Unfilled, artifacts: Artifacts) -> int:
@@ -23,19 +26,41 @@ def _line(left: Unfilled, artifacts: Artifacts) -> int:
     return manifest.line
 
 
+def _written(request: Request, artifacts: Artifacts) -> list[Manifest]:
+    files = [path for path in request.files if not download.is_url(path)]
+    return artifacts.manifests(files).manifests if files else []
+
+
+def _placeholders(manifests: Iterable[Manifest]) -> list[Unfilled]:
+    substitution = Substitution({})
+    for manifest in manifests:
+        substitution.applied(manifest)
+    return substitution.unfilled
+
+
+def check_no_credential(given: Edits, request: Request, artifacts: Artifacts) -> None:
+    """Raise for a variable of any name that a Secret takes as its password."""
+    if not (variables := (given.variables_file or {}) | given.variables):
+        return
+    secrets = (m for m in _written(request, artifacts) if m.ref.kind == "Secret")
+    raise_if_any(
+        exposure.of_variable(used.name)
+        for used in _placeholders(secrets)
+        if used.text == f"${{{used.name}}}"
+        and credentials.is_credential(used.path[-1:], variables.get(used.name))
+    )
+
+
 def _left(
     request: Request, artifacts: Artifacts, filled_before: Collection[str]
 ) -> list[Unfilled]:
     site = request.customization
     # The driver itself refuses a declared variable that has no value.
     known = site.variables.keys() | (request.declared.keys() - site.required.keys())
-    files = [path for path in request.files if not download.is_url(path)]
-    if not (files and (known or site.variables_from or filled_before)):
+    if not (known or site.variables_from or filled_before):
         return []
-    manifests, substitution = artifacts.manifests(files).manifests, Substitution({})
-    for manifest in manifests:
-        substitution.applied(manifest)
-    left = [one for one in substitution.unfilled if one.name not in known]
+    manifests = _written(request, artifacts)
+    left = [one for one in _placeholders(manifests) if one.name not in known]
     once_filled = [one for one in left if one.name in filled_before]
     others = [one for one in left if one.name not in filled_before]
     return once_filled + script_variables.forgotten(others, manifests)

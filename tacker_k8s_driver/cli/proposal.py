@@ -87,15 +87,17 @@ def _package(args: argparse.Namespace, member: Member, edits: Edits) -> Candidat
     return package
 
 
-def _with_required_variables(proposed: Proposal, member: Member) -> Proposal:
+def _checked(proposed: Proposal, member: Member) -> Proposal:
     """Raise for a ``${NAME}`` that nothing can fill, and require the others."""
     definition, package = proposed.definition, proposed.package
     target = goal.target_revision(definition, proposed.update, member.revisions)
     request = definition.defaults_of(target.vnfd_id).request(target.params)
+    artifacts = definition.package(target.vnfd_id).artifacts(member.settings)
+    placeholders.check_no_credential(proposed.update.edits, request, artifacts)
     before = customization.Customization.parse(definition.params.get(customization.KEY))
     required = placeholders.required_variables(
         request,
-        definition.package(target.vnfd_id).artifacts(member.settings),
+        artifacts,
         {*before.variables, *before.required},
         package.shown_as if package else None,
     )
@@ -121,4 +123,4 @@ def of(args: argparse.Namespace, member: Member) -> Proposal:
     proposed = Proposal(body, definition, package)
     raise_if_any(proposed.update.problems)
     # A repair must work for whatever runs.
-    return _with_required_variables(proposed, member) if package or edits else proposed
+    return _checked(proposed, member) if package or edits else proposed

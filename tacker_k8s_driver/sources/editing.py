@@ -16,7 +16,7 @@ from tacker_k8s_driver.package import customization, values_files
 from tacker_k8s_driver.package.customization import REQUIRED
 from tacker_k8s_driver.package.defaults import Defaults
 from tacker_k8s_driver.package.edits import Edits, source_entry
-from tacker_k8s_driver.package.request import RELEASE_NAME, RELEASES, flag
+from tacker_k8s_driver.package.request import FILES, RELEASE_NAME, RELEASES, flag
 from tacker_k8s_driver.rules import comparison
 
 # Stored among the parameters, so the format may only grow.
@@ -245,7 +245,10 @@ def edited(params: Json, edits: Edits, defaults: Defaults) -> Json:
     editor.edit_variables(edits)
     if edits.concerns_charts:
         editor.edit_charts(edits)
-    return editor.result()
+    result = editor.result()
+    if edits.variables_from and not defaults.under(result).get(FILES):
+        raise DriverError("--vars-from needs files; a chart takes --values-from")
+    return result
 
 
 def first_params(request: Json, edits: Edits, defaults: Defaults) -> Json:

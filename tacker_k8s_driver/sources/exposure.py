@@ -28,11 +28,15 @@ def _in_release(release: Json) -> dict[values.Path, Any]:
     return credentials.found_in(release.get("helmvalues")) | _in_settings(release)
 
 
+def of_variable(name: str) -> Problem:
+    way = "make it a key of a Secret, and give --vars-from secret/NAME"
+    return Problem(f"{_SHOWN}; {way}", subject=f"variable {name}")
+
+
 def problems(params: Json) -> Iterator[Problem]:
     """Name each credential and the safe way, and give no value."""
     for path in credentials.found_in(editing.variables_of(params)):
-        way = "make it a key of a Secret, and give --vars-from secret/NAME"
-        yield Problem(f"{_SHOWN}; {way}", subject=f"variable {values.key_of(path)}")
+        yield of_variable(values.key_of(path))
     for release in each(params, RELEASES):
         for path in _in_release(release):
             way = (

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import uuid
 
 import pytest
 
@@ -70,6 +71,8 @@ def test_a_variable_never_ships_as_its_name(terminal, lab):
     packages = len(lab.host.vnfm.call("GET", PACKAGES))
     terminal.deploy(folder, "--var=MCC=001").exits(1, f"{folder}/all.yaml:1", "${MNC}")
     terminal.deploy(folder, "--var=PW=hunter2").exits(1, "--vars-from secret/NAME")
+    login = terminal.write("login", o.secret("a", password="${DB}"))
+    terminal.deploy(login, "--var=DB=hunter2").exits(1, "DB: looks like a credential")
     assert len(lab.host.vnfm.call("GET", PACKAGES)) == packages
 
     lab.create(o.secret("keys", PW="hunter2"))
@@ -155,6 +158,21 @@ def test_a_folder_outlives_its_package(terminal, lab):
     terminal.on_it("update", terminal.write("v2", o.config_map("a", k="2"))).ok()
     assert "Onboarded" not in terminal.on_it("update", folder).ok("at revision 3").out
     assert terminal.instance()["vnfdId"] == copy != spent
+
+
+def test_two_projects_deploy_one_folder(terminal, lab):
+    folder = terminal.write(terminal.name, o.config_map("a"))
+    terminal.deploy(folder).ok()
+    other = lab.host.vnfm.as_member_of(uuid.uuid4().hex)
+    login = {"bearer_token": lab.cluster.token, "ssl_ca_cert": lab.api.ca}
+    other.register_vim(lab.cluster.url, default=True, **login)
+
+    terminal.export(OS_AUTH_TYPE="admin_token", OS_TOKEN=other.token)
+    words = folder, "-n", f"{lab.namespace}-other", "--create-namespace"
+    terminal("deploy", "other", *words).ok("Onboarded")
+    terminal("update", "other", folder).ok("at revision 1")
+    [theirs] = other.call("GET", PACKAGES)
+    assert theirs["vnfdId"] != terminal.instance()["vnfdId"]
 
 
 @pytest.mark.parametrize("source", ["files", "chart"])

@@ -136,7 +136,8 @@ def test_a_request_leaves_a_releases_other_keys_and_the_other_releases():
 def test_what_a_package_lists_is_added_to_and_can_be_taken_away():
     release = {NAME: "a", "helmparameter": ["x=1"]}
     site = {"variables_from": [{"config_map": "own"}]}
-    defaults = Defaults({"use_helm": True, RELEASES: [release], "customize": site})
+    listed = {FILES: ["a.yaml"], "use_helm": True, RELEASES: [release]}
+    defaults = Defaults(listed | {"customize": site})
     step = setting("y=2") | {"variables_from": [{"secret": "s"}]}
     params = after(step, defaults=defaults)
     assert params[RELEASES][0]["helmparameter"] == ["x=1", "y=2"]
@@ -153,6 +154,13 @@ def test_what_a_package_lists_is_added_to_and_can_be_taken_away():
 def test_unsetting_what_is_not_there_is_refused(name):
     with pytest.raises(DriverError, match="has no such"):
         after(file(x=1), {"unset": [name]})
+
+
+def test_a_source_that_nothing_would_read_is_refused():
+    with pytest.raises(DriverError, match="a chart takes --values-from"):
+        after({"variables_from": [{"secret": "s"}]})
+    with pytest.raises(DriverError, match="need a chart"):
+        after({"helmvalues_from": [{"secret": "s"}]}, defaults=Defaults())
 
 
 def test_a_null_is_restored_from_the_last_file_of_values():
