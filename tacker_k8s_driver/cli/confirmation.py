@@ -12,16 +12,6 @@ def _is_at_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
-def is_needed(args: argparse.Namespace) -> bool:
-    return not args.yes and _is_at_terminal()
-
-
-def ask(question: str) -> None:
-    print(f"{output.printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise DriverError("not confirmed, so nothing was changed")
-
-
 def require(args: argparse.Namespace, question: str, lines: Sequence[str] = ()) -> None:
     """Return if the answer is yes. ``lines`` say what would happen."""
     if args.yes:
@@ -33,5 +23,7 @@ def require(args: argparse.Namespace, question: str, lines: Sequence[str] = ()) 
             "give --yes to go ahead",
         )
     for line in lines:
-        output.remark(output.printable(line))
-    ask(question)
+        output.remark(line)
+    print(f"{output.printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise DriverError("not confirmed, so nothing was changed")

@@ -32,7 +32,7 @@ def _check_took_effect(
                 "Tacker healed the instance, and did not update it; "
                 "updates need the infra driver kubernetes_cnf, 0.3.0 or later"
             )
-    follower.narrator.say(f"{output.printable(now.name)} is at revision {number}")
+    follower.narrator.say(f"{now.name} is at revision {number}")
 
 
 def _free(follower: Follower, failed: Occurrence) -> bool:

@@ -113,7 +113,7 @@ def test_a_whole_life(terminal, lab, source):
     terminal.on_it("update").ok("Repair: COMPLETED", "at revision 4")
     terminal.on_it("status").ok()
 
-    terminal.on_it("delete").ok("is deleted")
+    terminal.on_it("delete", "--yes").ok("is deleted")
     assert (lab.contents(), terminal.instance()) == ([], None)
 
 
@@ -134,7 +134,7 @@ def test_a_failed_deploy_leaves_nothing_unless_told_to_keep_it(terminal, lab):
     terminal.deploy(folder).fails_in_one_line("is busy", "FAILED_TEMP", "op retry")
     terminal.on_it("op fail").fails_in_one_line("no fail while", "op rollback")
     terminal.on_it("op retry").exits(1, "exit code 3")
-    terminal.on_it("delete").ok("ROLLED_BACK")
+    terminal.on_it("delete", "--yes").ok("ROLLED_BACK")
     assert (lab.contents(), terminal.instance()) == ([], None)
 
 
@@ -144,7 +144,7 @@ def test_an_update_that_is_kept_or_refused(terminal, lab):
     broken = terminal.write("v2", o.secret("new"), o.deployment("web", "INVALID"))
     terminal.on_it("update", broken, "--keep", "--yes").exits(1, "op fail")
     terminal.on_it("update").fails_in_one_line("its HEAL is FAILED_TEMP", "op fail")
-    terminal.on_it("heal").fails_in_one_line("its HEAL is FAILED_TEMP")
+    terminal.on_it("heal", "--yes").fails_in_one_line("its HEAL is FAILED_TEMP")
     terminal.on_it("diff").exits(1, f"Would prune: Secret {lab.namespace}/new")
     terminal.on_it("op fail").ok("FAILED")
     terminal.on_it("update", "--yes").ok()
@@ -156,7 +156,7 @@ def test_an_update_that_is_kept_or_refused(terminal, lab):
     terminal.on_it("diff", headless, "--replace").exits(1, "Would replace: Service")
     terminal.on_it("update", "--replace", headless, "--yes").ok("revision 2")
     terminal.on_it("update", "--revision", "9").exits(1, "the revisions are 1 to 2")
-    terminal.on_it("delete", "--force").ok()
+    terminal.on_it("delete", "--force", "--yes").ok()
 
 
 def test_scale_and_heal(terminal, lab):
@@ -175,9 +175,9 @@ def test_scale_and_heal(terminal, lab):
     terminal.on_it("heal", "nobody").fails_in_one_line("no Pod or VNFC nobody", sick)
     terminal.on_it("heal", sick).ok()
     assert {sick, well} & set(names(lab.pods("a"))) == {well}
-    terminal.on_it("heal").ok()
+    terminal.on_it("heal", "--yes").ok()
     assert well not in names(lab.pods("a"))
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes", "--delete-data").ok()
     assert lab.contents() == []
 
 
@@ -208,7 +208,7 @@ def test_diff_masks_secrets_and_what_is_made_of_them(terminal, lab):
     for value in ("PASSWORD", "password", "first-key", "second-key", "stays-the-same"):
         assert value not in shown.out
         assert base64.b64encode(value.encode()).decode()[:8] not in shown.out
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()
 
 
 def test_a_null_among_the_values_is_no_drift_and_stays(terminal, lab):
@@ -231,7 +231,7 @@ def test_a_null_among_the_values_is_no_drift_and_stays(terminal, lab):
     charts.helm(lab, "uninstall", "web")
     terminal.on_it("status").exits(1, "no revision is deployed")
     terminal.on_it("diff").exits(1, "Would create: ConfigMap")
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()
 
 
 @pytest.mark.core
@@ -246,7 +246,7 @@ def test_variables_stay_until_they_are_unset(terminal, lab):
     terminal.on_it("update", one).exits(1, "no file has ${Y}")
     terminal.on_it("update", one, "--unset", "Y", "--yes").ok()
     assert lab.find(o.config_map("a"))["data"] == {"x": "002"}
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()
 
 
 def test_a_vendors_package_as_a_folder_and_by_its_id(terminal, lab):
@@ -263,7 +263,7 @@ def test_a_vendors_package_as_a_folder_and_by_its_id(terminal, lab):
     assert instance["vimConnectionInfo"][0]["vimId"] == vim
     terminal.deploy(folder).fails_in_one_line("exists already", "tacker-k8s update")
     terminal("status", instance["id"]).ok()
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()
 
     terminal.deploy(instance["vnfdId"], "--request", request).ok()
     edited = shared.with_artifacts(
@@ -272,7 +272,7 @@ def test_a_vendors_package_as_a_folder_and_by_its_id(terminal, lab):
     (other := terminal.folder / "edited.zip").write_bytes(packer.zipped(edited))
     for command, code in (("update", 1), ("diff", 2)):
         terminal.on_it(command, other).exits(code, "a descriptor_id of its own")
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()
 
 
 def test_a_sites_values_outlast_a_package_with_no_defaults(terminal, lab):
@@ -291,7 +291,7 @@ def test_a_sites_values_outlast_a_package_with_no_defaults(terminal, lab):
     terminal.deploy(vendors(1), "--set", "site=mine").ok()
     terminal.on_it("update", vendors(2)).ok()
     assert lab.find(settings)["data"] == {"site": "mine", "own": "v2"}
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()
 
 
 def test_diff_tells_the_prunes_of_a_chart_that_brings_a_crd(terminal, lab):
@@ -300,7 +300,7 @@ def test_diff_tells_the_prunes_of_a_chart_that_brings_a_crd(terminal, lab):
     second.write_bytes(charts.chart(o.config_map("a"), crds=[o.crd(lab.group)]))
     terminal.deploy(first).ok()
     terminal.on_it("diff", second).exits(1, "Would prune: Service", "create: CustomRes")
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()
 
 
 def test_diff_masks_what_a_failed_update_took_from_a_secret(terminal, lab):
@@ -315,7 +315,7 @@ def test_diff_masks_what_a_failed_update_took_from_a_secret(terminal, lab):
     )
     terminal.on_it("update", broken, "--request", request, "--keep").exits(1)
     assert "not-for-show" not in terminal.on_it("diff").exits(1, "*** (before)").out
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()
 
 
 def test_objects_of_one_kind_in_two_versions_are_no_drift(terminal):
@@ -331,7 +331,7 @@ def test_objects_of_one_kind_in_two_versions_are_no_drift(terminal):
         terminal.write("v1", old, autoscaler("v2", "b"), autoscaler("v2", "c"))
     ).ok()
     terminal.on_it("status").ok()
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()
 
 
 def test_progress_is_in_the_metadata_while_an_operation_runs(lab):
@@ -405,4 +405,4 @@ def test_a_pipe_gets_progress_as_plain_lines(terminal, lab):
     done = run("tacker-k8s", "deploy", terminal.name, folder, "-n", lab.namespace)
     assert "\n  0 of 1 ready; waiting for Deployment web: " in done.stdout
     assert (done.returncode, "\033" in done.stdout) == (0, False)
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()
