@@ -248,7 +248,9 @@ def test_with_a_real_keystone(cluster, tmp_path, monkeypatch):
 
         for name in variables:
             monkeypatch.delenv(name)
-        clouds = {"clouds": {"lab": {"auth": keystone.login, "region_name": "One"}}}
+        auth = dict(keystone.login)
+        terminal.export(OS_PASSWORD=auth.pop("password"))
+        clouds = {"clouds": {"lab": {"auth": auth, "region_name": "One"}}}
         (tmp_path / "clouds.yaml").write_text(json.dumps(clouds))
         terminal.export(OS_CLIENT_CONFIG_FILE=tmp_path / "clouds.yaml", OS_CLOUD="lab")
         terminal.on_it("update", "--var", "KEY=2").ok("revision 2")
