@@ -136,6 +136,14 @@ def test_edits_apply_to_what_the_instance_has_by_then(lab):
     assert cnf.stored()[0]["data"] == {"k": "2 2"}
 
 
+def test_the_last_variable_cannot_be_unset_though_no_package_declares_it(terminal, lab):
+    settings = o.config_map("a", start="cd ${HOME}")
+    cnf = lab.cnf([settings], customize={"variables": {"HOME": "/site"}}).up()
+    for command, code in (("update", 1), ("diff", 2)):
+        terminal(command, cnf.id, "--unset=HOME").exits(code, "1.yaml:1", "${HOME} has")
+    assert lab.find(settings)["data"] == {"start": "cd /site"}
+
+
 def test_a_folder_outlives_its_package(terminal, lab):
     def delete_package(vnfd_id):
         [found] = lab.host.vnfm.call("GET", f"{PACKAGES}?filter=(eq,vnfdId,{vnfd_id})")
