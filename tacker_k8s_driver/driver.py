@@ -1,4 +1,4 @@
-"""The stevedore plugin: Tacker's calls in, an operation on a ``host`` instance out.
+"""The stevedore plugin: Tacker's calls in, each handed to ``host.v1``.
 
 Tacker passes keyword arguments only, so their names are the interface. It
 builds this class before it forks, and again for every scale, so the object
@@ -12,23 +12,13 @@ from tacker.vnfm.infra_drivers.abstract_driver import VnfAbstractDriver
 from tacker.vnfm.infra_drivers.scale_driver import VnfScaleAbstractDriver
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.host import database, grants, vnfc_info
-from tacker_k8s_driver.host.instance import Instance, instance_id_of
-from tacker_k8s_driver.host.sync import IdleInstance
+from tacker_k8s_driver.host import grants
+from tacker_k8s_driver.host.instance import Instance
+from tacker_k8s_driver.host.v1 import lifecycle, scale
+from tacker_k8s_driver.host.v1.call import Call
+from tacker_k8s_driver.host.v1.sync import IdleInstance
 from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.operations import (
-    heal,
-    instantiate,
-    scale,
-    sync,
-    terminate,
-    update,
-    whole_heal,
-)
 from tacker_k8s_driver.sources.cnf import Cnf
-
-# Where a scale leaves the Pods that it ended with, as plain data.
-_SCALED = "kubernetes_cnf_scaled"
 
 
 class Prepared(dict[str, list[Any]]):
@@ -38,27 +28,6 @@ class Prepared(dict[str, list[Any]]):
     def __init__(self, cnf: Cnf | None) -> None:
         super().__init__()
         self.cnf = cnf
-
-
-def _manner(request: Any) -> terminate.Manner:
-    if request is None:
-        return terminate.ROLLBACK
-    if request.termination_type == "FORCEFUL":
-        return terminate.FORCEFUL
-    # Tacker turns an absent timeout into 0.
-    return terminate.Manner.graceful(
-        int(request.graceful_termination_timeout or 0) or None
-    )
-
-
-def _scale(
-    context: Any, instance_id: str, vnf_dict: Any, aspect: str, access_info: Any
-) -> None:
-    """Tacker calls once for each step; the first call goes all the way."""
-    if _SCALED not in vnf_dict:
-        instance = Instance.of_scale(context, instance_id, access_info, vnf_dict)
-        level = vnf_dict["after_scale_level"]
-        vnf_dict[_SCALED] = scale.run(instance, aspect, level, instance.attempt)
 
 
 class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: ignore[misc]
@@ -77,9 +46,8 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
     def pre_instantiation_vnf(
         self, context: Any, vnf_instance: Any, instantiate_vnf_req: Any, **_: Any
     ) -> dict[str, list[Any]]:
-        instance = Instance.under_operation(context, vnf_instance)
-        instance.accept(instantiate_vnf_req)
-        return Prepared(None if instance.update else instantiate.prepare(instance))
+        with Call.on(context, vnf_instance) as call:
+            return Prepared(lifecycle.accept(call, instantiate_vnf_req))
 
     def instantiate_vnf(self, **call: Any) -> str:
         return self.create(**call)
@@ -94,22 +62,14 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         **_: Any,
     ) -> str:
         access_info = vim_connection_info.access_info
-        instance = Instance.under_operation(
-            context, vnf_instance, access_info, vnfd_dict
-        )
-        if instance.update:
-            return instance_id_of(update.run_as_whole_heal(instance, instance.update))
-        cnf = grant_response.cnf or instance.cnf()
-        if instance.is_healing:
-            return instance_id_of(whole_heal.restore(instance, cnf))
-        return instance_id_of(instantiate.run(instance, cnf, instance.attempt))
+        with Call.on(context, vnf_instance, access_info, vnfd_dict) as call:
+            return lifecycle.create(call, grant_response.cnf)
 
     def post_vnf_instantiation(
         self, context: Any, vnf_instance: Any, vim_connection_info: Any, **_: Any
     ) -> None:
         instance = Instance(context, vnf_instance, vim_connection_info.access_info)
-        if instance.may_have_other_pods:
-            sync.refresh_vnfcs(instance)
+        lifecycle.follow_management_script(instance)
 
     def delete(
         self,
@@ -119,13 +79,8 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         terminate_vnf_req: Any = None,
         **_: Any,
     ) -> None:
-        instance = Instance.under_operation(context, vnf_instance, auth_attr)
-        if instance.update:
-            update.begin_as_whole_heal(instance)
-        elif instance.is_healing:
-            whole_heal.clear(instance)
-        else:
-            terminate.run(instance, _manner(terminate_vnf_req))
+        with Call.on(context, vnf_instance, auth_attr) as call:
+            lifecycle.delete(call, terminate_vnf_req)
 
     def heal_vnf(
         self,
@@ -135,17 +90,12 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         heal_vnf_request: Any,
         **_: Any,
     ) -> None:
-        access_info = vim_connection_info.access_info
-        instance = Instance.under_operation(context, vnf_instance, access_info)
-        instance.sign()
-        if instance.update:
-            update.run_as_vnfc_heal(instance, instance.update)
-        else:
-            heal.run(instance, heal_vnf_request.vnfc_instance_id)
+        with Call.on(context, vnf_instance, vim_connection_info.access_info) as call:
+            lifecycle.heal_vnfcs(call, heal_vnf_request.vnfc_instance_id)
 
     def scale(self, context: Any, auth_attr: Any, policy: Any, **_: Any) -> None:
         instance_id, aspect = policy["vnf_instance_id"], policy["name"]
-        _scale(context, instance_id, policy["vnf"], aspect, auth_attr)
+        scale.run(context, instance_id, policy["vnf"], aspect, auth_attr)
 
     def scale_in_reverse(
         self,
@@ -157,23 +107,12 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         **_: Any,
     ) -> None:
         aspect = scale_vnf_request.aspect_id
-        _scale(context, vnf_instance.id, vnf_info, aspect, auth_attr)
+        scale.run(context, vnf_instance.id, vnf_info, aspect, auth_attr)
 
     def scale_resource_update(
-        self,
-        context: Any,
-        vnf_instance: Any,
-        vnf_info: Any,
-        scale_vnf_request: Any,
-        **_: Any,
+        self, context: Any, vnf_instance: Any, vnf_info: Any, **_: Any
     ) -> None:
-        # Asks no cluster: if this raised in Tacker's failure handler, nothing would
-        # free the op-occ. After a failure the VNFCs stay with the level, unchanged.
-        if _SCALED in vnf_info:
-            vnfc_info.update(vnf_instance, *vnf_info[_SCALED])
-        elif vnf_info["vnf_lcm_op_occ"].operation_state == "PROCESSING":
-            scale_type = scale_vnf_request.type
-            database.let_cancelled_scale_commit(context, vnf_instance.id, scale_type)
+        scale.update_vnfcs(context, vnf_instance, vnf_info)
 
     def get_grant_resource(
         self, vnf_instance: Any, vnf_info: Any, scale_vnf_request: Any, **_: Any
@@ -181,10 +120,11 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
         grants.describe_for_grant(vnf_instance, vnf_info, scale_vnf_request)
 
     def sync_db(self, context: Any, vnf_instance: Any, vim_info: Any, **_: Any) -> None:
-        if not conf.load().sync_timeout:
-            return
         instance = IdleInstance.load(context, vnf_instance.id, vim_info.access_info)
-        if instance and sync.follow_cluster(instance, vim_info.access_info["auth_url"]):
+        if not instance:
+            return
+        instance.hold_previous_package()
+        if conf.load().sync_timeout and instance.follow_cluster():
             instance.save_if_still_idle()
 
     def change_ext_conn_vnf(self, **_: Any) -> None:

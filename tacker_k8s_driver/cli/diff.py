@@ -22,13 +22,10 @@ def preview_of(member: Member, proposed: Proposal) -> Preview:
     raise_if_any(proposed.update.problems)
     seconds = member.settings.ready_timeout
     with clusters.reached(member.access(), member.settings, seconds) as cluster:
-        op, unfinished = member.operation(cluster), member.unfinished_updates
-        member.deployed(op)
-        if unfinished:
-            member.find_leftovers(op)
-        return preview.run(
-            op, proposed.definition, member.revisions, proposed.update, unfinished
-        )
+        op = member.operation(cluster)
+        live = member.deployed(op).live
+        asked = proposed.definition, member.revisions, proposed.update
+        return preview.run(op, *asked, member.past_updates, live)
 
 
 def _lines(state: Json) -> list[str]:
@@ -63,6 +60,7 @@ def consequences(found: Preview) -> list[str]:
         "Would keep": [f"{kept.subject} ({kept.reason})" for kept in found.kept],
         "Would run the hooks": list(map(str, dict.fromkeys(found.hooks))),
         "Would restart the Pods": pods,
+        "Would settle": [f"{one.subject} ({one.reason})" for one in found.divergences],
     }
     return [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
 
@@ -80,6 +78,7 @@ def _print_json(found: Preview, *, is_summary: bool) -> None:
             "objects": objects,
             "hooks": list(map(output.ref_as_json, found.hooks)),
             "kept": [kept.subject for kept in found.kept],
+            "divergences": list(map(str, found.divergences)),
             "problems": list(map(output.finding_as_json, found.problems)),
         }
     )
@@ -108,4 +107,5 @@ def run(args: argparse.Namespace) -> bool:
     for doubt in found.doubts:
         output.remark(output.finding(doubt, "warning", sys.stderr))
     (_print_json if args.output else _print_text)(found, is_summary=args.summary)
-    return not (found.differences or found.kept or found.problems or found.doubts)
+    findings = found.differences, found.kept, found.divergences, found.problems
+    return not (any(findings) or found.doubts)

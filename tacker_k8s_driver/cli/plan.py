@@ -25,14 +25,14 @@ def _against_cluster(
 ) -> tuple[list[Stage], ChangeSet]:
     # Imported only now, so that --offline does not load the Kubernetes client.
     from tacker_k8s_driver.cli.clusters import Target
-    from tacker_k8s_driver.engine.converge import Convergence
+    from tacker_k8s_driver.engine.planning import Planning
     from tacker_k8s_driver.operations import instantiate
 
     target = Target(args, given, inputs.NO_INSTANCE_YET)
     target.check_reachable()
     with target.operation("ready_timeout") as op:
-        stages = target.cnf.to_install(op.context)
-        change_set = Convergence(op, stages, instantiate.policy()).diff()
+        wanted = instantiate.wanted(op, target.cnf)
+        stages, change_set = list(wanted.stages), Planning(op, wanted).plan().change_set
         if (
             args.output != "yaml"
             or change_set.problems

@@ -11,7 +11,7 @@ from tacker_k8s_driver.operations import terminate
 def _clean_up(instance: Any) -> None:
     instance.access_info = standalone.access_info(instance)
     with instance.operation("delete_timeout") as op:
-        terminate.remove(op)
+        terminate.run(op, terminate.ROLLBACK, instance.cnf).check()
 
 
 def run(args: argparse.Namespace) -> bool:

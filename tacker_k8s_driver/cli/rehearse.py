@@ -82,7 +82,7 @@ def _instantiate(
     try:
         with target.operation("ready_timeout", interrupted.is_set) as op:
             op.progress = narrator.progress
-            deployed = instantiate.deploy(op, target.cnf)
+            deployed = instantiate.run(op, target.cnf, is_rehearsal=True).check()
     except Cancelled:
         narrator.remark("Interrupted.")
         return False
@@ -102,9 +102,11 @@ def _clean_up(target: Target, narrator: _Narrator, owner: Owner) -> bool:
             target.operation("delete_timeout", again.is_set) as op,
         ):
             op.progress = narrator.progress
-            terminate.remove(op)
-    except DriverError as error:
-        narrator.failure(error)
+            terminate.run(op).check()
+    except (Cancelled, DriverError) as error:
+        narrator.failure(
+            error if isinstance(error, DriverError) else DriverError(str(error))
+        )
         narrator.remark(f"What is left has the label {LABEL}={owner.id}")
         return False
     return True

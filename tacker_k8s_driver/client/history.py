@@ -12,7 +12,7 @@ from tacker_k8s_driver.model.fields import Json, dig, each
 from tacker_k8s_driver.package.request import RELEASE_NAME, RELEASES
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules import revisions
-from tacker_k8s_driver.rules.revisions import InstanceRevision
+from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates, TriedUpdate
 
 
 def as_shown(value: Any) -> Any:
@@ -97,8 +97,9 @@ class History:
         return self._instantiation.request.get("instantiationLevelId")
 
     @property
-    def unfinished_updates(self) -> list[Update]:
-        return revisions.unfinished((u, o.state, o.entered) for o, u in self._updates)
+    def past_updates(self) -> PastUpdates:
+        tried = (TriedUpdate(u, o.state, o.entered, o.error) for o, u in self._updates)
+        return PastUpdates.of(tried)
 
     def _exact(self, shown: Json) -> Json:
         if not _has_empty_text(shown):

@@ -1,15 +1,16 @@
-"""Lists, once and with no watch, what it takes to judge some objects."""
+"""Reads what it takes to judge some objects, or to see them go."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from tacker_k8s_driver.engine import wait
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.kube.reflector import Subscription
+from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.rules import readiness
+from tacker_k8s_driver.rules import deletion, readiness
 from tacker_k8s_driver.rules.cache import ObjectCache
 
 # Instances that share a namespace may share its lists too.
@@ -27,6 +28,22 @@ def _lister(
         return known[wanted.kind]
 
     return list_once
+
+
+def subscription_to(kind: Ref) -> Subscription:
+    """For a deletion, which needs little more than owners and finalizers."""
+    is_telling = kinds.is_a(kind, kinds.POD, kinds.NAMESPACE)
+    return Subscription(kind, metadata_only=not is_telling)
+
+
+def follow_dependents(op: Operation, refs: Iterable[Ref]) -> set[Ref]:
+    """Start to follow what may depend on these objects, and return those kinds."""
+    followed = set()
+    for owner in {ref.within(ref.namespace) for ref in refs}:
+        for kind, required in deletion.dependent_kinds(owner):
+            followed.add(here := kind.within(owner.namespace))
+            op.deletion_informer.follow(subscription_to(here), required=required)
+    return followed
 
 
 def surroundings(

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol, TypeVar
 
-from tacker_k8s_driver.deadline import Deadline
+from tacker_k8s_driver.deadline import Deadline, do_nothing
 from tacker_k8s_driver.engine.inventory import Inventory
-from tacker_k8s_driver.helm.records import Revision
+from tacker_k8s_driver.engine.revision_records import CurrentRevision, RevisionRecords
 from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.kube.informer import Informer
 from tacker_k8s_driver.model.keys import Key, Ref
@@ -16,6 +16,7 @@ from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.rules.ownership import Owner, Record
 from tacker_k8s_driver.settings import Settings
 from tacker_k8s_driver.sources.context import Context, Log
+from tacker_k8s_driver.sources.memory import Memory
 
 # Hears each change in an object's state, as a few words.
 Progress = Callable[[Ref, str], None]
@@ -47,23 +48,26 @@ class Operation:
     progress: Progress = lambda _ref, _state: None
     # Says in a line how the operation stands. Whoever is at work sets it.
     describe: Callable[[], str] = str
-    _histories: dict[Ref, list[Revision]] = field(default_factory=dict)
+    # Called once the check is over, just before the cluster is first changed.
+    before_first_write: Callable[[], object] = do_nothing
+    current: CurrentRevision = field(default_factory=CurrentRevision)
+    # Both are empty until ``recall`` has read the cluster's records.
+    records: RevisionRecords = field(default_factory=RevisionRecords)
+    memory: Memory = field(default_factory=Memory)
 
     @property
     def deadline(self) -> Deadline:
         return self.cluster.connection.deadline
 
+    @cached_property
+    def _context(self) -> Context:
+        inventory = self.inventory.by_key
+        return Context(self.settings, self.owner, self.cluster, inventory, self.log)
+
     @property
     def context(self) -> Context:
-        """What a source may see of this operation."""
-        return Context(
-            self.settings,
-            self.owner,
-            self.cluster,
-            self.inventory.by_key,
-            self.log,
-            self._histories,
-        )
+        """What a source may see of this operation. What one reads, all know."""
+        return replace(self._context, owner=self.owner, memory=self.memory)
 
     @cached_property
     def deletion_informer(self) -> Informer:
@@ -74,7 +78,7 @@ class Operation:
         return self.owner.owns(obj, self.inventory.get(obj.ref))
 
     def problem(self, item: Located, reason: object) -> Problem:
-        cleaned = self.cluster.redactor.clean(str(reason))
+        cleaned = self.cluster.redactor.clean_message(str(reason))
         return Problem(cleaned, item.source, str(item.ref))
 
     def attempt(
@@ -118,7 +122,7 @@ class Operation:
     def still_served(self, records: Iterable[Record]) -> list[Record]:
         """Follow kinds to the version served today, and leave out those not served."""
         discovery = self.cluster.discovery
-        objects = [record for record in records if not record.is_note]
+        objects = [record for record in records if not record.is_reference]
         discovery.load(record.ref for record in objects)
         now = {k: discovery.current(k) for k in {r.ref.within("") for r in objects}}
         served = []

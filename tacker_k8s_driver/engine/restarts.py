@@ -1,6 +1,6 @@
 """Reads what it takes to decide which workloads a change of configuration rolls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tacker_k8s_driver.engine.operation import Operation
@@ -10,34 +10,20 @@ from tacker_k8s_driver.rules import restarts
 from tacker_k8s_driver.sources.stage import Stage
 
 
-def with_restarts(
-    op: Operation, stages: Sequence[Stage], *, is_unsure: bool
-) -> tuple[list[Stage], dict[Key, KubeObject]]:
-    """Return the stages with their workloads marked, and the live objects read."""
-    objects = [desired for stage in stages for desired in stage.objects]
+def read_live(op: Operation, stages: Sequence[Stage]) -> dict[Key, KubeObject]:
+    """Return at least the instance's workloads, ConfigMaps and Secrets."""
+    objects = (desired for stage in stages for desired in stage.objects)
     recorded = [desired for desired in objects if op.inventory.get(desired.ref)]
     concerned = [d for d in recorded if restarts.is_concerned(d.ref)]
     found = op.read(concerned, op.listed(desired.ref for desired in recorded))
-    live = {key: obj for key, obj in found.items() if obj and op.owns(obj)}
+    return {key: obj for key, obj in found.items() if obj and op.owns(obj)}
+
+
+def with_restarts(stages: Sequence[Stage], rule: restarts.Restarts) -> list[Stage]:
+    """Return the stages with the marks by which their workloads roll."""
+    objects = [desired for stage in stages for desired in stage.objects]
     hooks = [
         h for s in stages for h in s.upgrade_hooks if restarts.is_configuration(h.ref)
     ]
-    rule = restarts.Restarts(op.owner.id, live, is_unsure)
     marked = iter(rule.applied_to([*objects, *hooks]))
-
-    def after_rendering(
-        position: int, render: Callable[[], Stage]
-    ) -> Callable[[], Stage]:
-        return lambda: with_restarts(
-            op, [*stages[:position], render()], is_unsure=is_unsure
-        )[0][-1]
-
-    return [
-        replace(
-            stage,
-            objects=[next(marked) for _ in stage.objects],
-            render_again=stage.render_again
-            and after_rendering(position, stage.render_again),
-        )
-        for position, stage in enumerate(stages)
-    ], live
+    return [replace(s, objects=[next(marked) for _ in s.objects]) for s in stages]

@@ -5,50 +5,49 @@ from dataclasses import replace
 
 from tacker_k8s_driver.engine import claims, releases
 from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.engine.revision_records import SEQUENCE
+from tacker_k8s_driver.helm import records
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import KubeObject, StatefulSet
 from tacker_k8s_driver.rules import ownership
-from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.changes import Desired
 from tacker_k8s_driver.rules.managers import FieldManagers
-from tacker_k8s_driver.rules.ownership import Record, Role
-from tacker_k8s_driver.sources.cnf import Cnf
+from tacker_k8s_driver.rules.ownership import Provenance, Record, Role
+from tacker_k8s_driver.sources.rendering import Rendering
 from tacker_k8s_driver.sources.stage import Stage
 
-# Says that an object was once made, which tells a Job that expired from one never run.
-_UID_OF_THE_GONE = "gone"
 # Their controller copies a Service's labels to them.
 _COPY_LABELS = kinds.table(core="Endpoints")
 
 
-def record_releases(op: Operation, cnf: Cnf) -> bool:
+def record_releases(op: Operation, refs: Sequence[Ref]) -> bool:
     """Say whether a record of Helm's bears the instance's label."""
     is_marked = False
-    for position, chart in enumerate(cnf.charts(op.context)):
-        history = op.context.history(chart.ref)
+    for position, ref in enumerate(refs):
+        history = op.context.history(ref)
         is_marked |= any(op.owner.has_labelled(r.secret) for r in history)
+        record = Record(ref, position, "", ref.name, Role.RELEASE)
         # Who stored no record of a release ignored the files beside it, too.
-        is_by_others = history and not any(r.is_by_driver for r in history)
-        source = "" if is_by_others else chart.ref.name
-        order = None if is_by_others else position
-        op.inventory.write([Record(chart.ref, order, "", source, Role.RELEASE)])
+        if history and not any(r.is_by_driver for r in history):
+            record = replace(record, source="", provenance=Provenance.BUILT_IN_DRIVER)
+        op.inventory.write([record])
     releases.recognize(op)
     return is_marked
 
 
 def _record(op: Operation, desired: Desired, obj: KubeObject | None) -> Record | None:
-    record = Record(desired.ref, desired.order, "", desired.source)
+    record = Record(desired.ref, desired.wave, "", desired.source)
     record = replace(record, release=desired.release)
     if not obj:
-        return replace(record, uid=_UID_OF_THE_GONE)
+        return replace(record, provenance=Provenance.SURVEY)
     if op.owner.has_labelled(obj):
         return replace(record, uid=obj.uid)
     if not kinds.is_shared(obj.ref):
         # The built-in driver labels nothing, and a management driver may drop labels.
-        # A record with no order is trusted as that driver's rows are.
         return (
-            replace(record, order=None)
+            replace(record, provenance=Provenance.BUILT_IN_DRIVER)
             if FieldManagers.of(obj).may_be_tackers
             else record
         )
@@ -69,12 +68,34 @@ def record_objects(
 
 def record_claims(op: Operation, live: Iterable[KubeObject | None]) -> None:
     sets = [o for o in live if isinstance(o, StatefulSet) and o.claim_templates]
-    cache = ObjectCache()
-    wanted = {kinds.CLAIM.within(one.ref.namespace) for one in sets}
-    for listed in op.cluster.gather(op.cluster.find_all, wanted):
-        for claim in listed:
-            cache.put(claim, 0)
+    cache = claims.listed_for(op, (one.ref.namespace for one in sets))
     op.inventory.write(claims.newly_made(op, cache, sets))
+
+
+def record_tried(op: Operation) -> None:
+    """Find what the half-done updates that are on record have made."""
+    tried = [
+        Desired(Manifest(one.body, one.file, one.line), one.wave)
+        for record in op.records.pending
+        for stage in record.revision.stages
+        for one in stage.objects
+    ]
+    for ref, history in releases.own_histories(op).items():
+        for stored in records.in_effect(history):
+            rendered = Rendering.of_record(op.context, ref, stored).objects.values()
+            tried += [Desired(m, release=ownership.release_name(ref)) for m in rendered]
+    unknown = [
+        d
+        for d in tried
+        if not op.inventory.get(d.ref) and d.ref.group_kind not in kinds.UNSTORED
+        if op.cluster.discovery.serves(d.ref)
+    ]
+    live = op.read(unknown)
+    op.inventory.write(
+        Record(d.ref, d.wave, obj.uid, d.source, release=d.release)
+        for d in unknown
+        if (obj := live[d.ref.key]) and op.owns(obj)
+    )
 
 
 def record_leftovers(op: Operation) -> None:
@@ -83,9 +104,10 @@ def record_leftovers(op: Operation) -> None:
     def is_leftover(obj: KubeObject) -> bool:
         is_helms = obj.labels.get("owner") == "helm"
         is_hook = ownership.HELM_HOOK in obj.annotations
-        return not (is_helms or is_hook or obj.owners or op.inventory.get(obj.ref))
+        is_known = SEQUENCE in obj.labels or op.inventory.get(obj.ref)
+        return not (is_helms or is_hook or obj.owners or is_known)
 
-    known = [record.ref for record in op.inventory if not record.is_note]
+    known = [record.ref for record in op.inventory if not record.is_reference]
     collections: set[Ref] = {ref.within(ref.namespace) for ref in known}
     collections |= {
         kind.within(namespace)

@@ -1,12 +1,11 @@
 """Waits for objects to be ready, and gives up early when they cannot be."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from tacker_k8s_driver.deadline import TICK_SECONDS
 from tacker_k8s_driver.engine.operation import Located, Operation
-from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.kube.informer import Informer
 from tacker_k8s_driver.kube.reflector import Subscription
 from tacker_k8s_driver.model import kinds
@@ -20,8 +19,8 @@ from tacker_k8s_driver.model.objects import (
     RunsPods,
     StatefulSet,
 )
-from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
-from tacker_k8s_driver.rules import readiness, rollout, vnfcs
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.rules import readiness, vnfcs
 from tacker_k8s_driver.rules.diagnosis import Status
 from tacker_k8s_driver.rules.grace import FailureGrace
 from tacker_k8s_driver.rules.readiness import JUST_READY
@@ -37,9 +36,9 @@ _ROUTINE_EVENTS = ",".join(
     )
 )
 # Time alone changes a verdict, and so does a claim. Judging every object anew for
-# that may take a twentieth of the time.
-_PAUSE_FOR_EACH_SECOND_OF_JUDGING = 20
-_LONGEST_PAUSE = 5
+# that may take a hundredth of the time.
+_PAUSE_FOR_EACH_SECOND_OF_JUDGING = 100
+_LONGEST_PAUSE = 15
 
 
 def evidence_on(obj: KubeObject) -> Iterator[tuple[Subscription, bool]]:
@@ -78,7 +77,9 @@ class ReadinessWaiter:
         self._grace = FailureGrace(op.settings.failure_grace)
         self._targets: dict[Key, _Target] = {}
         self._remarked: set[str] = set()
-        self._unstuck: set[str] = set()
+        # Hears of each awaited StatefulSet just before it is judged.
+        self.on_stateful_set: Callable[[StatefulSet], object] = lambda _: None
+        self._unawaited: dict[Key, str] = {}
         self._judge_all_at = 0.0
         # For the progress line: whether each object that is no target is in place.
         self._applied: dict[Key, bool] = {}
@@ -100,7 +101,10 @@ class ReadinessWaiter:
         if not waiting:
             return line
         target, status = max(waiting, key=lambda entry: entry[1].worst_state)
-        ref, reason = target.item.ref, self._op.cluster.redactor.clean(status.reason())
+        ref, reason = (
+            target.item.ref,
+            self._op.cluster.redactor.clean_message(status.reason()),
+        )
         return f"{line}; waiting for {ref.kind} {ref.name}: {reason}"
 
     def prepare(self, obj: KubeObject) -> None:
@@ -132,59 +136,41 @@ class ReadinessWaiter:
             self._applied[item.ref.key] = True
             self._op.progress(item.ref, "ready")
 
+    def add_unawaited(self, obj: KubeObject) -> None:
+        """Its Pods are VNFCs all the same."""
+        self.informer.offer(obj)
+        self._applied[obj.ref.key], self._unawaited[obj.ref.key] = True, obj.uid
+
     def drop(self, ref: Ref) -> None:
         self._targets.pop(ref.key, None)
 
     def _assess(self, target: _Target) -> Status:
         obj = self.cache.objects.get(target.uid) or self.cache.deleted[target.uid]
-        if target.expected.rolled and isinstance(obj, StatefulSet):
-            self._unstick(obj)
+        if isinstance(obj, StatefulSet):
+            self.on_stateful_set(obj)
         status = target.status = readiness.assess(obj, self.cache, target.expected)
         state = "ready" if status.ready else status.reason()
         if state != target.said:
             target.said = state
-            self._op.progress(obj.ref, self._op.cluster.redactor.clean(state))
+            self._op.progress(obj.ref, self._op.cluster.redactor.clean_message(state))
         for remark in status.remarks if status.ready else ():
             if remark not in self._remarked:
                 self._remarked.add(remark)
                 self._op.log.warning("%s: %s", obj.ref, remark)
         return status
 
-    def _unstick(self, stateful_set: StatefulSet) -> None:
-        for pod in rollout.stuck_on_old_template(stateful_set, self.cache):
-            if pod.uid not in self._unstuck:
-                self._unstuck.add(pod.uid)
-                self._op.log.info(
-                    "%s holds up its StatefulSet, and is deleted", pod.ref
-                )
-                self.delete_pods([pod])
-
-    def delete_pods(self, pods: Sequence[Pod]) -> None:
-        """Delete Pods for their controllers to replace, and count them out at once."""
-
-        def delete(pod: Pod) -> KubeObject | None:
-            try:
-                return self._op.cluster.delete(pod.ref, pod.uid)
-            except ApiError as error:
-                if error.status != 409:  # otherwise its replacement is there already
-                    raise DriverError(
-                        Problem(str(error), subject=str(pod.ref))
-                    ) from None
-                return None
-
-        for pod, lingering in zip(
-            pods, self._op.cluster.gather(delete, pods), strict=True
-        ):
-            if lingering:
-                self.informer.offer(lingering)
-            else:
-                self.cache.remove(pod)
-        self._op.deadline.extend(max((pod.pod_spec.grace for pod in pods), default=0))
+    def count_out(self, pod: Pod, lingering: KubeObject | None) -> None:
+        """Take a Pod for deleted, before its watch says so."""
+        if lingering:
+            self.informer.offer(lingering)
+        else:
+            self.cache.remove(pod)
 
     def _judge_all(self) -> list[tuple[_Target, Status]]:
         """Raise if waiting is hopeless; otherwise return what is not ready."""
-        self._op.describe, began = self._describe, time.thread_time()
+        self._op.describe = self._describe
         self.informer.update(wait=False)
+        began = time.thread_time()
         self.cache.take_changed()
         statuses = [(target, self._assess(target)) for target in self._targets.values()]
         if self.informer.blind_spots():
@@ -205,16 +191,16 @@ class ReadinessWaiter:
         if time.monotonic() >= self._judge_all_at:
             self._judge_all()
 
-    def _follow_changes(self, awaited: list[_Target]) -> None:
+    def _follow_changes(self, awaited: dict[str, _Target]) -> None:
         """Judge only what changes, until it is time or there is cause to judge all."""
         end = max(self._judge_all_at, time.monotonic() + TICK_SECONDS)
         while awaited and time.monotonic() < end and self._op.deadline.remaining:
             self.informer.update()
-            changed = self.cache.take_changed()
-            statuses = [self._assess(t) for t in awaited if t.uid in changed]
-            if any(status.failed for status in statuses):
-                return
-            awaited = [t for t in awaited if not (t.status and t.status.ready)]
+            for uid in filter(awaited.__contains__, self.cache.take_changed()):
+                if (status := self._assess(awaited[uid])).failed:
+                    return
+                if status.ready:
+                    del awaited[uid]
 
     def until_ready(self, only: Callable[[Ref], bool] = lambda _: True) -> None:
         def pending() -> list[tuple[_Target, Status]]:
@@ -222,7 +208,7 @@ class ReadinessWaiter:
 
         self.informer.wait_for_sync()
         while (waiting := pending()) and self._op.deadline.remaining:
-            self._follow_changes([target for target, _ in waiting])
+            self._follow_changes({target.uid: target for target, _ in waiting})
         if waiting:
             late = f"not ready within {self._op.deadline}"
             raise DriverError(
@@ -236,11 +222,9 @@ class ReadinessWaiter:
     def until_crds_are_established(self) -> None:
         self.until_ready(lambda ref: kinds.is_a(ref, kinds.CRD))
 
-    def awaited(self) -> list[KubeObject]:
-        present = (self.cache.objects.get(t.uid) for t in self._targets.values())
-        return [obj for obj in present if obj]
-
     def snapshot(self) -> PodSnapshot:
-        """Return the Pods of the awaited workloads."""
-        keys = {k for k in self._targets if (k.group, k.kind) in kinds.WORKLOADS}
-        return PodSnapshot(keys, vnfcs.members(self.awaited(), self.cache))
+        """Return the Pods of the workloads that were written or awaited."""
+        uids = self._unawaited | {key: t.uid for key, t in self._targets.items()}
+        keys = {key for key in uids if (key.group, key.kind) in kinds.WORKLOADS}
+        present = filter(None, map(self.cache.objects.get, uids.values()))
+        return PodSnapshot(keys, vnfcs.members(present, self.cache))

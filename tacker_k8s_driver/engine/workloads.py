@@ -1,13 +1,11 @@
 """Finds an instance's workloads and their Pods."""
 
-from collections.abc import Iterable
-
-from tacker_k8s_driver.engine import claims, delete, releases
+from tacker_k8s_driver.engine import releases
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Ref
-from tacker_k8s_driver.model.objects import Controller, KubeObject, StatefulSet, view_of
+from tacker_k8s_driver.model.objects import Controller, KubeObject, view_of
 from tacker_k8s_driver.model.problems import raise_if_any
 from tacker_k8s_driver.rules import vnfcs
 from tacker_k8s_driver.rules.cache import ObjectCache
@@ -58,19 +56,3 @@ def survey(op: Operation) -> tuple[PodSnapshot, dict[Ref, int]]:
     }
     keys = {record.ref.key for record in records}
     return PodSnapshot(keys, vnfcs.members(present, cache)), replicas
-
-
-def discard_surplus_claims(
-    op: Operation, cache: ObjectCache, counts: Iterable[tuple[KubeObject, int]]
-) -> None:
-    """Delete the claims that a failed scale-out made, which have no record yet."""
-    surplus = [
-        (claim, cache.objects[claim.uid])
-        for obj, replicas in counts
-        if isinstance(obj, StatefulSet)
-        for claim in claims.newly_made(op, cache, [obj])
-        if claims.is_beyond(claim.ref, obj, replicas) and not claim.keep
-    ]
-    delete.discard(op, surplus)
-    for _, claim in surplus:
-        cache.remove(claim)

@@ -14,7 +14,7 @@ from tacker_k8s_driver.helm import process
 from tacker_k8s_driver.helm import values as helm_values
 from tacker_k8s_driver.helm.archive import Chart
 from tacker_k8s_driver.helm.process import HelmFailed, Workspace
-from tacker_k8s_driver.helm.records import HelmRelease
+from tacker_k8s_driver.helm.records import FAILED, HelmRelease, Revision
 from tacker_k8s_driver.helm.repository import Login, Pull
 from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model.fields import Json
@@ -52,6 +52,16 @@ _TAKE_OWNERSHIP = "--take-ownership"
 def _has_flag(binary: str, _modified: float, flag: str) -> bool:
     with Workspace(binary, Deadline(0, "")) as workspace:
         return flag.encode() in workspace.run(["install", "--help"], {}, 60)
+
+
+def _as_settled(history: Sequence[Revision]) -> list[Json]:
+    """Return the least that helm needs of each revision, a pending one as failed."""
+    return [
+        {key: revision.release.raw.get(key) for key in ("name", "namespace", "version")}
+        | {"info": {"status": FAILED if revision.is_pending else revision.status}}
+        | {"chart": {"metadata": {"name": revision.release.chart_name}}}
+        for revision in history
+    ]
 
 
 class Helm:
@@ -109,7 +119,12 @@ class Helm:
             return self._run(words, release, chart, values, None, seconds).decode()
 
     def dry_run(
-        self, command: str, release: Ref, chart: Chart, values: Values
+        self,
+        command: str,
+        release: Ref,
+        chart: Chart,
+        values: Values,
+        history: Sequence[Revision] = (),
     ) -> HelmRelease:
         """Return the release that ``install`` or ``upgrade`` would make."""
         # The preflight validates each object, and names its template.
@@ -126,7 +141,9 @@ class Helm:
                 kubeconfig = self._kubeconfig()
                 limit = min(seconds, self._deadline.remaining)
                 try:
-                    output = self._run(words, release, chart, values, kubeconfig, limit)
+                    output = self._run(
+                        words, release, chart, values, kubeconfig, limit, history
+                    )
                     return HelmRelease(json.loads(output))
                 except HelmFailed as failure:
                     if failure.said is None:
@@ -150,6 +167,7 @@ class Helm:
         values: Values,
         kubeconfig: Json | None,
         seconds: float,
+        history: Sequence[Revision] = (),
     ) -> bytes:
         with self._workspace() as workspace:
             (workspace.home / "chart.tgz").write_bytes(chart.data)
@@ -160,6 +178,10 @@ class Helm:
                 *(f"--set={pair}" for pair in integers),
             ]
             environment = dict(_WITHOUT_HISTORY) if words[0] == "install" else {}
+            if history and history[-1].is_pending:
+                # Helm would refuse, and the record may change only after the check.
+                settled = workspace.in_memory(json.dumps(_as_settled(history)))
+                environment = _WITHOUT_HISTORY | {"HELM_MEMORY_DRIVER_DATA": settled}
             if kubeconfig:
                 environment["KUBECONFIG"] = workspace.in_memory(json.dumps(kubeconfig))
             arguments = [*words, *flags, "--", release.name, "./chart.tgz"]

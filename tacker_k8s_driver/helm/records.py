@@ -40,7 +40,25 @@ def selector(name: str) -> str:
 class HookEntry(View):
     path = text("path")
     manifest = text("manifest")
+    kind = text("kind")
+    name = text("name")
     phase = text("last_run.phase")
+    _began = text("last_run.started_at")
+    _ended = text("last_run.completed_at")
+
+    @property
+    def run_times(self) -> tuple[str, str] | None:
+        """When it began and ended, as ``creationTimestamp`` would say it."""
+        try:
+            began, ended = (
+                datetime.fromisoformat(time)
+                .astimezone(UTC)
+                .strftime("%Y-%m-%dT%H:%M:%SZ")
+                for time in (self._began, self._ended)
+            )
+        except (ValueError, OverflowError):
+            return None
+        return began, ended
 
 
 class HelmRelease(View):

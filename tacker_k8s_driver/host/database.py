@@ -108,21 +108,6 @@ def drop_dead_connection(context: Any) -> None:
     with_retries(ping)
 
 
-def let_cancelled_scale_commit(context: Any, instance_id: str, scale_type: str) -> None:
-    """Tacker's handler of a failed scale locks the legacy row, to set it to ERROR.
-
-    If a cancel has set that already, the handler never commits, and the lock fails the
-    next retry or rollback. So it gets the status that it expects, within its own
-    transaction, where nobody else sees that.
-    """
-    columns = LEGACY_VNFS.c
-    in_error = columns.id == instance_id, columns.status == "ERROR"
-    with contextlib.suppress(DatabaseError), _translated_errors():
-        if read(context, sa.select(columns.id).where(*in_error)):
-            pending = sa.update(LEGACY_VNFS).values(status=f"PENDING_{scale_type}")
-            context.session.execute(pending.where(*in_error))
-
-
 def read(context: Any, query: sa.Executable) -> list[Any]:
     def fetch() -> list[Any]:
         with reading(context) as session:

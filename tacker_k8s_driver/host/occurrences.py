@@ -24,6 +24,8 @@ class Occurrence:
     error_point: int
     entered: datetime
     request: Any
+    # As JSON within JSON, which is how Tacker stores it.
+    stored_error: Any
 
     @classmethod
     def all_of(cls, context: Any, instance_id: str, *states: str) -> list[Self]:
@@ -35,6 +37,7 @@ class Occurrence:
                 columns.error_point,
                 columns.state_entered_time,
                 columns.operation_params,
+                columns.error,
             ),
             columns.start_time,
         ).where(columns.vnf_instance_id == instance_id, columns.deleted == 0)
@@ -58,6 +61,10 @@ class Occurrence:
         """The request as it was sent, unknown keys included."""
         is_text = isinstance(self.request, str)
         return dict(json.loads(self.request) if is_text else self.request)
+
+    @property
+    def error(self) -> str:
+        return str(json.loads(self.stored_error or "{}").get("detail") or "")
 
     @property
     def additional_params(self) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from tacker_k8s_driver.host.database import (
     INSTANCES,
     INSTANTIATED,
     LEGACY_VNFDS,
+    OCCURRENCES,
     PACKAGES,
 )
 from tacker_k8s_driver.model.problems import DriverError, Problem
@@ -96,8 +97,27 @@ def hand_over(
         session.execute(legacy.values(moved))
 
 
-def refresh(session: Session, vnfd_ids: Collection[str], leaving: str = "") -> None:
-    """``leaving`` is the id of an instance that no longer needs them."""
+def _is_awaited(session: Session, vnfd_id: str, settled: str) -> bool:
+    """Say whether another instance's update is on its way to the package."""
+    columns = OCCURRENCES.c
+    query = sa.select(columns.id).where(
+        columns.operation_state.in_(("STARTING", "PROCESSING")),
+        columns.operation == "HEAL",
+        columns.vnf_instance_id != settled,
+        sa.cast(columns.operation_params, sa.Text).contains(vnfd_id, autoescape=True),
+    )
+    return session.scalar(query.limit(1)) is not None
+
+
+def refresh(
+    session: Session,
+    vnfd_ids: Collection[str],
+    instance_id: str,
+    *,
+    is_leaving: bool = False,
+) -> None:
+    """Call when that instance's update is over, or when it is terminated."""
     for vnfd_id in sorted(vnfd_ids):
-        is_used = _users(session, vnfd_id).keys() - {leaving}
+        users = _users(session, vnfd_id).keys() - {instance_id if is_leaving else ""}
+        is_used = users or _is_awaited(session, vnfd_id, instance_id)
         _set_state(session, vnfd_id, "IN_USE" if is_used else "NOT_IN_USE")

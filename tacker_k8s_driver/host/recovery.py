@@ -13,8 +13,8 @@ from tacker_k8s_driver.host.database import INSTANCES, LEGACY_VNFS
 from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.store import utc_now
+from tacker_k8s_driver.host.v1.error_points import ErrorPoint
 from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.operations.instance import ErrorPoint
 
 
 @dataclass(frozen=True)

@@ -6,37 +6,55 @@ back. The two columns that it leaves empty hold the UID and, as JSON, the rest.
 
 import json
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import Any
 
 from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
-from tacker_k8s_driver.rules.ownership import Healing, Record, Role
+from tacker_k8s_driver.rules import order
+from tacker_k8s_driver.rules.ownership import Provenance, Record, Role
+
+
+class Healing(StrEnum):
+    """How far a whole heal that is under way has come."""
+
+    NO = ""
+    REPLACE = "replace"
+    KEEP = "keep"
+
 
 _COLUMN_WIDTH = 255
 # The built-in driver deletes whatever a row names, but skips a kind it doesn't know.
 _NOT_TO_DELETE = (Role.SHARED, Role.PREEXISTING, Role.RELEASE)
 # Finds the rows that outlive Tacker's destroying them in a whole heal.
 KEPT_MARK = f'"heal":"{Healing.KEEP}"'
+# These have no wave of ours, and a value of ``order`` stands for each.
+_ORDERS = {Provenance.BUILT_IN_DRIVER: None, Provenance.HELM: 0}
 
 
-def _details(record: Record, source: str) -> str:
+def _details(record: Record, healing: Healing, source: str) -> str:
     optional = {
         "ns": record.ref.namespace,
-        "role": "" if record.role is Role.OBJECT else record.role,
+        # To release 0.2.0 the record of a revision is an object like any other.
+        "role": "" if record.role in (Role.OBJECT, Role.REVISION) else record.role,
+        "revision": record.role is Role.REVISION,
         "release": record.release,
-        "heal": record.healing,
+        "heal": healing,
         "keep": record.keep,
+        "taken": record.provenance is Provenance.EARLIER_INSTANCE,
         "at": source,
     }
     given = {key: value for key, value in optional.items() if value}
-    return json.dumps({"order": record.order, **given}, separators=(",", ":"))
+    place = _ORDERS.get(record.provenance, record.wave)
+    return json.dumps({"order": place, **given}, separators=(",", ":"))
 
 
-def to_columns(record: Record) -> dict[str, str]:
+def to_columns(record: Record, healing: Healing = Healing.NO) -> dict[str, str]:
     ref = record.ref
     suffix = f"/{record.role}" if record.role in _NOT_TO_DELETE else ""
     source = record.source[-_COLUMN_WIDTH:]
-    while len(status := _details(record, source)) > _COLUMN_WIDTH and source:
+    while len(status := _details(record, healing, source)) > _COLUMN_WIDTH and source:
         source = source[1:]  # the end of a path says the most, and all else fits
     return {
         "resource_name": ref.name,
@@ -46,7 +64,22 @@ def to_columns(record: Record) -> dict[str, str]:
     }
 
 
-def from_columns(row: Mapping[str, Any], built_in_namespace: str) -> Record | None:
+def of_built_in_driver(ref: Ref, role: Role = Role.OBJECT) -> Record:
+    wave = 0 if role is Role.RELEASE else order.tier(ref).value
+    return Record(ref, wave, role=role, provenance=Provenance.BUILT_IN_DRIVER)
+
+
+def _provenance(details: Json) -> Provenance:
+    if details["order"] is None:
+        return Provenance.BUILT_IN_DRIVER
+    if details["order"] == 0 and details.get("role") == Role.HOOK:
+        return Provenance.HELM
+    return Provenance.EARLIER_INSTANCE if details.get("taken") else Provenance.DRIVER
+
+
+def from_columns(
+    row: Mapping[str, Any], built_in_namespace: str
+) -> tuple[Record, Healing] | None:
     """Return None for a row that names no Kubernetes object."""
     api_version, _, kind = row["resource_type"].partition(",")
     name = row["resource_name"] or ""
@@ -58,17 +91,20 @@ def from_columns(row: Mapping[str, Any], built_in_namespace: str) -> Record | No
         ref = Ref(api_version, kind, namespace or built_in_namespace, name)
         if not name or ref.group_kind in kinds.UNSTORED:
             return None
-        return Record(
-            ref if kinds.is_usually_namespaced(ref) else ref.within("", name), None
-        )
+        ref = ref if kinds.is_usually_namespaced(ref) else ref.within("", name)
+        return of_built_in_driver(ref), Healing.NO
     details = json.loads(row["resource_status"])
-    return Record(
-        Ref(api_version, kind.partition("/")[0], details.get("ns", ""), name),
-        details["order"],
+    ref = Ref(api_version, kind.partition("/")[0], details.get("ns", ""), name)
+    role = Role(details.get("role", Role.OBJECT))
+    wave = details["order"]
+    record = Record(
+        ref,
+        of_built_in_driver(ref, role).wave if wave is None else wave,
         row["resource_identifier"],
         details.get("at", ""),
-        Role(details.get("role", Role.OBJECT)),
+        Role.REVISION if details.get("revision") else role,
         details.get("release", ""),
-        Healing(details.get("heal", "")),
         details.get("keep", False),
+        _provenance(details),
     )
+    return record, Healing(details.get("heal", ""))

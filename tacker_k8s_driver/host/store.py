@@ -12,11 +12,12 @@ from sqlalchemy.orm import Session
 
 from tacker_k8s_driver.host import database, rows
 from tacker_k8s_driver.host.database import RESOURCES
+from tacker_k8s_driver.host.rows import Healing
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.package.request import release_names
 from tacker_k8s_driver.rules import namespaces
-from tacker_k8s_driver.rules.ownership import Record, Role
+from tacker_k8s_driver.rules.ownership import Provenance, Record, Role
 
 _ROWS_TO_A_STATEMENT = 500
 
@@ -35,9 +36,16 @@ def built_in_namespace(instance: Any) -> str:
     return str(requested or (listed and listed[1]) or noted or namespaces.DEFAULT)
 
 
+def _is_built_in(record: Record) -> bool:
+    return record.provenance is Provenance.BUILT_IN_DRIVER
+
+
 class ResourceStore:
+    """``healing`` is the mark of the rows that were loaded, and of all new ones."""
+
     def __init__(self, context: Any, instance: Any) -> None:
         self._context, self._instance = context, instance
+        self.healing = Healing.NO
         # The built-in driver writes a row again on every retry.
         self._row_ids: dict[Key, list[str]] = defaultdict(list)
 
@@ -49,17 +57,25 @@ class ResourceStore:
         )
         records: dict[Key, Record] = {}
         for row in database.read(self._context, query):
-            if record := rows.from_columns(row._asdict(), namespace):
+            if decoded := rows.from_columns(row._asdict(), namespace):
+                record, healing = decoded
                 self._row_ids[record.ref.key].append(row.id)
-                if record.order is not None or record.ref.key not in records:
+                if not _is_built_in(record) or record.ref.key not in records:
                     records[record.ref.key] = record
-        if any(record.order is None for record in records.values()):
+                if healing and self.healing is not Healing.REPLACE:
+                    self.healing = healing
+        if any(map(_is_built_in, records.values())):
             # The built-in driver keeps no row for a release.
             info = self._instance.instantiated_vnf_info
             for name in release_names((info and info.additional_params) or {}):
                 ref = kinds.RELEASE.within(namespace, name)
-                records.setdefault(ref.key, Record(ref, None, role=Role.RELEASE))
+                records.setdefault(ref.key, rows.of_built_in_driver(ref, Role.RELEASE))
         return list(records.values())
+
+    def mark(self, records: Sequence[Record], healing: Healing) -> None:
+        is_news, self.healing = healing is not self.healing, healing
+        if records and is_news:
+            self.write(records)
 
     def write(self, records: Sequence[Record]) -> None:
         """Replace rows by deleting and inserting, which both work in bulk."""
@@ -70,7 +86,10 @@ class ResourceStore:
             "created_at": utc_now(),
             "deleted": 0,
         }
-        new = [common | {"id": ids[r.ref.key]} | rows.to_columns(r) for r in records]
+        new = [
+            common | {"id": ids[r.ref.key]} | rows.to_columns(r, self.healing)
+            for r in records
+        ]
         first_row = sa.select(RESOURCES.c.id).where(RESOURCES.c.id == new[0]["id"])
 
         def replace_rows(session: Session) -> None:

@@ -1,4 +1,4 @@
-"""The verbs that the engine uses."""
+"""Reads and dry runs. Nothing here changes a cluster; ``writer`` does that."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -13,8 +13,8 @@ from tacker_k8s_driver.kube.connection import (
     if_transient,
 )
 from tacker_k8s_driver.kube.discovery import Discovery
-from tacker_k8s_driver.kube.dispatch import Dispatcher
 from tacker_k8s_driver.kube.errors import ApiError
+from tacker_k8s_driver.kube.requests import Requests
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json, dig
 from tacker_k8s_driver.model.keys import Key, Ref
@@ -63,7 +63,7 @@ class Cluster:
         self.redactor = self.connection.redactor
         self.each = self.connection.workers.each
         self.gather = self.connection.workers.gather
-        self._dispatcher = Dispatcher(self.connection)
+        self._requests = Requests(self.connection, self.discovery)
 
     def __enter__(self) -> Self:
         return self
@@ -76,69 +76,16 @@ class Cluster:
         self.connection.call(self.connection.sender("GET", "/api"))
         return as_kubeconfig(self.connection.access, self.connection.authorization())
 
-    def _unless_absent(self, method: str, ref: Ref, body: Any = None) -> Json | None:
-        try:
-            send = self.connection.sender(method, self.discovery.path(ref), None, body)
-            return self.connection.call(send)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            return None
-
-    def create(
-        self,
-        manifest: Json,
-        *,
-        dry_run: bool = False,
-        retry: ShouldRetry = if_transient,
-    ) -> KubeObject:
-        send = self._dispatcher.typed_create(manifest, dry_run=dry_run)
-        if not send:
-            ref = Ref.of(manifest)
-            path = self.discovery.path(ref.within(ref.namespace))
-            query = {"fieldValidation": "Strict", "dryRun": "All" if dry_run else None}
-            send = self.connection.sender("POST", path, query, manifest)
-        named = {key: manifest[key] for key in ("apiVersion", "kind")}
-        return view_of(self.connection.call(send, manifest, retry) | named)
-
     def get(self, ref: Ref) -> KubeObject | None:
         """Only a 404 gives None."""
-        reply = self._unless_absent("GET", ref)
+        reply = self._requests.unless_absent("GET", ref)
         return view_of(reply) if reply else None
 
-    def patch(
-        self,
-        ref: Ref,
-        changes: Json,
-        *,
-        dry_run: bool = False,
-        retry: ShouldRetry = if_transient,
-    ) -> KubeObject:
-        query = {"fieldValidation": "Strict", "dryRun": "All" if dry_run else None}
-        merge = {"Content-Type": "application/merge-patch+json"}
-        path = self.discovery.path(ref)
-        send = self.connection.sender("PATCH", path, query, changes, **merge)
-        return view_of(self.connection.call(send, changes | {"kind": ref.kind}, retry))
+    def dry_run_create(self, manifest: Json, retry: ShouldRetry) -> KubeObject:
+        return self._requests.create(manifest, dry_run=True, retry=retry)
 
-    def delete(
-        self,
-        ref: Ref,
-        uid: str,
-        *,
-        version: str | None = None,
-        grace: int | None = None,
-        orphan: bool = False,
-    ) -> KubeObject | None:
-        """Delete that very object. Return it if it lingers, and None if it is gone."""
-        options = {
-            "preconditions": {"uid": uid, "resourceVersion": version},
-            "propagationPolicy": "Orphan" if orphan else "Background",
-            "gracePeriodSeconds": grace,
-        }
-        reply = self._unless_absent("DELETE", ref, options)
-        if reply is None or reply.get("kind") == "Status":
-            return None
-        return obj if (obj := view_of(reply)).is_terminating else None
+    def dry_run_patch(self, ref: Ref, changes: Json, retry: ShouldRetry) -> KubeObject:
+        return self._requests.patch(ref, changes, dry_run=True, retry=retry)
 
     def snapshot(
         self,

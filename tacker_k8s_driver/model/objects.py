@@ -108,6 +108,7 @@ class Pod(RunsPods):
 
 class Job(RunsPods):
     is_suspended = flag("spec.suspend")
+    completed = text("status.completionTime")
     seconds_to_live = optional_number("spec.ttlSecondsAfterFinished")
 
 
@@ -182,6 +183,10 @@ class ConfigMap(KubeObject):
 class Secret(KubeObject):
     type = text("type")
     data = mapping("data")
+
+
+class ServiceAccount(KubeObject):
+    pull_secrets = parts(Reference, "imagePullSecrets")
 
 
 class Service(KubeObject):
@@ -266,6 +271,7 @@ _VIEWS: dict[kinds.GroupKind, type[KubeObject]] = {
     kinds.JOB.group_kind: Job,
     kinds.POD.group_kind: Pod,
     kinds.SECRET.group_kind: Secret,
+    kinds.SERVICE_ACCOUNT.group_kind: ServiceAccount,
     kinds.STATEFUL_SET.group_kind: StatefulSet,
     kinds.STORAGE_CLASS.group_kind: StorageClass,
 }

@@ -78,8 +78,9 @@ _KIND_OF_SOURCE = {
 }
 
 
-class _Volume(View):
+class Volume(View):
     projected = parts(View, "projected.sources")
+    image = text("image.reference")
 
 
 class _Variable(View):
@@ -102,7 +103,7 @@ class PodSpec(View):
     pull_secrets = parts(Reference, "imagePullSecrets")
     containers = parts(Container, "containers")
     init_containers = parts(Container, "initContainers")
-    _volumes = parts(_Volume, "volumes")
+    volumes = parts(Volume, "volumes")
     _account = text("serviceAccountName")
     _deprecated_account = text("serviceAccount")
 
@@ -112,8 +113,8 @@ class PodSpec(View):
 
     def sources(self, *, required_only: bool = False) -> list[tuple[str, str]]:
         """Return the kind and name of each ConfigMap, Secret and claim that it uses."""
-        holders: list[View] = [*self._volumes]
-        holders += [source for volume in self._volumes for source in volume.projected]
+        holders: list[View] = [*self.volumes]
+        holders += [source for volume in self.volumes for source in volume.projected]
         for container in self.init_containers + self.containers:
             holders += container.env_from
             holders += [variable.value_from for variable in container.env]
@@ -151,6 +152,8 @@ class CrdVersion(View):
 
 class PolicyRule(View):
     api_groups = texts("apiGroups")
+    resources = texts("resources")
+    verbs = texts("verbs")
 
 
 class WebhookConfig(View):

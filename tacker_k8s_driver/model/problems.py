@@ -45,7 +45,9 @@ class DriverError(Exception):
         return "\n".join(lines)
 
 
-class Cancelled(DriverError):
+class Cancelled(Exception):
+    """No ``DriverError``, so nothing that handles a failure goes on after it."""
+
     def __init__(self) -> None:
         super().__init__("the operation was cancelled")
 

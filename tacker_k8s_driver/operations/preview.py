@@ -2,23 +2,33 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from tacker_k8s_driver.engine import inspection, releases
+from tacker_k8s_driver.engine import inspection
 from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.engine.plan import RunHooks
+from tacker_k8s_driver.engine.planning import Planning
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
-from tacker_k8s_driver.model.objects import Controller, RunsPods
+from tacker_k8s_driver.model.objects import (
+    Claim,
+    Controller,
+    KubeObject,
+    RunsPods,
+    StatefulSet,
+)
 from tacker_k8s_driver.model.problems import DriverError, Problem
-from tacker_k8s_driver.operations import update as updates
-from tacker_k8s_driver.operations.goal import problems_of_move, states
+from tacker_k8s_driver.operations import move, review
+from tacker_k8s_driver.operations.goal import states
+from tacker_k8s_driver.operations.move import Move
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules import comparison, masking, rollout
 from tacker_k8s_driver.rules.cache import ObjectCache
-from tacker_k8s_driver.rules.changes import Action, Change
+from tacker_k8s_driver.rules.changes import Action, Change, ChangeSet
 from tacker_k8s_driver.rules.ownership import Role
-from tacker_k8s_driver.rules.revisions import InstanceRevision
+from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
+from tacker_k8s_driver.sources import exposure
 from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.definition import Definition
 from tacker_k8s_driver.sources.stage import manifests_of, problems_of
@@ -48,6 +58,8 @@ class Preview:
     # Why the update would be refused.
     problems: list[Problem]
     doubts: list[Problem]
+    # What a repair would settle, other than an object's fields.
+    divergences: list[Problem]
 
 
 def _from_secrets(op: Operation, cnfs: Sequence[Cnf]) -> dict[Key, set[str]]:
@@ -104,35 +116,40 @@ def _restarted_pods(change: Change, cache: ObjectCache) -> list[str]:
     return sorted(pod.ref.name for pod in pods)
 
 
+def _dropped(planned: Move, change_set: ChangeSet) -> list[Change]:
+    """A StatefulSet's claims are kept too, but no package ever had them."""
+    before = planned.wanted.present
+    stages = before.stages if before and not planned.is_repair else ()
+    defined = {manifest.ref.key for manifest in manifests_of(stages)}
+    return [c for c in change_set.of(Action.KEEP) if c.ref.key in defined]
+
+
 def run(
     op: Operation,
     definition: Definition,
     history: Sequence[InstanceRevision],
     update: Update,
-    unfinished: Sequence[Update],
+    past: PastUpdates,
+    known: Mapping[Key, KubeObject | None],
 ) -> Preview:
-    """``unfinished`` has the updates that may have left a part of their work."""
-    releases.recognize(op)
-    history = updates.with_chart_versions(op, definition, history)
-    present, goal = states(definition, history, update)
-    move = updates.Move(
-        op,
-        [present],
-        goal,
-        updates.policy_of(update, is_unsure=bool(unfinished)),
-        goes_back=update.revision is not None,
-    )
-    change_set = move.convergence.diff(move.live, trusts_forecasts=True)
+    """``known`` holds what has just been read."""
+    for revision in history:  # an older release may have stored a password there
+        op.cluster.redactor.add_confidential(exposure.texts(revision.params))
+    planned = move.of(op, definition, history, update, past)
+    planning = Planning(op, replace(planned.wanted, record=None), live=known)
+    plan = planning.plan()
     shown = [
         change
-        for change in change_set.of(*_SHOWN)
+        for change in plan.change_set.of(*_SHOWN)
         if not (change.desired and change.desired.role is Role.HOOK)
         if change.action is not Action.CONFLICT or change.patch
     ]
-    workloads = [c.live for c in shown if isinstance(c.live, RunsPods)]
-    cache = inspection.surroundings(op, workloads)
-    tried = (_cnf_of(definition, history, one) for one in unfinished)
-    cnfs = [present.cnf, goal.cnf, *filter(None, tried)] if shown else []
+    live = planning.observed.live.values()
+    telling: list[KubeObject] = [c.live for c in shown if isinstance(c.live, RunsPods)]
+    telling += [obj for obj in live if isinstance(obj, Claim | StatefulSet)]
+    cache = inspection.surroundings(op, telling)
+    tried = (_cnf_of(definition, history, one) for one in past.unfinished)
+    cnfs = [planned.old.cnf, planned.new.cnf, *filter(None, tried)] if shown else []
     confidential = _from_secrets(op, cnfs)
     clean = op.cluster.redactor.clean
 
@@ -146,21 +163,20 @@ def run(
             change.ref, change.action, change.source, fields, before, after, pods
         )
 
-    stages = move.convergence.stages
-    due = (d for stage in stages for step in stage.steps() for d in step)
-    # A StatefulSet's claims are kept too, but no package ever had them.
-    is_moving = goal.cnf is not present.cnf and change_set.of(Action.KEEP)
-    deployed = present.cnf.as_deployed(op.context) if is_moving else []
-    defined = {manifest.ref.key for manifest in manifests_of(deployed)}
-    problems = [*update.problems, *problems_of_move(update, present, goal)]
+    notes = []
+    if planned.is_repair and (before := planned.wanted.present):
+        notes = review.divergences(op, before.revision, planning.wanted, plan, cache)
+    hooks = (
+        h for step in plan.of(RunHooks) for h in step.revision.hooks_at(step.moment)
+    )
     return Preview(
         list(map(difference, shown)),
-        [desired.ref for desired in due if desired.role is Role.HOOK],
+        [hook.manifest.ref for hook in hooks],
         [
             op.problem(change, change.reason)
-            for change in change_set.of(Action.KEEP)
-            if change.ref.key in defined
+            for change in _dropped(planned, plan.change_set)
         ],
-        list(dict.fromkeys(problems + change_set.problems)),
-        [doubt for stage in stages for doubt in stage.doubts],
+        list(dict.fromkeys([*update.problems, *planned.problems, *plan.problems])),
+        [doubt for stage in planning.wanted.stages for doubt in stage.doubts],
+        [Problem(one.reason, subject=str(one.ref)) for one in notes],
     )

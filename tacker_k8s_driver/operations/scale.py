@@ -1,27 +1,33 @@
 """Scale, and its rollback: the same objects at another level, and no other change."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 
-from tacker_k8s_driver.engine import claims, releases, workloads
-from tacker_k8s_driver.engine.claims import Retention
-from tacker_k8s_driver.engine.converge import Convergence
+from tacker_k8s_driver.engine import present, releases, workloads
 from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.engine.planning import Planning
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
+from tacker_k8s_driver.engine.wanted import Rescale, Wanted
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.objects import Controller
+from tacker_k8s_driver.model.objects import Controller, StatefulSet
 from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.operations.instance import Attempt, ErrorPoint, VnfInstance
-from tacker_k8s_driver.rules.changes import Change, Desired, Policy, Prune
+from tacker_k8s_driver.operations.result import Result, carry_out
+from tacker_k8s_driver.rules.changes import Desired, Policy, Prune
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import Record
-from tacker_k8s_driver.rules.replicas import ReplicaPolicy
-from tacker_k8s_driver.rules.rollout import Expectation
-from tacker_k8s_driver.rules.vnfcs import PodSnapshot
+from tacker_k8s_driver.rules.vnfcs import Vnfc
 from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.stage import Stage, manifests_of
+
+
+class Attempt(Enum):
+    FIRST = auto()
+    # An earlier try may have written.
+    RETRY = auto()
+    ROLLBACK = auto()
 
 
 def _recounted(record: Record, count: int) -> Desired:
@@ -67,56 +73,42 @@ def _stages(
     )
 
 
-def _scale(
-    op: Operation, instance: VnfInstance, cnf: Cnf, aspect: str, attempt: Attempt
-) -> PodSnapshot:
-    releases.take_over(op)
+def _planning(
+    op: Operation, cnf: Cnf, aspect: str, attempt: Attempt, vnfcs: Sequence[Vnfc]
+) -> Planning:
+    is_first, is_rollback = attempt is Attempt.FIRST, attempt is Attempt.ROLLBACK
+    if not is_rollback:
+        cnf.replica_policy.check_bounds(aspect)
+    cnf.learn_secrets(op.context)
+    releases.record_made_by_helm(op)
     records = workloads.recorded(op)
     by_ref = cnf.replica_policy.scaled_workloads(aspect, (r.ref for r in records))
     counts = {record: by_ref[record.ref] for record in records if record.ref in by_ref}
     waiter = ReadinessWaiter(op)
-    found = workloads.followed(op, waiter, list(counts))
-    live = {obj.ref.key: obj for obj in found.values()}
-    stages, policy = _stages(op, cnf, aspect, attempt, counts)
-    retention = Retention(op, live, is_scale=True)
-    convergence = Convergence(op, retention.suspended_in(stages), policy, waiter)
-    change_set = convergence.check(live)
-    cache, is_first = waiter.cache, attempt is Attempt.FIRST
-    if is_first:
-        claims.take_stock(op, cache, list(found.values()))
-    known = {vnfc.pod for vnfc in instance.vnfcs}
-    spared = {
-        p.uid for p in cache.of_kind(kinds.POD) if is_first or p.ref.name in known
+    live = {o.ref.key: o for o in workloads.followed(op, waiter, list(counts)).values()}
+    sets = {
+        k for k, o in live.items() if isinstance(o, StatefulSet) and o.claim_templates
     }
-
-    def expect(change: Change) -> Expectation:
-        is_recounted = change.ref in by_ref and not any(
-            p.startswith("spec.template") for p in change.fields
-        )
-        return Expectation(spared, by_ref.get(change.ref), rolled=not is_recounted)
-
-    instance.reach(ErrorPoint.AT_CLUSTER)
-    is_rollback = attempt is Attempt.ROLLBACK
-    convergence.apply(change_set, expect, hooks_may_fail=is_rollback)
-    retention.resume()
-    if is_rollback:
-        sizes = [(obj, counts[record]) for record, obj in found.items()]
-        workloads.discard_surplus_claims(op, cache, sizes)
-    claims.record_made(op, cache)
-    return waiter.snapshot()
+    # Only new claims and a chart's new Secrets concern the record.
+    if sets or cnf.charts(op.context, aspect):
+        present.recall(op)
+    known = {vnfc.pod for vnfc in vnfcs}
+    pods = waiter.cache.of_kind(kinds.POD)
+    spared = {pod.uid for pod in pods if is_first or pod.ref.name in known}
+    wanted = Wanted(
+        *_stages(op, cnf, aspect, attempt, counts),
+        hooks_may_fail=is_rollback,
+        rescale=Rescale({ref.key: n for ref, n in by_ref.items()}, spared, is_rollback),
+        claims_to_record=sets if is_first else (),
+        record=None if op.records.pending else present.recorded(op),
+    )
+    return Planning(op, wanted, waiter, live)
 
 
 def run(
-    instance: VnfInstance, aspect: str, level: int, attempt: Attempt
-) -> tuple[PodSnapshot, ReplicaPolicy]:
-    """Set an absolute count, since Tacker repeats every step on a retry."""
-    # Until something is written, a rollback has no cause to call the driver.
-    is_first = attempt is Attempt.FIRST
-    instance.reach(ErrorPoint.BEFORE_CLUSTER if is_first else ErrorPoint.AT_CLUSTER)
-    cnf = instance.cnf({aspect: level})
-    if attempt is not Attempt.ROLLBACK:
-        cnf.replica_policy.check_bounds(aspect)
-    with instance.operation("ready_timeout") as op:
-        snapshot = _scale(op, instance, cnf, aspect, attempt)
-    instance.log.info("Aspect %s is at level %d", aspect, level)
-    return snapshot, cnf.replica_policy
+    op: Operation, cnf: Cnf, aspect: str, attempt: Attempt, vnfcs: Sequence[Vnfc]
+) -> Result:
+    """``cnf`` is at the level to reach, so a repeated scale changes nothing more."""
+    return carry_out(
+        op, lambda: _planning(op, cnf, aspect, attempt, vnfcs), cnf.replica_policy
+    )

@@ -1,23 +1,25 @@
-"""How each of an instance's objects stands now, by its change set. Reads only."""
+"""How each of an instance's objects stands now, by the plan of a repair. Reads only."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from tacker_k8s_driver.engine import inspection
 from tacker_k8s_driver.engine.inspection import KnownLists
 from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.engine.planning import Planning
+from tacker_k8s_driver.engine.wanted import Wanted
+from tacker_k8s_driver.model.applied import AppliedRevision
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import KubeObject
-from tacker_k8s_driver.rules import ownership, readiness
+from tacker_k8s_driver.operations import review
+from tacker_k8s_driver.rules import ownership, readiness, restarts
 from tacker_k8s_driver.rules.cache import ObjectCache
-from tacker_k8s_driver.rules.changes import Action, Change, Differ, Observed, Policy
-from tacker_k8s_driver.rules.merge import Scope
+from tacker_k8s_driver.rules.changes import Action, Change
 from tacker_k8s_driver.rules.ownership import LABEL, Record, Role
-from tacker_k8s_driver.sources.cnf import Cnf
-from tacker_k8s_driver.sources.stage import Stage
 
-# Another driver's objects lack them, and are none the worse for it.
-_MARKS = (f"metadata.labels.{LABEL}", f"metadata.annotations.{ownership.KEPT_BY}")
+# Another driver's objects lack the first two, and are none the worse for it. The others
+# only follow from a ConfigMap or Secret that differs.
+_MARKS = (LABEL, ownership.KEPT_BY, ownership.CONFIGURATION, restarts.REPAIRED)
 
 
 @dataclass(frozen=True)
@@ -36,63 +38,68 @@ class ObjectStatus:
         return bool(self.changed) or self.state in ("changed", "missing", "replaced")
 
 
+def _of_absent(record: Record, change: Change | None) -> ObjectStatus:
+    if change and change.desired and change.action is Action.UNCHANGED:
+        return ObjectStatus(record.ref, "ready", "it has run, and was removed")
+    return ObjectStatus(record.ref, "missing")
+
+
 def _status(
     op: Operation,
     cache: ObjectCache,
     record: Record,
-    obj: KubeObject | None,
+    obj: KubeObject,
     change: Change | None,
 ) -> ObjectStatus:
-    if not obj:
-        if change and change.action is Action.UNCHANGED:
-            return ObjectStatus(
-                record.ref, "ready", "removed by its ttlSecondsAfterFinished"
-            )
-        return ObjectStatus(record.ref, "missing")
-    if record.uid not in ("", obj.uid) or not op.owns(obj):
-        whose = (
-            "with this instance's marks"
-            if op.owns(obj)
-            else "by somebody else's object"
+    if not op.owns(obj) and record.uid != obj.uid:
+        return ObjectStatus(record.ref, "replaced", "by somebody else's object")
+    if record.uid not in ("", obj.uid):
+        return ObjectStatus(record.ref, "replaced", "with this instance's marks")
+    if change and change.action is Action.PRUNE:
+        return ObjectStatus(
+            record.ref, "changed", "it is no part of the present revision"
         )
-        return ObjectStatus(record.ref, "replaced", whose)
-    paths = change.fields if change else ()
-    changed = [op.cluster.redactor.clean(path) for path in paths if path not in _MARKS]
+    redactor, paths = op.cluster.redactor, change.fields if change else ()
+    changed = [redactor.clean(path) for path in paths if not path.endswith(_MARKS)]
     if obj.is_terminating:
         return ObjectStatus(record.ref, "not ready", "it is being deleted", changed)
     if not (status := readiness.assess(obj, cache)).ready:
-        reason = op.cluster.redactor.clean(status.reason())
+        reason = redactor.clean_message(status.reason())
         return ObjectStatus(record.ref, "not ready", reason, changed)
     return ObjectStatus(record.ref, "changed" if changed else "ready", "", changed)
 
 
-def of_releases(op: Operation, cnf: Cnf) -> list[ObjectStatus]:
-    """Objects match their release's record even after a helm upgrade by hand."""
-    found = []
-    for chart in cnf.charts(op.context):
-        if not chart.is_deployed:
-            found.append(ObjectStatus(chart.ref, "missing", "no revision is deployed"))
-        elif edit := chart.upgrade_by_hand():
-            found.append(ObjectStatus(chart.ref, "changed", edit))
-    return found
-
-
-def of_objects(
+def run(
     op: Operation,
-    stages: Sequence[Stage],
-    known: Mapping[Key, KubeObject | None] | None = None,
+    revision: AppliedRevision | None,
+    repair: Wanted,
+    known: Mapping[Key, KubeObject | None],
     lists: KnownLists | None = None,
 ) -> list[ObjectStatus]:
     """``known`` and ``lists`` hold what has just been read."""
     recorded = [r for r in op.inventory if r.role in (Role.OBJECT, Role.SHARED)]
-    recorded.sort(key=lambda r: (r.release, r.order or 0, r.ref.key))
-    live = dict(known or {})
+    recorded.sort(key=lambda r: (r.release, r.wave, r.ref.key))
+    live = dict(known)
     live |= op.read([r for r in op.still_served(recorded) if r.ref.key not in live])
     cache = inspection.surroundings(op, list(filter(None, live.values())), lists)
-    differ = Differ(op.owner, op.inventory.by_key, Observed(live), Policy(Scope.DRIFT))
-    change_set = differ.change_set([d for stage in stages for d in stage.objects])
-    changes = {change.ref.key: change for change in change_set.changes}
-    return [
-        _status(op, cache, r, live.get(r.ref.key), changes.get(r.ref.key))
-        for r in recorded
-    ]
+    plan = Planning(op, repair, live=live).plan()
+    changes = {change.ref.key: change for change in plan.change_set.changes}
+    found = {}
+    for record in recorded:
+        key, change = record.ref.key, changes.get(record.ref.key)
+        is_needed = (
+            not revision or key in revision.claims or (change and change.desired)
+        )
+        if obj := live.get(key):
+            found[key] = _status(op, cache, record, obj, change)
+        elif is_needed:
+            found[key] = _of_absent(record, change)
+    for change in plan.change_set.of(Action.CREATE):
+        if change.desired and change.desired.role is Role.OBJECT:
+            found.setdefault(change.ref.key, ObjectStatus(change.ref, "missing"))
+    for one in (
+        review.divergences(op, revision, repair, plan, cache) if revision else ()
+    ):
+        entry = found.get(one.ref.key, ObjectStatus(one.ref, one.state))
+        found[one.ref.key] = replace(entry, state=one.state, detail=one.reason)
+    return list(found.values())

@@ -1,39 +1,62 @@
 """Terminate, and the rollback of an instantiate: nothing is desired."""
 
-from dataclasses import dataclass
-from typing import Self
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
 
-from tacker_k8s_driver.engine import prune
+from tacker_k8s_driver.engine import inspection, kept_data, preflight, present, releases
 from tacker_k8s_driver.engine.operation import Operation
-from tacker_k8s_driver.engine.prune import DeleteHooks
-from tacker_k8s_driver.operations.instance import ErrorPoint, VnfInstance
+from tacker_k8s_driver.engine.planning import Planning
+from tacker_k8s_driver.engine.wait import ReadinessWaiter
+from tacker_k8s_driver.engine.wanted import DeleteHooks, DeleteOptions, Wanted
+from tacker_k8s_driver.model.manifest import Manifest
+from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.operations.result import Outcome, Result, carry_out
+from tacker_k8s_driver.rules.changes import Observed, Policy, Prune
+from tacker_k8s_driver.rules.ownership import Role
+from tacker_k8s_driver.sources.cnf import Cnf
+from tacker_k8s_driver.sources.stage import manifests_of
 
 # With 0 the server drops a Pod's object while its container may still run.
-_FORCEFUL_GRACE = 1
+FORCEFUL = DeleteOptions(DeleteHooks.TRIED, grace=1)
+ROLLBACK = DeleteOptions(DeleteHooks.TRIED, is_rollback=True)
 
 
-@dataclass(frozen=True)
-class Manner:
-    hooks: DeleteHooks
-    # For Pods; None leaves each its own.
-    grace: int | None = None
-
-    @classmethod
-    def graceful(cls, timeout: int | None) -> Self:
-        return cls(DeleteHooks.REQUIRED, timeout)
+def graceful(timeout: int | None) -> DeleteOptions:
+    return DeleteOptions(DeleteHooks.REQUIRED, timeout)
 
 
-FORCEFUL = Manner(DeleteHooks.TRIED, _FORCEFUL_GRACE)
-ROLLBACK = Manner(DeleteHooks.TRIED)
+def _files(op: Operation, cnf_of: Callable[[], Cnf] | None) -> list[Manifest]:
+    """Only with no record is the package read, and a terminate does without it."""
+    if cnf_of and kept_data.may_retain(op) and not present.last_applied(op):
+        with contextlib.suppress(DriverError):
+            return manifests_of(cnf_of().deployed_files(op.context))
+    return []
 
 
-def remove(op: Operation, manner: Manner = ROLLBACK) -> None:
-    prune.everything(op, manner.hooks, manner.grace)
+def _planning(
+    op: Operation, options: DeleteOptions, cnf_of: Callable[[], Cnf] | None
+) -> Planning:
+    releases.record_made_by_helm(op)
+    inspection.follow_dependents(op, (r.ref for r in op.still_served(op.inventory)))
+    policy, observed = Policy(prune=Prune.EVERYTHING), Observed()
+    preflight.read_undesired(op, [], policy, observed)
+    if options.keeps_data or kept_data.may_retain(op):
+        stored = (
+            observed.live.get(r.ref.key) for r in op.inventory.having(Role.REVISION)
+        )
+        present.take_records(op, list(filter(None, stored)))
+    spared, kept = kept_data.find(op, options, _files(op, cnf_of), observed.live)
+    wanted = Wanted([], replace(policy, spared=spared), options, kept)
+    return Planning(op, wanted, ReadinessWaiter(op), observed.live)
 
 
-def run(instance: VnfInstance, manner: Manner) -> None:
-    instance.reach(ErrorPoint.AT_CLUSTER)
-    if instance.inventory:
-        with instance.operation("delete_timeout") as op:
-            remove(op, manner)
-    instance.log.info("Every object is gone")
+def run(
+    op: Operation,
+    options: DeleteOptions = ROLLBACK,
+    cnf_of: Callable[[], Cnf] | None = None,
+) -> Result:
+    result = carry_out(op, lambda: _planning(op, options, cnf_of))
+    if result.outcome is Outcome.COMPLETED:
+        op.inventory.forget(op.inventory)
+    return replace(result, pods=None)

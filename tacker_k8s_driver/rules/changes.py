@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum, StrEnum, auto
+from enum import Enum, Flag, StrEnum, auto
 
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json
@@ -48,13 +48,13 @@ class Prune(Enum):
     EVERYTHING = auto()
 
 
-class Leave(Enum):
-    """Which objects stay as they are if they can be neither changed nor replaced."""
+class OnImmutable(Enum):
+    """What becomes of an object that can be neither changed nor replaced."""
 
-    NOTHING = auto()
+    REFUSE = auto()
     # A claim that has grown or a CRD that has stored a version cannot go back.
-    DATA = auto()
-    ANYTHING = auto()
+    LEAVE_IF_DATA = auto()
+    LEAVE = auto()
 
 
 @dataclass(frozen=True)
@@ -67,24 +67,48 @@ class Policy:
     is_fresh: bool = False
     reruns_failed: bool = False
     # Objects may hold fields of a manifest that is not among their previous ones.
-    is_unsure: bool = False
+    has_unfinished_update: bool = False
     replace_immutable: bool = False
-    leave: Leave = Leave.NOTHING
-    # Objects to replace, whatever their state.
-    renew: Collection[Key] = ()
+    on_immutable: OnImmutable = OnImmutable.REFUSE
     # Where only a part of the instance is desired: the objects of that part.
     within: Collection[Key] | None = None
+    # Objects that stay though they are not desired, each with the reason.
+    spared: Mapping[Key, str] = field(default_factory=dict)
+
+
+class Handling(Flag):
+    """How one object is treated otherwise than the policy says."""
+
+    AS_USUAL = 0
+    # It is made if it is missing, and never changed.
+    CREATE_ONLY = auto()
+    # It is replaced, whatever its state.
+    RENEW = auto()
+    # A Job or a Pod that has done its work, and is not made again if it is missing.
+    HAS_RUN = auto()
+    # A restore has written somebody's edits back, so that they look like our fields.
+    HAS_EDITS = auto()
+    NOT_AWAITED = auto()
+    # Its manifest says ``whenScaled: Retain`` only until its Pods have gone.
+    RETENTION_SUSPENDED = auto()
 
 
 @dataclass(frozen=True)
 class Desired:
     manifest: Manifest
-    # Objects of one order are written together, after those of lower orders.
-    order: int = 0
+    # The objects of a wave are written together, after those of lower waves.
+    wave: int = 0
     release: str = ""
     role: Role = Role.OBJECT
     # The manifests that may have been applied before; none if they are not known.
     previous: Sequence[Json] = ()
+    handling: Handling = Handling.AS_USUAL
+
+    def handled(self, handling: Handling) -> "Desired":
+        return replace(self, handling=self.handling | handling)
+
+    def with_body(self, body: Json) -> "Desired":
+        return replace(self, manifest=replace(self.manifest, body=body))
 
     @property
     def ref(self) -> Ref:
@@ -108,6 +132,12 @@ class Observed:
     # From dry runs: what an update would leave, or why only a new object will do.
     predicted: dict[Key, KubeObject] = field(default_factory=dict)
     immutable: dict[Key, str] = field(default_factory=dict)
+    # The account may make no dry run of these, so only what surely differs counts.
+    unasked: set[Key] = field(default_factory=set)
+
+    def forget(self, key: Key) -> None:
+        for known in (self.live, self.predicted, self.immutable):
+            known.pop(key, None)
 
 
 @dataclass(frozen=True)
@@ -223,8 +253,10 @@ class Differ:
             return False
         if desired.ref.group_kind in kinds.UNSTORED:
             return True
+        if Handling.HAS_RUN in desired.handling:
+            return True
         expires = isinstance(view, Job) and view.seconds_to_live is not None
-        return expires and bool(record and record.uid) and desired.is_as_before
+        return expires and bool(record and record.was_created) and desired.is_as_before
 
     def _is_ours(
         self, desired: Desired, live: KubeObject, record: Record | None
@@ -244,18 +276,26 @@ class Differ:
             return "a hook is made anew" if runs or not lasting else ""
         if self.policy.reruns_failed and readiness.has_failed(live):
             return "it has failed"
-        return "it is to be healed" if live.ref.key in self.policy.renew else ""
+        return "it is to be healed" if Handling.RENEW in desired.handling else ""
 
     def _update(self, change: Change, desired: Desired, live: KubeObject) -> Change:
         key, body = desired.ref.key, desired.manifest.body
-        scope = Scope.NOTHING if desired.role is Role.HOOK else self.policy.scope
+        if desired.role is Role.HOOK or Handling.CREATE_ONLY in desired.handling:
+            return change
         merged = merge.merge(
-            body, live, desired.previous, scope, is_unsure=self.policy.is_unsure
+            body,
+            live,
+            desired.previous,
+            self.policy.scope,
+            has_unknown_fields=self.policy.has_unfinished_update
+            or Handling.HAS_EDITS in desired.handling,
         )
         fields = merged.fields
         if predicted := self.observed.predicted.get(key):
             fields = comparison.differing_fields(live.raw, predicted.raw)
-        if not merged.patch or (predicted and not fields):
+        if not merged.patch or (
+            not fields and (predicted or key in self.observed.unasked)
+        ):
             return change
         change = replace(
             change,
@@ -272,9 +312,9 @@ class Differ:
             return change
         if not (obstacle := self._why_irreplaceable(live)):
             return replace(change, action=Action.REPLACE, reason=refusal)
-        leave = self.policy.leave
-        if leave is Leave.ANYTHING or (
-            leave is Leave.DATA and kinds.holds_data(live.ref)
+        way = self.policy.on_immutable
+        if way is OnImmutable.LEAVE or (
+            way is OnImmutable.LEAVE_IF_DATA and kinds.holds_data(live.ref)
         ):
             return replace(change, action=Action.UNCHANGED, patch={}, reason=refusal)
         return replace(change, action=Action.CONFLICT, reason=f"{refusal}; {obstacle}")
@@ -309,8 +349,9 @@ class Differ:
             record
             for key, record in self.inventory.items()
             if key not in keys and (within is None or key in within)
-            if not record.is_note
+            if not record.is_reference
             if not (record.role is Role.HOOK and record.release in releases)
+            if record.role is not Role.REVISION or self.policy.prune is Prune.EVERYTHING
         ]
 
     def _prune(self, record: Record) -> Change:
@@ -333,6 +374,8 @@ class Differ:
             return ""
         if record.keep or (live and ownership.is_kept(live)):
             return "its resource policy is keep"
+        if reason := self.policy.spared.get(record.ref.key):
+            return reason
         if self.policy.prune is Prune.EVERYTHING:
             return ""
         if kinds.holds_data(record.ref):

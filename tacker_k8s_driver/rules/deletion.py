@@ -16,7 +16,7 @@ from tacker_k8s_driver.model.objects import (
     Service,
     StatefulSet,
 )
-from tacker_k8s_driver.rules import ownership, references
+from tacker_k8s_driver.rules import order, ownership, references
 from tacker_k8s_driver.rules.ownership import Record, Role
 
 _OPERATORS_MAKE = (
@@ -24,6 +24,7 @@ _OPERATORS_MAKE = (
     *(kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB),
     *(kinds.CONFIG_MAP, kinds.SECRET, kinds.SERVICE),
 )
+_LIMIT_OTHERS = kinds.table(core="LimitRange ResourceQuota", networking="NetworkPolicy")
 _STATEFUL_POD = "statefulset.kubernetes.io/pod-name"
 
 
@@ -140,6 +141,11 @@ def possible_operators(
         for obj in with_token
         if not names.intersection(map(str, obj.pod_annotations.values()))
     }
+
+
+def may_block(ref: Ref) -> bool:
+    """Say whether an object can keep others from being written or becoming ready."""
+    return order.tier(ref) is order.Tier.INTERCEPTORS or ref.group_kind in _LIMIT_OTHERS
 
 
 def why_it_stays(obj: KubeObject) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
-from tacker_k8s_driver.model.parts import Container, PodSpec
+from tacker_k8s_driver.model.parts import Container, PodSpec, Volume
 from tacker_k8s_driver.package import image_names
 from tacker_k8s_driver.package.customization import ImageRule
 from tacker_k8s_driver.package.image_names import Image
@@ -58,6 +58,7 @@ def of(body: Json) -> list[str]:
     def collect(spec: PodSpec) -> Json:
         containers = spec.init_containers + spec.containers
         found.extend(container.image for container in containers if container.image)
+        found.extend(volume.image for volume in spec.volumes if volume.image)
         return spec.raw
 
     _with_pod_specs(body, collect)
@@ -65,8 +66,19 @@ def of(body: Json) -> list[str]:
 
 
 def applied(
-    body: Json, rules: Sequence[ImageRule], pull_secrets: Sequence[str]
+    body: Json,
+    rules: Sequence[ImageRule],
+    pull_secrets: Sequence[str],
+    of_account: Callable[[str], Sequence[str]] = lambda _: (),
 ) -> Json:
+    """``of_account`` gives a ServiceAccount's pull secrets, by its name."""
+
+    def with_source(volume: Any) -> Any:
+        if not (image := Volume(volume).image):
+            return volume
+        source = volume["image"] | {"reference": rewritten(image, rules)}
+        return volume | {"image": source}
+
     def with_image(container: Any) -> Any:
         image = Container(container).image
         return container | {"image": rewritten(image, rules)} if image else container
@@ -76,8 +88,13 @@ def applied(
         for key in ("initContainers", "containers"):
             if isinstance(new.get(key), list):
                 new[key] = list(map(with_image, new[key]))
+        if isinstance(new.get("volumes"), list):
+            new["volumes"] = list(map(with_source, new["volumes"]))
         named = [secret.name for secret in spec.pull_secrets]
-        if added := [{"name": name} for name in pull_secrets if name not in named]:
+        # Kubernetes gives its account's only to a Pod that names none.
+        lost = of_account(spec.service_account) if pull_secrets and not named else ()
+        wanted = dict.fromkeys([*lost, *pull_secrets])
+        if added := [{"name": name} for name in wanted if name not in named]:
             new["imagePullSecrets"] = [s.raw for s in spec.pull_secrets] + added
         return new
 

@@ -30,6 +30,7 @@ _OPEN_LISTS = re.compile(
     r"^\.(secrets|imagePullSecrets|metadata\.finalizers|spec\.finalizers"
     r"|spec\.(volumes|tolerations|imagePullSecrets|\w*[cC]ontainers\[.*\]\.volumeMounts))$"
 )
+_RESOURCE_POLICY = f".metadata.annotations.{ownership.RESOURCE_POLICY}"
 _SHARING_MARK = f".metadata.labels.{ownership.USER_LABEL}"
 
 
@@ -107,6 +108,14 @@ class _Place:
         return value is ABSENT or value is None or value == []
 
 
+def _is_kept_by_somebody(place: _Place) -> bool:
+    """To ask that an object never be deleted is no drift."""
+    if place.path != _RESOURCE_POLICY or str(place.live).strip().lower() != "keep":
+        return False
+    was_ours = place.live in place.previous and not place.managers.has_person
+    return not was_ours
+
+
 class _Merger:
     def __init__(self, scope: Scope, *, may_have_dropped: bool) -> None:
         self._scope, self._may_have_dropped = scope, may_have_dropped
@@ -120,6 +129,8 @@ class _Merger:
         """Return what the field is to hold."""
         desired, live = place.desired, place.live
         if desired == live or (self._scope is Scope.CHANGES and not place.is_changed):
+            return live
+        if _is_kept_by_somebody(place):
             return live
         if place.is_blank(desired):
             left = self._unwanted(place)
@@ -234,7 +245,7 @@ def merge(
     previous: Sequence[Json],
     scope: Scope,
     *,
-    is_unsure: bool = False,
+    has_unknown_fields: bool = False,
 ) -> Merge:
     """``previous`` has the manifests that may have been applied, if they are known."""
     present = comparison.writable(live.raw)
@@ -248,7 +259,7 @@ def merge(
     if scope is Scope.NOTHING:
         return Merge({}, [])
     may_have_dropped = scope is not Scope.CHANGES and (
-        whole.is_changed or is_unsure or not previous
+        whole.is_changed or has_unknown_fields or not previous
     )
     merger = _Merger(scope, may_have_dropped=may_have_dropped)
     merged = merger.value(whole)

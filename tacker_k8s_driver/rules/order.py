@@ -42,7 +42,7 @@ _TIERS = {
         "MutatingAdmissionPolicyBinding"
     ),
 }
-_TOKEN_SECRET = "kubernetes.io/service-account-token"
+TOKEN_SECRET = "kubernetes.io/service-account-token"
 _TIER_OF = {kind: tier for tier, members in _TIERS.items() for kind in members}
 
 
@@ -60,7 +60,7 @@ def _tiers(manifests: Sequence[Manifest]) -> dict[Manifest, Tier]:
         if found is Tier.CUSTOM_RESOURCES and workload_follows:
             found = Tier.CUSTOM_RESOURCES_BEFORE_WORKLOADS
         # A ServiceAccount's token Secret is deleted if it comes before the account.
-        if isinstance(view, Secret) and view.type == _TOKEN_SECRET:
+        if isinstance(view, Secret) and view.type == TOKEN_SECRET:
             found = Tier.BINDINGS_AND_CLAIMS
         tiers[manifest] = found
     return tiers

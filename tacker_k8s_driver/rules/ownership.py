@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json
@@ -21,9 +21,7 @@ CONFIGURATION = "tacker-k8s-driver/configuration"
 HELM_RELEASE = "meta.helm.sh/release-name"
 HELM_NAMESPACE = "meta.helm.sh/release-namespace"
 HELM_HOOK = "helm.sh/hook"
-_RESOURCE_POLICY = "helm.sh/resource-policy"
-# The order of a hook that helm itself was to make, and so without our label.
-UNLABELLED_HOOK = 0
+RESOURCE_POLICY = "helm.sh/resource-policy"
 
 
 class Role(StrEnum):
@@ -36,14 +34,22 @@ class Role(StrEnum):
     # Somebody else's claim, which one of our StatefulSets uses.
     PREEXISTING = "adopted"
     RELEASE = "release"
+    # A Secret that holds the record of an applied revision, or a part of it.
+    REVISION = "revision"
 
 
-class Healing(StrEnum):
-    """What a whole heal that is under way has decided for an object."""
+class Provenance(Enum):
+    """Where a record comes from, which says what evidence of ownership it is."""
 
-    NO = ""
-    REPLACE = "replace"
-    KEEP = "keep"
+    DRIVER = auto()
+    # It has no UID and its object no label, and it may name a stranger's object.
+    BUILT_IN_DRIVER = auto()
+    # A hook that helm itself was to make, and so without our label.
+    HELM = auto()
+    # An earlier instance kept the object, and this one has taken it up.
+    EARLIER_INSTANCE = auto()
+    # Inferred from what was applied, by a reader with no database.
+    SURVEY = auto()
 
 
 @dataclass(frozen=True)
@@ -51,21 +57,25 @@ class Record:
     """One line of an instance's inventory."""
 
     ref: Ref
-    # The wave of its creation. The built-in driver's rows have none.
-    order: int | None
+    # Deletion goes from high to low, among objects and among releases.
+    wave: int
     uid: str = ""
     source: str = ""
     role: Role = Role.OBJECT
     # ``namespace/name`` of the Helm release that it is a part of.
     release: str = ""
-    healing: Healing = Healing.NO
     # Its author wants it to outlive the instance.
     keep: bool = False
+    provenance: Provenance = Provenance.DRIVER
 
     @property
-    def is_note(self) -> bool:
+    def is_reference(self) -> bool:
         """Say whether it stands for something other than an object of the instance."""
         return self.role in (Role.PREEXISTING, Role.RELEASE)
+
+    @property
+    def was_created(self) -> bool:
+        return bool(self.uid) or self.provenance is Provenance.SURVEY
 
 
 @dataclass(frozen=True)
@@ -94,10 +104,11 @@ class Owner:
             return release in self.releases
         if not record or record.uid:
             return False
-        if record.role is Role.HOOK and record.order == UNLABELLED_HOOK:
+        if record.provenance is Provenance.HELM:
             by_helm = record.release in self.releases and HELM_HOOK in obj.annotations
             return by_helm and obj.created >= self.created
-        return record.order is None and obj.created >= self.created
+        is_built_in = record.provenance is Provenance.BUILT_IN_DRIVER
+        return is_built_in and obj.created >= self.created
 
     def made_claim(self, claim: KubeObject, stateful_set: StatefulSet) -> bool:
         """Say whether the set's controller created a claim, as far as marks tell."""
@@ -105,6 +116,8 @@ class Owner:
             return False
         if LABEL in claim.labels:
             return self.has_labelled(claim)
+        if KEPT_BY in claim.annotations:
+            return False
         stamped = stateful_set.selector.items() <= claim.labels.items()
         return stamped and claim.created >= stateful_set.created
 
@@ -125,16 +138,16 @@ def release_annotations(release: str) -> Json:
 
 def is_kept(obj: KubeObject | ClaimTemplate) -> bool:
     """Say whether its author asks that it never be deleted."""
-    return str(obj.annotations.get(_RESOURCE_POLICY)).strip().lower() == "keep"
+    return str(obj.annotations.get(RESOURCE_POLICY)).strip().lower() == "keep"
 
 
 def was_left_for(live: KubeObject, desired: KubeObject) -> bool:
     """Say whether an earlier installation kept an object for this one to take over."""
-    if LABEL in live.labels or not is_kept(live) or not is_kept(desired):
+    release = release_of(live)
+    if LABEL in live.labels or release not in ("", release_of(desired)):
         return False
-    if release := release_of(live):
-        return release == release_of(desired)
-    return KEPT_BY in live.annotations
+    by_helm = bool(release) and is_kept(live) and is_kept(desired)
+    return by_helm or KEPT_BY in live.annotations
 
 
 def users(obj: KubeObject) -> set[str]:

@@ -17,7 +17,7 @@ _GATEKEEPERS = kinds.ROLE_BINDINGS | kinds.table(
 )
 
 
-class Forthcoming:
+class PendingObjects:
     """The objects that are yet to be written, each with the number of its step."""
 
     def __init__(self, steps: Mapping[Key, int]) -> None:

@@ -49,6 +49,15 @@ def _is_switched_off(obj: KubeObject) -> bool:
     return str(notes.get(SWITCH)).lower() == "false"
 
 
+def with_marks_of(body: Json, live: KubeObject) -> Json:
+    """Return a manifest with the annotations by which its object was last rolled."""
+    if is_configuration(live.ref):
+        return _annotated(body, REPAIRED, live.annotations.get(REPAIRED))
+    if isinstance(live, Controller | Pod):
+        return _annotated(body, CONFIGURATION, live.pod_annotations.get(CONFIGURATION))
+    return body
+
+
 def _annotated(body: Json, key: str, value: str | None) -> Json:
     """Set an annotation of an object, or of the Pods that a controller makes."""
     if not value or not body:
@@ -72,41 +81,49 @@ def _has_other_data(body: Json, desired: Desired, live: KubeObject) -> bool:
     return any(path.startswith(_DATA) for path in drift.fields)
 
 
-def _changes_unseen(desired: Desired, live: KubeObject, *, is_unsure: bool) -> bool:
+def _changes_unseen(
+    desired: Desired, live: KubeObject, *, has_unfinished_update: bool
+) -> bool:
     """Say whether its data changes in a way that the manifests do not show."""
     body = desired.manifest.body
     if isinstance(desired.manifest, WithClusterValues):
         # The previous manifests were made with today's values, and may never have run.
         known = filter(None, (body, *desired.previous))
         return all(_has_other_data(one, desired, live) for one in known)
-    is_left_by_update = is_unsure and FieldManagers.of(live).field("data").only_us
+    is_left_by_update = (
+        has_unfinished_update and FieldManagers.of(live).field("data").only_us
+    )
     if not desired.is_as_before or is_left_by_update:
         return False
     return _has_other_data(body, desired, live)
 
 
 def _with_repair_mark(
-    desired: Desired, live: KubeObject | None, *, is_unsure: bool
+    desired: Desired, live: KubeObject | None, *, has_unfinished_update: bool
 ) -> Desired:
     if not live:
         return desired
     now = new = live.annotations.get(REPAIRED)
-    if _changes_unseen(desired, live, is_unsure=is_unsure):
+    if _changes_unseen(desired, live, has_unfinished_update=has_unfinished_update):
         new = live.resource_version
     return _with_note(desired, REPAIRED, now, new)
 
 
 @dataclass(frozen=True)
 class Restarts:
-    """``is_unsure`` says that an update may have stopped half way."""
+    """``has_unfinished_update`` says that an update may have stopped half way."""
 
     salt: str
     live: Live
-    is_unsure: bool
+    has_unfinished_update: bool
 
     def applied_to(self, objects: Sequence[Desired]) -> list[Desired]:
         marked = [
-            _with_repair_mark(d, self.live.get(d.ref.key), is_unsure=self.is_unsure)
+            _with_repair_mark(
+                d,
+                self.live.get(d.ref.key),
+                has_unfinished_update=self.has_unfinished_update,
+            )
             if is_configuration(d.ref)
             else d
             for d in objects
@@ -146,11 +163,11 @@ class Restarts:
         relevant = {key: configurations[key] for key in used & configurations.keys()}
         applied = {k: d.previous[0] for k, d in relevant.items() if d.previous}
         # An earlier try may have marked the configuration and not got to this workload.
-        before = self._digest(old, applied, marked=not self.is_unsure)
+        before = self._digest(old, applied, marked=not self.has_unfinished_update)
         after = self._digest(
             desired.manifest.body, {k: d.manifest.body for k, d in relevant.items()}
         )
-        if before == after and not self.is_unsure:
+        if before == after and not self.has_unfinished_update:
             return _with_note(desired, CONFIGURATION, now, now)
         original = now.partition("/")[2] if now else before
         new = None if after == original else f"{after}/{original}"

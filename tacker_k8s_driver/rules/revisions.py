@@ -3,16 +3,25 @@
 They are stored among the instance's additionalParams, so the format may only grow.
 """
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from tacker_k8s_driver.model.fields import Json
-from tacker_k8s_driver.package.update import Update
+from tacker_k8s_driver.model.problems import DriverError, Problem
+from tacker_k8s_driver.package.json_reader import nesting_of
+from tacker_k8s_driver.package.update import Update, is_as_before
+from tacker_k8s_driver.settings import MIB
 
 KEY = "tacker-k8s-driver/revisions"
 KEPT = 10
+# Tacker sends all of it through its message queue and in one SQL statement, escaped
+# twice. RabbitMQ and MariaDB take 16 MiB.
+LARGEST = 4 * MIB
+DEEPEST = 20
+_AT = "additionalParams"
 
 
 @dataclass(frozen=True)
@@ -89,21 +98,55 @@ def previous_vnfd_id(stored: Mapping[str, Any]) -> str | None:
     return next((one for one in reversed(packages) if one != packages[-1]), None)
 
 
+def _size(stored: Json) -> int:
+    return len(json.dumps(stored))
+
+
 def to_stored(revisions: Sequence[InstanceRevision]) -> Json:
-    """Return the additionalParams of an instance that is at the last of these."""
-    return revisions[-1].params | {KEY: [_to_entry(r) for r in revisions[-KEPT:]]}
+    """Return the additionalParams of an instance that is at the last of these.
 
-
-def unfinished(updates: Iterable[tuple[Update, str, datetime]]) -> list[Update]:
-    """Return those that were tried since the last that completed.
-
-    Each comes with the state of its op-occ, and when that was entered.
+    The oldest revisions make room for the newer. Raise if the last two do not fit.
     """
-    listed = list(updates)
-    completed = [entered for _, state, entered in listed if state == "COMPLETED"]
-    # The times are in whole seconds, so they may not tell which came last.
-    return [
-        update
-        for update, state, entered in listed
-        if state != "COMPLETED" and all(entered >= other for other in completed)
-    ]
+    params, entries = revisions[-1].params, list(map(_to_entry, revisions[-KEPT:]))
+    if nesting_of(params) > DEEPEST:
+        raise DriverError(Problem(f"may be nested at most {DEEPEST} deep", subject=_AT))
+    while (size := _size(params | {KEY: entries})) > LARGEST and len(entries) > 2:
+        del entries[0]
+    if size > LARGEST:
+        reason = (
+            f"would take {size} bytes with the previous revision, and Tacker is given "
+            f"at most {LARGEST}; move large values into the package or a ConfigMap"
+        )
+        raise DriverError(Problem(reason, subject=_AT))
+    return params | {KEY: entries}
+
+
+class TriedUpdate(NamedTuple):
+    update: Update
+    # Of its op-occ: the state, when that was entered, and the error.
+    state: str
+    entered: datetime
+    error: str
+
+
+@dataclass(frozen=True)
+class PastUpdates:
+    """What the operations' history says, for an instance with no record."""
+
+    # Those that were tried since the last that completed.
+    unfinished: Sequence[Update] = ()
+    # One of them ended neither refused nor restored.
+    is_half_done: bool = False
+
+    @classmethod
+    def of(cls, updates: Iterable[TriedUpdate]) -> Self:
+        listed = list(updates)
+        completed = [one.entered for one in listed if one.state == "COMPLETED"]
+        # The times are in whole seconds, so they may not tell which came last.
+        since = [
+            one
+            for one in listed
+            if one.state != "COMPLETED" and all(one.entered >= t for t in completed)
+        ]
+        is_half_done = any(not is_as_before(one.error) for one in since)
+        return cls([one.update for one in since], is_half_done)

@@ -179,6 +179,13 @@ def misspelt_site_keys(params: Mapping[str, Any]) -> Iterator[Problem]:
                 yield _near_miss(f"{at}{key}", likely)
 
 
+def misspelt_keep_data(params: Mapping[str, Any]) -> Iterator[Problem]:
+    """A terminate that ignored a near miss would delete the data."""
+    for key in params:
+        if key != "keep_data" and _likely(key, ["keep_data"]):
+            yield _near_miss(f"additionalParams.{key}", "keep_data")
+
+
 def misspelt_keys(request: Json) -> Iterator[Problem]:
     """Yield only keys that are like ours, as management drivers have their own."""
     params = request.get("additionalParams")

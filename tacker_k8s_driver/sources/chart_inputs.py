@@ -11,7 +11,6 @@ from tacker_k8s_driver.helm.repository import Login
 from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import (
-    Cancelled,
     DriverError,
     Problem,
     raise_if_any,
@@ -90,8 +89,6 @@ class ChartInputs:
             is_secret = isinstance(source, ValueSource) and source.is_secret
             try:
                 found = found.under(self._layer(source), is_secret=is_secret)
-            except Cancelled:
-                raise
             except DriverError as error:
                 problems += error.problems
         raise_if_any(problems)
@@ -103,8 +100,6 @@ class ChartInputs:
         problems: list[Problem] = []
         try:
             found = self.values
-        except Cancelled:
-            raise
         except DriverError as error:
             problems = error.problems
         try:

@@ -2,10 +2,12 @@
 
 import base64
 import contextlib
+import hashlib
 
+from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.objects import ConfigMap, Secret
-from tacker_k8s_driver.model.problems import Cancelled, DriverError, Problem
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package.customization import ValueSource
 from tacker_k8s_driver.sources.context import Context
 
@@ -18,15 +20,26 @@ def problem(source: ValueSource, namespace: str, reason: str) -> Problem:
 
 
 def _data(context: Context, ref: Ref) -> dict[str, bytes] | None:
-    if context.cluster and ref not in context.value_sources:
-        context.value_sources[ref] = context.cluster.get(ref)
-    found = context.value_sources.get(ref)
+    found = context.read_once(ref)
     if isinstance(found, Secret):
         return {key: base64.b64decode(v or "") for key, v in found.data.items()}
     if isinstance(found, ConfigMap):
         binary = {key: base64.b64decode(v or "") for key, v in found.binary.items()}
         return binary | {key: value.encode() for key, value in found.data.items()}
     return None
+
+
+def digest(context: Context, ref: Ref, key: str) -> str:
+    """Stands for a key's value now. It is empty if there is none."""
+    value = (_data(context, ref) or {}).get(key)
+    if (
+        context.cluster
+        and kinds.is_a(ref, kinds.SECRET)
+        and value
+        and b"\n" not in value.strip()
+    ):
+        context.cluster.redactor.add_confidential([value.decode(errors="replace")])
+    return "" if value is None else hashlib.sha256(value).hexdigest()
 
 
 def read(
@@ -37,8 +50,6 @@ def read(
         raise DriverError(problem(source, namespace, NOT_READ_OFFLINE))
     try:
         data = _data(context, source.kind.within(namespace, source.name))
-    except Cancelled:
-        raise
     except DriverError as error:
         reason = f"cannot be read: {error}"
         raise DriverError(problem(source, namespace, reason)) from None

@@ -7,9 +7,10 @@ from functools import cached_property
 
 from tacker_k8s_driver.helm.process import MissingHelm
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.keys import Key
+from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.problems import Cancelled, DriverError, Problem
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.reader import Contents
 from tacker_k8s_driver.package.request import Release, Request
@@ -17,6 +18,7 @@ from tacker_k8s_driver.rules import namespaces, ownership, patches, spelling
 from tacker_k8s_driver.rules.changes import Desired
 from tacker_k8s_driver.rules.ownership import Role
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
+from tacker_k8s_driver.rules.variables import Substitution
 from tacker_k8s_driver.sources import cluster_values
 from tacker_k8s_driver.sources.charts import ChartSource
 from tacker_k8s_driver.sources.context import Context
@@ -35,7 +37,7 @@ def _failure_as_stage(stages: list[Stage], chart: ChartSource) -> Iterator[None]
     """Go on to the other releases, so that all problems are reported together."""
     try:
         yield
-    except (Cancelled, MissingHelm):
+    except MissingHelm:
         raise
     except DriverError as error:
         may_lack_values = chart.request.cluster_sources and not chart.context.cluster
@@ -112,7 +114,7 @@ class Cnf:
         context.learn_kinds([manifest])
         return [Stage([Desired(ownership.labelled(manifest, context.owner))])]
 
-    def _deployed_files(self, context: Context) -> list[Stage]:
+    def deployed_files(self, context: Context) -> list[Stage]:
         releases = (r for r in context.inventory.values() if r.role is Role.RELEASE)
         # Release 0.1.0 and the built-in driver ignore files beside a chart. Their
         # rows for a release name no chart.
@@ -146,10 +148,10 @@ class Cnf:
         return [
             ChartSource(
                 context,
-                self.artifacts,
-                release,
                 kinds.RELEASE.within(namespace, release.name),
                 self._counts(release, self.replica_policy.flavour.max_levels),
+                self.artifacts,
+                release,
                 self.request.customization,
             )
             for release in self.request.releases
@@ -204,23 +206,45 @@ class Cnf:
             stages.append(Stage(problems=misspelt))
         return self._with_verdict(context, self._checked(stages))
 
-    def as_deployed(self, context: Context) -> list[Stage]:
-        """Return what should exist now. Each object counts as applied just so."""
-        stages = self._deployed_files(context)
-        stages += [chart.as_deployed() for chart in self.charts(context)]
-        bodies = {m.ref.key: [m.body] for m in manifests_of(stages)}
-        return [stage.with_previous(bodies) for stage in without_repeats(stages)]
+    def to_renew(
+        self, context: Context, applied_files: Sequence[Stage] | None = None
+    ) -> list[Stage]:
+        """Return what a whole heal makes.
 
-    def to_renew(self, context: Context) -> list[Stage]:
-        """Return what a whole heal makes: a release as it was, if it still is."""
-        stages = self._deployed_files(context)
+        With the files as they were applied, a release is as it was too. Without, both
+        get today's site values.
+        """
+        is_recorded = applied_files is not None
+        stages = list(
+            self.deployed_files(context) if applied_files is None else applied_files
+        )
         for chart in self.charts(context):
             if chart.is_deployed:
-                stages += [*chart.crds_to_restore(), chart.redeployed()]
+                release = chart.redeployed() if is_recorded else chart.renewed()
+                stages += [*chart.crds_to_restore(), release]
             else:
                 version = self.pinned_versions.get(chart.ref.name)
                 stages += chart.installed(stages, version or chart.deployed_version)
         return without_repeats(stages)
+
+    def substitution(self, context: Context) -> Substitution:
+        """Tell which variables its files use, and which names they leave."""
+        return self._file_source.substitution(context, self._variables(context))
+
+    def site_keys(self, context: Context) -> list[tuple[Ref, str]]:
+        """Return the keys of ConfigMaps and Secrets that its objects depend on."""
+        site, found = self.request.customization, []
+        if site.variables_from:
+            filled = self.substitution(context)
+            names = {*filled.used, *(left.name for left in filled.unfilled)}
+            found += [
+                (source.kind.within(self._namespace_of_variables, source.name), name)
+                for source in site.variables_from
+                for name in sorted(names - site.variables.keys())
+            ]
+        return found + [
+            key for chart in self.charts(context) for key in chart.site_keys
+        ]
 
     def rotated_secrets(self, context: Context) -> set[Key]:
         """Return what a whole heal spares: a database may need the new password."""
@@ -234,24 +258,18 @@ class Cnf:
     def to_update(
         self,
         context: Context,
-        applied: Sequence["Cnf"],
+        present: "Cnf",
+        applied: Sequence[Mapping[Key, Json]],
         versions: Mapping[str, str],
         *,
         goes_back: bool,
     ) -> list[Stage]:
-        """``applied`` has the present CNF, and then any other that was tried since."""
-        present = applied[0]
+        """``applied`` has the present revision's files, and then those tried since."""
         stages = (
-            self._deployed_files(context) if self is present else self._files(context)
+            self.deployed_files(context) if self is present else self._files(context)
         )
-        earlier = [
-            stages if cnf is self else cnf._readable_files(context) for cnf in applied
-        ]
-        bodies = [
-            {m.ref.key: m.body for m in manifests_of(one)} for one in earlier if one
-        ]
         previous = {
-            manifest.ref.key: [one.get(manifest.ref.key, {}) for one in bodies]
+            manifest.ref.key: [one.get(manifest.ref.key, {}) for one in applied if one]
             for manifest in manifests_of(stages)
         }
         stages = [stage.with_previous(previous) for stage in stages]
@@ -266,17 +284,8 @@ class Cnf:
         if self is present:
             # A patch that once matched must not bar a repair, as after a scale in.
             return stages
-        before = {m.ref.key: [m.body] for m in manifests_of(earlier[0])}
+        before = {key: [body] for key, body in applied[0].items()}
         for chart in present.charts(context):
             if not context.is_foreign(chart.ref):
                 before |= chart.previous()
         return self._with_verdict(context, [s.with_moved(before) for s in stages])
-
-    def _readable_files(self, context: Context) -> list[Stage]:
-        """An update must get away from a package that can no longer be read."""
-        try:
-            return self._deployed_files(context)
-        except Cancelled:
-            raise
-        except DriverError:
-            return []

@@ -15,13 +15,15 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest, resources_defined_in
 from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.model.problems import Problem
-from tacker_k8s_driver.rules import namespaces, plan, redaction
+from tacker_k8s_driver.rules import namespaces, placement, redaction
 from tacker_k8s_driver.rules.ownership import Owner, Record
 from tacker_k8s_driver.rules.redaction import Redactor
 from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.sources.memory import Memory
 
 if TYPE_CHECKING:  # the offline commands never load the Kubernetes client
     from tacker_k8s_driver.kube.cluster import Cluster
+    from tacker_k8s_driver.sources.rendering import Rendering
 
 Log = logging.Logger | logging.LoggerAdapter[logging.Logger]
 
@@ -37,10 +39,17 @@ class Context:
     log: Log = field(default_factory=lambda: logging.getLogger("tacker_k8s_driver"))
     # Each release's revisions, read once. The engine keeps them current.
     histories: dict[Ref, list[Revision]] = field(default_factory=dict)
-    # The ConfigMaps and Secrets that values come from, read once for all renderings.
+    # The objects that values come from, read once for all renderings.
     value_sources: dict[Ref, KubeObject | None] = field(
         default_factory=dict, repr=False
     )
+    # The ServiceAccounts that earlier stages define.
+    accounts: dict[Ref, KubeObject] = field(default_factory=dict)
+    # What Helm's records hold, read once, by release and revision.
+    renderings: dict[tuple[Ref, int], "Rendering"] = field(
+        default_factory=dict, repr=False
+    )
+    memory: Memory = field(default_factory=Memory)
     # For a rendering that is only to be shown: stand-ins for what a Secret gives.
     masks_secrets: bool = False
 
@@ -61,6 +70,11 @@ class Context:
             self.histories[release] = records.history(secrets)
         return self.histories.get(release, [])
 
+    def read_once(self, ref: Ref) -> KubeObject | None:
+        if self.cluster and ref not in self.value_sources:
+            self.value_sources[ref] = self.cluster.get(ref)
+        return self.value_sources.get(ref)
+
     def is_foreign(self, release: Ref) -> bool:
         """Say whether somebody else has a release of this name."""
         secrets = [revision.secret for revision in self.history(release)]
@@ -76,7 +90,7 @@ class Context:
 
     def learn_kinds(self, manifests: Sequence[Manifest]) -> namespaces.IsNamespaced:
         """Also makes their Secrets' values known, to be masked from now on."""
-        guess = plan.offline_scope(manifests)
+        guess = placement.offline_scope(manifests)
         if not self.cluster:
             return guess
         discovery = self.cluster.discovery

@@ -2,12 +2,16 @@
 
 import base64
 import contextlib
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from tacker_k8s_driver.helm import records
+from tacker_k8s_driver.helm.archive import Chart
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Controller, KubeObject, Secret
 from tacker_k8s_driver.rules import comparison, ownership, redaction
 from tacker_k8s_driver.rules.comparison import ABSENT
@@ -15,6 +19,11 @@ from tacker_k8s_driver.rules.managers import FieldManagers
 from tacker_k8s_driver.rules.renderings import with_difference, with_generated_values
 from tacker_k8s_driver.sources.context import Context
 from tacker_k8s_driver.sources.rendering import Rendered, Rendering
+
+# Helm's functions whose result may differ from one rendering to the next.
+_DRAWS = re.compile(
+    rb"\b(rand[A-Z]|gen[A-Z]|uuidv4|htpasswd|bcrypt|encryptAES|shuffle|now\b|lookup\b)"
+)
 
 
 def _body(manifest: Rendered | None) -> Any:
@@ -40,12 +49,59 @@ def _live_secret(
     return None
 
 
-def _with_live_secret(
+def _data_of(body: Json) -> dict[str, str]:
+    return dict(comparison.writable(body).get("data") or {})
+
+
+def may_generate(chart: Chart) -> bool:
+    # A value may be a template too.
+    return any(_DRAWS.search(data) for data in chart.files.values() if b"{{" in data)
+
+
+def differing_keys(
+    secrets: Sequence[Manifest], again: Sequence[Manifest]
+) -> dict[Key, list[str]]:
+    """Return the keys of each Secret that another rendering gives otherwise."""
+    others = {m.ref.key: m.body for m in again if isinstance(m.view, Secret)}
+    found = {}
+    for secret in secrets:
+        other = _data_of(others.get(secret.ref.key, {}))
+        data = _data_of(secret.body)
+        if keys := sorted(key for key in data if data[key] != other.get(key)):
+            found[secret.ref.key] = keys
+    return found
+
+
+def _failed_renderings(context: Context, release: Ref) -> list[Rendering]:
+    later = (r for r in records.in_effect(context.history(release)))
+    return [
+        Rendering.of_record(context, release, r) for r in later if not r.was_deployed
+    ]
+
+
+def _data_that_ran(
+    context: Context, release: Ref, key: Key, live: Secret | None
+) -> dict[str, str]:
+    """Return a Secret's keys as they ran, whatever a failed revision has put there."""
+    earlier = _data_of(context.memory.earlier.get(key, {}))
+    if not live:
+        return earlier
+    return earlier | _rotated_data(live, _failed_renderings(context, release))
+
+
+def _last_known(
     context: Context, release: Ref, rendered: Rendered, deployed: Any
 ) -> Any:
-    """Return a deployed Secret with its keys as they are now, rotated or not."""
+    """Return an object as it was deployed, and a Secret with its keys as they ran."""
+    key = rendered.ref.key
+    if not isinstance(rendered.view, Secret):
+        return (
+            context.memory.earlier.get(key, ABSENT) if deployed is ABSENT else deployed
+        )
     live = _live_secret(context, release, rendered)
-    return _with_data(rendered, deployed, live.data) if live else deployed
+    # A failed try may have started a database with a password that it drew.
+    data = (live.data if live else {}) | _data_that_ran(context, release, key, live)
+    return _with_data(rendered, deployed, data) if data else deployed
 
 
 def _with_data(rendered: Rendered, deployed: Any, data: Mapping[str, str]) -> Json:
@@ -69,56 +125,59 @@ def is_same(one: Rendering, other: Rendering) -> bool:
 
 
 def kept_in(
-    context: Context, deployed: Rendering, new: Rendering, again: Rendering
+    context: Context, deployed: Rendering | None, new: Rendering, again: Rendering
 ) -> Rendering:
     """Return a new rendering, with the old value wherever a second one differs."""
 
     def steady(m: Rendered, second: Rendered | None, old: Rendered | None) -> Rendered:
         if not second or second.body == m.body:
             return m
-        was = _with_live_secret(context, new.ref, m, _body(old))
+        was = _last_known(context, new.ref, m, _body(old))
         return m.with_body(with_generated_values(m.body, second.body, was))
 
+    old = deployed or replace(new, objects={}, hooks={})
     return new.rewritten(
         {
-            key: steady(manifest, again.objects.get(key), deployed.objects.get(key))
+            key: steady(manifest, again.objects.get(key), old.objects.get(key))
             for key, manifest in new.objects.items()
         },
         {
-            index: steady(hook, again.hook_like(hook), deployed.hook_like(hook))
+            index: steady(hook, again.hook_like(hook), old.hook_like(hook))
             for index, hook in new.hooks.items()
         },
     )
 
 
-def edited_secrets(context: Context, deployed: Rendering) -> dict[Key, Secret]:
-    """Return the release's Secrets whose data is no longer what it deployed."""
+def _listed(context: Context, secrets: Iterable[Rendered]) -> dict[Key, KubeObject]:
+    refs, cluster = [manifest.ref for manifest in secrets], context.cluster
+    return cluster.find_among(refs, context.owner.selector) if cluster else {}
+
+
+def has_edited_secret(context: Context, deployed: Rendering) -> bool:
+    """Say whether a Secret's data is no longer what the release deployed."""
     secrets = {k: m for k, m in deployed.objects.items() if isinstance(m.view, Secret)}
-    if not context.cluster:
-        return {}
-    refs = (manifest.ref for manifest in secrets.values())
-    listed = context.cluster.find_among(refs, context.owner.selector)
-    return {
-        key: live
+    listed = _listed(context, secrets.values())
+    return any(
+        _with_data(m, m.body, live.data) != m.body
         for key, m in secrets.items()
         if (live := _live_secret(context, deployed.ref, m, listed.get(key)))
-        if _with_data(m, m.body, live.data) != m.body
-    }
+    )
 
 
-def may_find_secret(context: Context, new: Rendering) -> bool:
-    """Say whether a release with no record may have a Secret from an earlier one."""
+def may_find_earlier(context: Context, new: Rendering, chart: Chart) -> bool:
+    """Say whether a release with no record may have values from an earlier one."""
+    if not may_generate(chart):
+        return False
     return any(
-        _live_secret(context, new.ref, m)
-        for key, m in new.objects.items()
-        if key in context.inventory or ownership.is_kept(m.view)
+        m.ref.key in context.memory.earlier or _live_secret(context, new.ref, m)
+        for m in new.manifests
     )
 
 
 def _rotated_data(live: Secret, failed: Sequence[Rendering]) -> dict[str, str]:
     """Return a Secret's keys, but for what a failed revision has put there."""
     tried = [
-        comparison.writable(r.objects[live.ref.key].body).get("data") or {}
+        _data_of(r.objects[live.ref.key].body)
         for r in failed
         if live.ref.key in r.objects
     ]
@@ -131,20 +190,18 @@ def _rotated_data(live: Secret, failed: Sequence[Rendering]) -> dict[str, str]:
     }
 
 
-def with_live_secrets(
-    edited: Mapping[Key, Secret],
-    deployed: Rendering,
-    new: Rendering,
-    failed: Sequence[Rendering],
+def with_rotated_keys(
+    context: Context, deployed: Rendering, generated: Mapping[Key, Collection[str]]
 ) -> dict[Key, Rendered]:
-    """Return the deployed objects, each generated key of a Secret as it is now."""
-    objects = dict(deployed.objects)
-    for key, old in deployed.objects.items():
-        if key in new.objects and (live := edited.get(key)):
-            now = _with_data(old, old.body, _rotated_data(live, failed))
-            objects[key] = old.with_body(
-                with_generated_values(old.body, new.objects[key].body, now)
-            )
+    """Return the deployed objects, each generated key of a Secret as it last ran."""
+    objects, release = dict(deployed.objects), deployed.ref
+    secrets = {key: objects[key] for key in generated if key in objects}
+    listed = _listed(context, secrets.values())
+    for key, old in secrets.items():
+        live = _live_secret(context, release, old, listed.get(key))
+        data = _data_that_ran(context, release, key, live)
+        rotated = {name: data[name] for name in generated[key] if name in data}
+        objects[key] = old.with_body(_with_data(old, old.body, rotated))
     return objects
 
 
@@ -191,9 +248,7 @@ def rescaled(
     hooks = {}
     for index, hook in after.hooks.items():
         first, second = before.hook_like(hook), before_again.hook_like(hook)
-        was = _with_live_secret(
-            context, after.ref, hook, _body(deployed.hook_like(hook))
-        )
+        was = _last_known(context, after.ref, hook, _body(deployed.hook_like(hook)))
         body = hook.body
         if first and second and first.body != second.body:
             steady = with_generated_values(first.body, second.body, was)

@@ -7,15 +7,16 @@ from tacker_k8s_driver.helm.archive import Chart
 from tacker_k8s_driver.helm.process import MissingHelm
 from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.keys import Ref
-from tacker_k8s_driver.model.manifest import resources_defined_in
-from tacker_k8s_driver.model.problems import Cancelled, DriverError
+from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.manifest import Manifest, resources_defined_in
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.customization import Customization
 from tacker_k8s_driver.rules import order, ownership
+from tacker_k8s_driver.sources import generated
 from tacker_k8s_driver.sources.context import Context
 from tacker_k8s_driver.sources.customizer import Customizer
 from tacker_k8s_driver.sources.rendering import Rendered, Rendering, named_in_errors
-from tacker_k8s_driver.sources.stage import Stage, in_waves
+from tacker_k8s_driver.sources.stage import Stage, in_waves, with_hooks
 
 
 def _marked(rendering: Rendering, digest: str) -> Rendering:
@@ -45,10 +46,14 @@ class Renderer:
     def _customized(self, rendering: Rendering) -> Rendering:
         if not self.digest_for(rendering):
             return rendering
-        customizer = Customizer(self.customization)
+        customizer, written = (
+            Customizer(self.context, self.customization),
+            rendering.manifests,
+        )
+        bodies = dict(zip(written, customizer.bodies_of(written), strict=True))
 
         def customized(manifest: Rendered) -> Rendered:
-            new = manifest.with_body(customizer.body_of(manifest))
+            new = manifest.with_body(bodies[manifest])
             # Generated names are counted off, so a record holds all of them or none.
             return replace(new, text="") if new.view.generate_name else new
 
@@ -60,7 +65,8 @@ class Renderer:
         return replace(new, problems=[*new.problems, *customizer.problems])
 
     def dry_run(self, command: str, chart: Chart, values: Values) -> Rendering:
-        release = self.context.helm.dry_run(command, self.ref, chart, values)
+        history = self.context.history(self.ref) if command == "upgrade" else []
+        release = self.context.helm.dry_run(command, self.ref, chart, values, history)
         release = release.with_digest(chart.digest).with_secret_paths(
             values.secret_paths
         )
@@ -107,7 +113,26 @@ class Renderer:
         ]
         unserved = self.context.unserved(labelled)
         waves = order.waves(labelled, as_one_file=True)
-        return [Stage(in_waves(waves, unserved), [*crds.problems, *unserved.values()])]
+        problems = [*crds.problems, *unserved.values()]
+        return [Stage(in_waves(waves, unserved), problems, crds_of=self.ref)]
+
+    def generated_keys(
+        self, chart: Chart, values: Values, manifests: Iterable[Manifest]
+    ) -> dict[Key, list[str]]:
+        """Return the keys of a rendering's Secrets that the chart draws by itself.
+
+        It is rendered again with no cluster, where ``lookup`` finds no earlier value.
+        """
+        secrets = [m for m in manifests if kinds.is_a(m.ref, kinds.SECRET)]
+        if not secrets or not generated.may_generate(chart):
+            return {}
+        try:
+            again = self._template(chart, values, crds=False).manifests
+        except MissingHelm:
+            raise
+        except DriverError:
+            again = []  # then any key may be one, and none is overwritten
+        return generated.differing_keys(secrets, again)
 
     def staged(
         self,
@@ -121,7 +146,9 @@ class Renderer:
 
         def for_good() -> Stage:
             with named_in_errors(self.ref):
-                return render(chart, values)
+                stage = render(chart, values)
+                keys = self.generated_keys(chart, values, with_hooks([stage]))
+                return replace(stage, generated=keys)
 
         crds = self.crds(chart, values)
         before = [d.manifest for s in (*earlier, *crds) for w in s.steps() for d in w]
@@ -137,7 +164,7 @@ class Renderer:
                     forecast = read.stage(self.context, operation)
                 else:
                     forecast = render(chart, values)
-        except (Cancelled, MissingHelm):
+        except MissingHelm:
             raise
         except DriverError as error:
             if not (chart.asks_cluster or is_unforeseen):

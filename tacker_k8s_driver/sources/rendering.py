@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
-from tacker_k8s_driver.helm.records import HelmRelease
+from tacker_k8s_driver.helm.records import HelmRelease, Revision
 from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.problems import Cancelled, DriverError, Problem
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import yaml_writer
 from tacker_k8s_driver.package.reader import Reader
-from tacker_k8s_driver.rules import order, ownership, plan
+from tacker_k8s_driver.rules import order, ownership, placement
 from tacker_k8s_driver.rules.hooks import Hook
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.sources.context import Context
@@ -30,8 +30,6 @@ _MANAGED_BY_HELM = {"app.kubernetes.io/managed-by": "Helm"}
 def named_in_errors(release: Ref) -> Iterator[None]:
     try:
         yield
-    except Cancelled:
-        raise
     except DriverError as error:
         error.problems = [
             replace(p, subject=p.subject or str(release)) for p in error.problems
@@ -97,9 +95,9 @@ class Rendering:
                 if is_namespaced(m.ref)
                 else None,
             )
-            for m in plan.with_names(written, f"{context.owner.id} {ref.name}")
+            for m in placement.with_names(written, f"{context.owner.id} {ref.name}")
         ]
-        chosen, problems = plan.distinct(placed[: len(objects)])
+        chosen, problems = placement.distinct(placed[: len(objects)])
         return cls(
             ref,
             release,
@@ -107,6 +105,22 @@ class Rendering:
             dict(zip(hooks, placed[len(objects) :], strict=True)),
             reader.contents.problems + problems,
         )
+
+    @staticmethod
+    def of_record(context: Context, ref: Ref, revision: Revision) -> "Rendering":
+        release, known = (
+            revision.release,
+            context.renderings.get((ref, revision.number)),
+        )
+        hooks = [hook.manifest for hook in release.hooks]
+        if (
+            not known
+            or known.release.manifest != release.manifest
+            or [hook.manifest for hook in known.release.hooks] != hooks
+        ):
+            known = Rendering.of(context, ref, release)
+            context.renderings[ref, revision.number] = known
+        return replace(known, release=release)
 
     @classmethod
     def of_template(

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
-from tacker_k8s_driver.model.problems import Cancelled, DriverError, Problem
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import customization
 from tacker_k8s_driver.package.customization import ValueSource
 from tacker_k8s_driver.package.request import Request
@@ -39,8 +39,6 @@ class SiteVariables:
         for source in request.customization.variables_from if context.cluster else ():
             try:
                 data = cluster_values.read(context, source, namespace)
-            except Cancelled:
-                raise
             except DriverError as error:
                 found.problems += error.problems
             else:

@@ -16,6 +16,9 @@ from tacker_k8s_driver.rules.changes import Desired
 from tacker_k8s_driver.rules.hooks import Hook
 from tacker_k8s_driver.rules.ownership import Role
 
+# In a hook's row, 0 says that helm itself made it.
+_WAVE_OF_HOOKS = 1
+
 
 @dataclass(frozen=True)
 class NewRevision:
@@ -33,11 +36,8 @@ class NewRevision:
         return hooks.at_event(self.hooks, f"{moment}-{self.operation}")
 
     def desired(self, hook: Hook) -> Desired:
-        # Any order but the one that stands for a hook with no label.
-        order = ownership.UNLABELLED_HOOK + 1
-        return Desired(
-            hook.manifest, order, ownership.release_name(self.ref), Role.HOOK
-        )
+        release = ownership.release_name(self.ref)
+        return Desired(hook.manifest, _WAVE_OF_HOOKS, release, Role.HOOK)
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,14 @@ class Stage:
     all_hooks: Sequence[Manifest] = ()
     # Those that an upgrade sends first, since Pods may read such a ConfigMap.
     upgrade_hooks: Sequence[Desired] = ()
+    # The release of whose chart these are the crds/.
+    crds_of: Ref | None = None
+    # The keys that a release's chart generates, by Secret; None if that is unknown.
+    generated: Mapping[Key, Collection[str]] | None = None
 
     def steps(self) -> list[list[Desired]]:
         """Return what is sent together, hooks included, in the order of sending."""
-        waves = [list(w) for _, w in itertools.groupby(self.objects, lambda d: d.order)]
+        waves = [list(w) for _, w in itertools.groupby(self.objects, lambda d: d.wave)]
         if not (revision := self.revision):
             return waves
         before, after = (
@@ -105,11 +109,22 @@ def in_waves(
     release: str = "",
 ) -> list[Desired]:
     return [
-        Desired(manifest, order, release)
-        for order, wave in enumerate(waves)
+        Desired(manifest, number, release)
+        for number, wave in enumerate(waves)
         for manifest in wave
         if manifest not in unserved
     ]
+
+
+def in_use(stages: Iterable[Stage]) -> list[Desired]:
+    """Return their objects and the hooks that are due, in the order of sending."""
+    return [desired for stage in stages for step in stage.steps() for desired in step]
+
+
+def with_each(
+    stages: Iterable[Stage], change: Callable[[Desired], Desired]
+) -> list[Stage]:
+    return [replace(s, objects=list(map(change, s.objects))) for s in stages]
 
 
 def manifests_of(stages: Iterable[Stage]) -> list[Manifest]:

@@ -16,6 +16,7 @@ from sandbox.api import unless_status
 from sandbox.processes import TOOLS, wait_for
 from sandbox.proxy import FaultProxy
 from sandbox.tacker_host import SCRIPTS
+from tacker_k8s_driver.engine.revision_records import SEQUENCE
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.package import packer
 from tacker_k8s_driver.package.reader import Reader
@@ -24,6 +25,7 @@ from tacker_k8s_driver.rules.ownership import LABEL
 from tacker_k8s_driver.settings import Settings
 from tests import objects
 
+RECORD = "tacker-k8s."
 _SWEPT = [
     *(("v1", kind) for kind in ("Pod", "PersistentVolumeClaim", "ConfigMap", "Secret")),
     *(("v1", kind) for kind in ("Service", "ServiceAccount")),
@@ -158,7 +160,12 @@ class Lab(contextlib.ExitStack):
         found = (o for version, kind in _SWEPT for o in self.all(kind, version))
         listed = {f"{obj['kind']}/{obj['metadata']['name']}" for obj in found}
         own = {"ServiceAccount/default", "ConfigMap/kube-root-ca.crt"}
-        return sorted(name for name in listed - own if "-token-" not in name)
+        theirs = (name for name in listed - own if "-token-" not in name)
+        return sorted(name for name in theirs if f"/{RECORD}" not in name)
+
+    def records(self):
+        """Return the Secrets in which the driver keeps what it has applied."""
+        return self.all("Secret", labelSelector=SEQUENCE)
 
     def by_kubectl(self, *arguments):
         """Change something in the namespace, as a person would."""
@@ -283,7 +290,8 @@ class Cnf:
         """``leaving`` lists the Kind/name of other people's objects."""
         left = [f"{o['kind']}/{o['metadata']['name']}" for o in self.stored() if o]
         assert set(left + self.lab.contents()) == set(leaving)
-        assert self.rows() == []
+        assert self.rows(with_records=True) == []
+        assert not [s for s in self.lab.records() if self.id in s["metadata"]["name"]]
 
     def assert_refused(self, *phrases):
         """Instantiate must fail, say these things, and create nothing."""
@@ -291,7 +299,7 @@ class Cnf:
         operation = self.instantiate()
         detail = operation.fails()
         assert_says(detail, *phrases)
-        assert (self.lab.contents(), self.rows()) == (before, [])
+        assert (self.lab.contents(), self.rows(with_records=True)) == (before, [])
         operation.rollback().expect("ROLLED_BACK")
         return detail
 
@@ -303,11 +311,16 @@ class Cnf:
         self.assert_gone(leaving)
         return detail
 
-    def rows(self):
+    def rows(self, *, with_records=False):
         query = (
             "SELECT * FROM vnf_resources WHERE vnf_instance_id = :id AND deleted = 0"
         )
-        return sql(self.lab.host, query, id=self.id)
+        rows = sql(self.lab.host, query, id=self.id)
+        return [
+            row
+            for row in rows
+            if with_records or not row["resource_name"].startswith(RECORD)
+        ]
 
     def vnfcs(self):
         """Return VNFC ids by Pod name."""

@@ -233,4 +233,4 @@ def test_status_needs_only_to_read(terminal, lab):
     lab.patch(o.config_map("a"), {"data": {"key": "edited"}})
     terminal.on_it("status").exits(1, "differs in data.key")
     terminal.on_it("diff").exits(1, "+  key: value", "grant the verb patch")
-    terminal.on_it("delete").ok()
+    terminal.on_it("delete", "--yes").ok()

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sandbox.proxy import Fault
+from tacker_k8s_driver.engine.revision_records import SEQUENCE
 from tests import objects as o
 from tests.functional import charts
 from tests.functional.charts import hook
@@ -133,7 +134,8 @@ class Life:
         cnf.assert_all_there()
         # The set has made one claim, and the stranger's is noted as not to delete.
         noted = [row["resource_type"].endswith("/adopted") for row in cnf.rows()]
-        assert (len(lab.all("Secret")), noted.count(False), sum(noted)) == (2, 11, 1)
+        secrets = lab.all("Secret", labelSelector=f"!{SEQUENCE}")
+        assert (len(secrets), noted.count(False), sum(noted)) == (2, 11, 1)
         web = [pod["metadata"]["name"] for pod in lab.pods("web")]
         assert (len(web), cnf.instance.scale_levels()) == (
             self.level + 1,

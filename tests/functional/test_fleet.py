@@ -164,6 +164,7 @@ def test_the_cluster_must_be_the_instances(terminal, lab):
     assert (changed["changed"], changed["diff"]) == (["data.key"], None)
 
     lab.replace(o.config_map("a"))
+    lab.delete(*lab.records())
     terminal.on_it("status", "--context", "other").fails_in_one_line(
         f"the cluster at {other_url} has no object of", lab.cluster.url, "--context"
     )

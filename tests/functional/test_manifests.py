@@ -11,7 +11,7 @@ from tacker_k8s_driver.package.request import FILES
 from tacker_k8s_driver.rules.ownership import LABEL
 from tests import objects as o
 from tests import shared
-from tests.functional.lab import Cnf, as_bytes, assert_says, names
+from tests.functional.lab import RECORD, Cnf, as_bytes, assert_says, names
 
 FIRST = "Files/kubernetes/1.yaml"
 
@@ -40,7 +40,8 @@ def test_the_body_on_the_wire_is_the_manifest(lab):
     )
     proxy = lab.proxy()
     cnf = lab.cnf(written, vim=proxy.vim).up()
-    [sent] = (r for r in proxy.requests if r.is_write)
+    sent, record = (r for r in proxy.requests if r.is_write)
+    assert RECORD.encode() in record.body
     metadata = {"name": "a", "namespace": lab.namespace, "labels": {LABEL: cnf.id}}
     assert json.loads(sent.body) == written | {"metadata": metadata}
     assert (sent.query, sent.headers["Content-Type"]) == (

@@ -160,7 +160,8 @@ def test_a_conductor_killed_in_an_instantiate(lab, matches, after, then):
         operation.retry().completes()
         cnf.assert_all_there()
         assert standing <= {uid(obj) for obj in cnf.stored()}
-        assert (len(lab.all("Secret")), len(cnf.rows())) == (1, 5)
+        assert (len(lab.all("Secret")), len(lab.records())) == (2, 1)
+        assert len(cnf.rows()) == 5
         cnf.instance.terminate().completes()
     else:
         operation.rollback().expect("ROLLED_BACK")

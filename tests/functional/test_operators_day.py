@@ -348,7 +348,12 @@ def test_progress_is_in_the_metadata_while_an_operation_runs(lab):
     assert_says(line(), "; waiting for Deployment c: 0 of 1 replicas ready")
     lab.delete(cnf.defined[2])
     operation.fails()
-    assert cnf.instance.show()["metadata"].keys() == {"mine", "namespace", "tenant"}
+    assert cnf.instance.show()["metadata"].keys() == {
+        "mine",
+        "namespace",
+        "tenant",
+        "tacker-k8s-driver/version",
+    }
 
     lab.patch(cnf.defined[0], {"metadata": {"finalizers": ["example.org/hold"]}})
     lab.host.vnfm.send("POST", f"{operation.path}/rollback")

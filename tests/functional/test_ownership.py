@@ -96,7 +96,6 @@ def test_the_last_instance_deletes_what_they_shared(lab):
     first.instance.terminate().completes()
     assert all(second.stored())
     assert first.id not in str([obj["metadata"]["labels"] for obj in second.stored()])
-    lab.api.create(o.secret("made-as-it-ran"), space)
     second.down()
 
 

@@ -7,7 +7,7 @@ import pytest
 from sandbox.vnfm import Instance, Operation
 from tacker_k8s_driver.package import packer
 from tests import objects
-from tests.functional.lab import as_bytes, paths_of
+from tests.functional.lab import as_bytes, assert_says, paths_of
 
 
 def onboard(vnfm, *objs):
@@ -42,4 +42,15 @@ def test_the_owner_settles_an_admins_failed_operation(lab):
     failed = Instance(admin, cnf.id).update(revision=7)
     failed.fails()
     Operation(lab.host.vnfm, failed.id).mark_failed()
+    cnf.down()
+
+
+def test_an_admin_takes_no_package_from_another_project(lab):
+    cnf, vnfm = lab.cnf(objects.config_map("amf")).up(), lab.host.vnfm
+    stranger = vnfm.as_member_of(secrets.token_hex(16))
+    theirs = onboard(stranger, objects.config_map("amf", mcc="999"))
+    detail = Instance(vnfm.as_admin(), cnf.id).update(vnfdId=theirs).fails_for_good()
+    assert_says(detail, "nothing was changed", "could not use it")
+    assert lab.find(objects.config_map("amf"))["data"] == {"key": "value"}
+    assert stranger.packages(theirs)[0]["usageState"] == "NOT_IN_USE"
     cnf.down()

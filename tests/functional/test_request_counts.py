@@ -48,7 +48,7 @@ def test_two_requests_an_object_and_a_few_for_each_kind(lab, count):
     # Deployments, ReplicaSets, Pods and Events are each listed and watched.
     assert requests_to_instantiate(lab, *packages.mixed(count)) == DISCOVERY | {
         "dry run": count,
-        "POST": count,
+        "POST": count + 1,  # the record
         "list": 4,
         "watch": 4,
     }
@@ -64,11 +64,13 @@ def test_a_longer_wait_adds_no_request(lab):
 def test_an_update_and_a_repair_list_each_kind_and_read_no_object(lab):
     proxy, package = lab.proxy(), packages.generated("", packages.mixed(50))
     cnf = lab.cnf(*package.files, vim=proxy.vim).up()
-    following = DISCOVERY | {"list": 5 + 4}
+    following = DISCOVERY | {"list": 5 + 4 + 1}
     newer = lab.package(*package.next_version.files)
 
     update, _ = requests_of(proxy, lambda: cnf.update(vnfdId=newer))
-    assert update == following | {"watch": 4, "dry run": 1, "PATCH": 1}
+    # The new record is created and then marked as applied, and the old one deleted.
+    of_records = {"POST": 1, "PATCH": 1 + 1, "DELETE": 1}
+    assert update == following | {"watch": 4, "dry run": 1} | of_records
 
     repair, _ = requests_of(proxy, cnf.update)
     # With nothing to wait for, it may end before its watches have begun.
@@ -82,7 +84,7 @@ def test_an_account_that_may_not_list_a_kind_still_repairs_it(lab):
     cnf = lab.cnf(maps, vim=proxy.vim).up()
     lab.patch(maps[0], {"data": {"key": "edited"}})
     refusal = Reply(403, 'cannot list resource "configmaps" in API group ""')
-    proxy.rule = lambda request: refusal if "limit" in request.query else None
+    proxy.rule = lambda r: refusal if r.path.endswith("/configmaps") else None
     cnf.update().completes()
     assert lab.find(maps[0])["data"] == {"key": "value"}
     proxy.lift()
@@ -97,11 +99,11 @@ def test_a_chart_takes_one_run_of_helm_which_reads_no_object(lab):
     calls.write_text("")
 
     own, helms = requests_of(proxy, cnf.instantiate)
-    # The release's record is listed, created, and then marked as deployed.
+    # Beside the instance's record, the release's is listed, created and marked.
     assert own == DISCOVERY | {
         "/api": 1,
         "dry run": 25,
-        "POST": 25 + 1,
+        "POST": 25 + 1 + 1,
         "PATCH": 1,
         "list": 4 + 1,
         "watch": 4,

@@ -70,7 +70,7 @@ def test_cancel_stops_a_live_operation(lab, blocked):
     )
     operation.cancel()
     # Far less than request_timeout and ready_timeout, which would also end it.
-    stopped = f"{cnf.id}, error: the operation was cancelled"
+    stopped = f"{cnf.id}] The operation was cancelled"
     wait_for(lambda: stopped in lab.host.log(), "the driver to stop", timeout=15)
     assert bool(lab.find(o.config_map("c"))) == (blocked == "waiting")
     proxy.lift()
@@ -152,9 +152,16 @@ def test_a_refused_delete_is_named_and_the_rest_goes(lab):
     proxy.rule = lambda r: (
         Reply(403, "policy forbids it") if r.path.endswith("/kept") else None
     )
+    # Unread, it may be marked to be kept, and so may all that it needs.
     operation = cnf.instance.terminate()
+    assert_says(operation.fails(), "2.yaml:1 ConfigMap", "policy forbids it")
+    assert lab.contents() == ["ConfigMap/kept", "Secret/free"]
+    refuse = proxy.rule
+    proxy.rule = lambda r: refuse(r) if r.is_write else None
     assert_says(
-        operation.fails(), "2.yaml:1 ConfigMap", "not deleted: policy forbids it"
+        operation.retry().fails(),
+        "2.yaml:1 ConfigMap",
+        "not deleted: policy forbids it",
     )
     assert lab.contents() == ["ConfigMap/kept"]
     proxy.lift()

@@ -229,11 +229,13 @@ def test_what_an_abandoned_whole_heal_kept_is_still_terminated(lab):
     cnf.down()
 
 
-def test_a_whole_heal_deletes_nothing_if_the_package_is_unreadable(lab):
+def test_an_unreadable_package_stops_a_whole_heal_only_with_no_record(lab):
     cnf = lab.cnf(o.deployment(lab.namespace)).up()
-    before = lab.contents()
     files = lab.host.directory.glob("packages/*/Files/kubernetes/1.yaml")
     next(f for f in files if lab.namespace.encode() in f.read_bytes()).unlink()
+    cnf.instance.heal().completes()
+    lab.delete(*lab.records())
+    before = lab.contents()
     operation = cnf.instance.heal()
     assert "no such file" in operation.fails()
     assert lab.contents() == before

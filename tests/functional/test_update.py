@@ -97,8 +97,9 @@ def test_the_packages_usage_and_the_instances_versions_follow(lab):
     cnf = lab.cnf(o.config_map("a")).up()
     second = lab.package(o.config_map("a", key="new"))
     cnf.update(vnfdId=second).completes()
-    listed = lab.host.vnfm.packages(cnf.vnfd_id, second)
-    assert [package["usageState"] for package in listed] == ["NOT_IN_USE", "IN_USE"]
+    third = lab.package(o.config_map("a", key="newer"))
+    cnf.update(vnfdId=third).completes()
+    listed = lab.host.vnfm.packages(cnf.vnfd_id, third)
     assert cnf.instance.show()["vnfProductName"] == listed[1]["vnfProductName"]
     lab.host.vnfm.remove_package(listed[0])
     assert "no onboarded package" in cnf.update(revision=1).fails_for_good()

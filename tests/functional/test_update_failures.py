@@ -5,6 +5,7 @@ import pytest
 from sandbox.processes import wait_for
 from sandbox.programs import OLDEST_HELM
 from sandbox.proxy import Fault
+from tacker_k8s_driver.engine.revision_records import SEQUENCE
 from tacker_k8s_driver.package import packer
 from tests import objects as o
 from tests import shared
@@ -49,7 +50,9 @@ def test_a_bad_image_leaves_the_old_pods_and_objects(lab, source, form):
         assert uids(lab.pods()) == pods
         assert lab.find(o.deployment("a"))["spec"] == spec
         assert lab.find(o.config_map("c"))["data"] == {"key": "1"}
-        assert names(lab.all("Secret", labelSelector="owner!=helm")) == ["old"]
+        assert names(lab.all("Secret", labelSelector=f"owner!=helm,!{SEQUENCE}")) == [
+            "old"
+        ]
         assert cnf.vnfcs() == vnfcs
         assert cnf.instance.show()["vnfdId"] == cnf.vnfd_id
         operation.retry()

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.functional import charts
+from tests.functional.lab import RECORD
 
 either_source = pytest.mark.parametrize("source", ["files", "chart"])
 
@@ -49,5 +50,6 @@ def writes(proxy):
     return [
         write
         for write in made
-        if "sh.helm.release" not in write and write != "POST secrets"
+        if "sh.helm.release" not in write and RECORD not in write
+        if write != "POST secrets"
     ]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tacker_k8s_driver.kube.models import KubernetesUtils
 from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.rules import plan, references
+from tacker_k8s_driver.rules import placement, references
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tests import objects as o
@@ -242,9 +242,9 @@ EDITS = st.lists(
 
 
 def goes_through_all_offline_steps(contents):
-    made = plan.make_plan(
+    made = placement.place(
         contents.manifests,
-        plan.offline_scope(contents.manifests),
+        placement.offline_scope(contents.manifests),
         Owner("i"),
         "ns",
         ReplicaPolicy(),

@@ -9,7 +9,7 @@ from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.diagnosis import State, pod_finding
 from tacker_k8s_driver.rules.grace import FailureGrace
 from tacker_k8s_driver.rules.readiness import assess
-from tacker_k8s_driver.rules.refusals import Forthcoming
+from tacker_k8s_driver.rules.refusals import PendingObjects
 from tacker_k8s_driver.rules.rollout import Expectation
 from tests import objects as o
 from tests.unit.test_readiness import CRASHED, cache_of, event, live
@@ -169,8 +169,8 @@ WITH_ACCOUNT = o.pod("p", serviceAccountName="own")
     ],
 )
 def test_only_what_admission_consults_may_cure(refused, other, step, may_be_cured):
-    forthcoming = Forthcoming({manifest(other).ref.key: step})
-    assert forthcoming.may_admit(manifest(refused), 1) is may_be_cured
+    pending = PendingObjects({manifest(other).ref.key: step})
+    assert pending.may_admit(manifest(refused), 1) is may_be_cured
 
 
 @pytest.mark.parametrize(

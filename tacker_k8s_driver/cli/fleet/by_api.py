@@ -11,7 +11,7 @@ from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.packages import FlavouredPackage, Packages
 from tacker_k8s_driver.client.tacker import Refused, Tacker
 from tacker_k8s_driver.client.views import Occurrence, Vim, VnfInstance
-from tacker_k8s_driver.engine import survey
+from tacker_k8s_driver.engine import present, survey
 from tacker_k8s_driver.engine.inventory import Inventory, NullStore
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.kube import kubeconfig, kubeconfig_files
@@ -19,14 +19,13 @@ from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.operations import move
 from tacker_k8s_driver.package.csar import Csar
-from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules.ownership import Owner
-from tacker_k8s_driver.rules.revisions import InstanceRevision
+from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
 from tacker_k8s_driver.settings import Settings
-from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.definition import Definition
-from tacker_k8s_driver.sources.stage import Stage, problems_of
+from tacker_k8s_driver.sources.stage import problems_of
 
 
 class ApiFleet:
@@ -78,6 +77,7 @@ class ApiMember(Member):
         self.settings = Settings()
         self.has_objects = instance.is_instantiated or bool(self._request)
         self._vim = fleet.vim_of(instance) if self.has_objects else Vim(None)
+        self.vnfd_id = instance.vnfd_id
         self.flavour_id, self.product = instance.flavour_id, instance.product
         self.summary = Summary(
             instance.id,
@@ -120,8 +120,8 @@ class ApiMember(Member):
         return self._history.revisions
 
     @property
-    def unfinished_updates(self) -> list[Update]:
-        return self._history.unfinished_updates
+    def past_updates(self) -> PastUpdates:
+        return self._history.past_updates
 
     def package_files(self, vnfd_id: str) -> Csar:
         return self._fleet.packages.files(vnfd_id)
@@ -138,38 +138,44 @@ class ApiMember(Member):
     def operation(self, cluster: Cluster) -> Operation:
         return self._operation(Owner(self.instance.id), Inventory(NullStore()), cluster)
 
-    def _stages(self, op: Operation, cnf: Cnf, *, is_its: bool) -> list[Stage]:
-        """Render a release that has no record, if this is surely its cluster."""
-        charts = cnf.charts(op.context)
-        if is_its and not all(chart.is_deployed for chart in charts):
-            return cnf.to_renew(op.context)
-        return cnf.as_deployed(op.context)
-
     def deployed(self, op: Operation) -> Deployed:
         """A VIM may have another URL here, and then labels prove the cluster."""
-        cnf, url = self.definition.cnf(), op.cluster.connection.url
-        is_its = kubeconfig_files.is_same_server(url, self._vim.url)
+        url = op.cluster.connection.url
+        is_its_cluster = kubeconfig_files.is_same_server(url, self._vim.url)
         wrong_cluster = (
             f"the cluster at {url} has no object of {self.summary.name}, whose VIM "
             f"{self.summary.vim} is at {self._vim.url or 'an unknown URL'}; "
             "give that cluster's --context or --kubeconfig"
         )
-        is_its |= survey.record_releases(op, cnf)
+        present.recall(op, has_rows=False)
+        is_its_cluster |= bool(op.records.secrets)
+        revision, past = present.recorded(op), self._past_updates_if_unrecorded(op)
+        if revision:
+            own = revision.releases
+        else:
+            own = [chart.ref for chart in self.definition.cnf().charts(op.context)]
+        tried = (ref for one in op.records.pending for ref in one.revision.releases)
+        is_its_cluster |= survey.record_releases(
+            op, list(dict.fromkeys([*own, *tried]))
+        )
         try:
-            stages = self._stages(op, cnf, is_its=is_its)
-            raise_if_any(problems_of(stages))
+            revision = revision or present.from_package(op, self.definition.cnf())
+            levels = self.definition.levels if self._request else self.instance.levels
+            repair = move.repair_of(op, revision, levels, past)
+            raise_if_any(problems_of(repair.stages))
         except DriverError as error:
-            if is_its or isinstance(error, ApiError):
+            if is_its_cluster or isinstance(error, ApiError):
                 raise
             raise DriverError(wrong_cluster, *error.problems[:1]) from None
-        live = survey.record_objects(op, stages)
-        if not (is_its or any(o and op.owner.has_labelled(o) for o in live.values())):
+        live = survey.record_objects(op, repair.stages)
+        is_its_cluster |= any(o and op.owner.has_labelled(o) for o in live.values())
+        if not is_its_cluster:
             raise DriverError(wrong_cluster)
         survey.record_claims(op, live.values())
-        return Deployed(cnf, stages, live)
-
-    def find_leftovers(self, op: Operation) -> None:
-        survey.record_leftovers(op)
+        survey.record_tried(op)
+        if past.unfinished:
+            survey.record_leftovers(op)
+        return Deployed(revision, repair, live)
 
 
 @contextlib.contextmanager

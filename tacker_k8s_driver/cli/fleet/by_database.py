@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.cli.fleet.members import Deployed, Member, Summary
-from tacker_k8s_driver.engine import releases
+from tacker_k8s_driver.engine import present, releases
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.host import standalone
 from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.operations import move
 from tacker_k8s_driver.package.csar import Csar
-from tacker_k8s_driver.package.update import Update
-from tacker_k8s_driver.rules.revisions import InstanceRevision
+from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
 from tacker_k8s_driver.sources.definition import Definition
 from tacker_k8s_driver.sources.stage import problems_of
 
@@ -35,6 +35,7 @@ class DatabaseMember(Member):
         vim = catalog.vim_of(instance)
         self.settings = conf.load()
         self.flavour_id = instance.info.flavour_id if instance.info else ""
+        self.vnfd_id = vnf.vnfd_id
         self.product = vnf.vnf_product_name
         self.summary = Summary(
             vnf.id,
@@ -57,8 +58,9 @@ class DatabaseMember(Member):
         return self._instance.revisions
 
     @property
-    def unfinished_updates(self) -> list[Update]:
-        return self._instance.unfinished_updates
+    def past_updates(self) -> PastUpdates:
+        with _DATABASE:
+            return self._instance.past_updates
 
     def package_files(self, vnfd_id: str) -> Csar:
         return self._instance.package(vnfd_id).files
@@ -74,12 +76,16 @@ class DatabaseMember(Member):
 
     def deployed(self, op: Operation) -> Deployed:
         releases.recognize(op)
+        present.recall(op)
         try:
-            with _DATABASE:
-                cnf = self._instance.cnf()
-            stages = cnf.as_deployed(op.context)
-            raise_if_any(problems_of(stages))
-            return Deployed(cnf, stages)
+            if not (revision := present.recorded(op)):
+                with _DATABASE:
+                    cnf = self._instance.cnf()
+                revision = present.from_package(op, cnf)
+            past = self._past_updates_if_unrecorded(op)
+            repair = move.repair_of(op, revision, self._instance.levels, past)
+            raise_if_any(problems_of(repair.stages))
+            return Deployed(revision, repair)
         except DriverError as error:
             if not op.deadline.remaining:
                 raise

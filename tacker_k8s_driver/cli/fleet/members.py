@@ -2,24 +2,26 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from tacker_k8s_driver.engine import present
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.engine.revision_records import CurrentRevision
+from tacker_k8s_driver.engine.wanted import Wanted
 from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
+from tacker_k8s_driver.model.applied import AppliedRevision
 from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.package.csar import Csar
-from tacker_k8s_driver.package.update import Update
+from tacker_k8s_driver.rules import namespaces
+from tacker_k8s_driver.rules.changes import Policy
 from tacker_k8s_driver.rules.ownership import Owner
-from tacker_k8s_driver.rules.revisions import InstanceRevision
+from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
 from tacker_k8s_driver.settings import Settings
-from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.definition import Definition
-from tacker_k8s_driver.sources.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,9 @@ class Summary:
 class Deployed:
     """What should exist now, and what of it has been read already."""
 
-    cnf: Cnf | None = None
-    stages: Sequence[Stage] = ()
+    # None, with the reason, if neither a record nor the package tells.
+    revision: AppliedRevision | None = None
+    repair: Wanted = field(default_factory=lambda: Wanted([], Policy()))
     live: dict[Key, KubeObject | None] = field(default_factory=dict)
     why_not_compared: str = ""
 
@@ -53,6 +56,7 @@ class Member(ABC):
 
     summary: Summary
     settings: Settings
+    vnfd_id: str
     flavour_id: str
     product: str
     has_objects: bool
@@ -67,7 +71,7 @@ class Member(ABC):
 
     @property
     @abstractmethod
-    def unfinished_updates(self) -> list[Update]: ...
+    def past_updates(self) -> PastUpdates: ...
 
     @abstractmethod
     def package_files(self, vnfd_id: str) -> Csar: ...
@@ -83,14 +87,17 @@ class Member(ABC):
     def deployed(self, op: Operation) -> Deployed:
         """Call first: it completes the inventory, and raises for a wrong cluster."""
 
-    def find_leftovers(self, op: Operation) -> None:  # noqa: B027 - rows have them
-        """Add to the inventory what an update made before it failed."""
-
     def _operation(
         self, owner: Owner, inventory: Inventory, cluster: Cluster
     ) -> Operation:
         log = logging.getLogger("tacker_k8s_driver")
-        return Operation(owner, inventory, cluster, self.settings, log)
+        namespace = self.summary.namespace or namespaces.DEFAULT
+        current = CurrentRevision(self.summary.revision or 1, self.vnfd_id, namespace)
+        return Operation(owner, inventory, cluster, self.settings, log, current=current)
+
+    def _past_updates_if_unrecorded(self, op: Operation) -> PastUpdates:
+        """Asking costs a request, and a record tells better."""
+        return PastUpdates() if present.last_applied(op) else self.past_updates
 
 
 class Fleet(Protocol):

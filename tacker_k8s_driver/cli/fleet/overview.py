@@ -28,9 +28,7 @@ def objects_of(
     """Also return why they could not be compared with the package, if so."""
     op = member.operation(cluster)
     deployed = member.deployed(op)
-    found = status.of_objects(op, deployed.stages, deployed.live, lists)
-    if deployed.cnf:
-        found += status.of_releases(op, deployed.cnf)
+    found = status.run(op, deployed.revision, deployed.repair, deployed.live, lists)
     return found, deployed.why_not_compared
 
 

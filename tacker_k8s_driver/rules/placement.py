@@ -21,7 +21,7 @@ AnyManifest = TypeVar("AnyManifest", bound=Manifest)
 
 
 @dataclass
-class Plan:
+class Placement:
     waves: list[list[Manifest]]
     problems: list[Problem] = field(default_factory=list)
     replaced_namespace: str | None = None
@@ -88,22 +88,22 @@ def distinct(
     return chosen, problems
 
 
-def make_plan(
+def place(
     manifests: Sequence[Manifest],
     is_namespaced: namespaces.IsNamespaced,
     owner: ownership.Owner,
     namespace: str | None,
     replica_policy: ReplicaPolicy,
     fallback_namespace: str = namespaces.DEFAULT,
-    customized: Callable[[Manifest], Manifest] = lambda manifest: manifest,
-) -> Plan:
+    customized: Callable[[list[Manifest]], list[Manifest]] = list,
+) -> Placement:
     placed = namespaces.assign(manifests, is_namespaced, namespace, fallback_namespace)
     chosen, problems = distinct(with_names(placed, owner.id))
-    return Plan(
+    return Placement(
         order.waves(
             [
-                ownership.labelled(replica_policy.applied(customized(m)), owner)
-                for m in chosen
+                ownership.labelled(replica_policy.applied(m), owner)
+                for m in customized(chosen)
             ]
         ),
         namespaces.conflicts(manifests, is_namespaced, namespace) + problems,

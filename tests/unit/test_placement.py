@@ -11,7 +11,7 @@ from tacker_k8s_driver.package.request import MappedWorkload
 from tacker_k8s_driver.package.vnfd import Flavour, Vdu
 from tacker_k8s_driver.rules import order
 from tacker_k8s_driver.rules.ownership import LABEL, USER_LABEL, Owner
-from tacker_k8s_driver.rules.plan import make_plan, offline_scope
+from tacker_k8s_driver.rules.placement import offline_scope, place
 from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 from tests import objects as o
 
@@ -26,7 +26,7 @@ def manifests(*files):
 
 def planned(*files, namespace=None, owner="i", replica_policy=None):
     given_ = manifests(*files)
-    return make_plan(
+    return place(
         given_,
         offline_scope(given_),
         Owner(owner),

@@ -1,21 +1,23 @@
-"""Instances that release 0.1.0 itself made, in every state, go on working."""
+"""Instances that earlier releases themselves made, in every state, go on working."""
 
+import contextlib
 import os
-import subprocess
 
 import pytest
 
+from sandbox import history
 from sandbox.proxy import Fault
 from sandbox.tacker_host import OUR_DRIVER
 from tacker_k8s_driver.package.request import FILES
 from tests import objects as o
-from tests import shared
 from tests.functional import charts, versions
 from tests.functional.charts import chart, helm_cnf, hook, kept, local, web
 from tests.functional.lab import Lab, paths_of, uid, uids
+from tests.functional.terminal import Terminal
 
-pytestmark = pytest.mark.usefixtures("sandbox_only")
-RELEASED = "fa7c11a"
+# The first test also runs the beginnings of all stories.
+pytestmark = [pytest.mark.usefixtures("sandbox_only"), pytest.mark.timeout(900)]
+COMMITS = {"0.1.0": "fa7c11a", "0.2.0": "5fda520"}
 LATE = {"envFrom": [{"configMapRef": {"name": "late"}}]}
 PASSWORD = o.secret("db", password="{{ randAlphaNum 20 }}")
 
@@ -168,13 +170,73 @@ def half_healed(lab, source, failing):
     cnf.down()
 
 
+def with_revisions(lab, source):
+    password = PASSWORD if source == "chart" else o.secret("db")
+
+    def version(image):
+        return [password, o.deployment("a", image), o.stateful_set("db")]
+
+    cnf = versions.cnf(lab, source, version("v1"), "a").up()
+    cnf.twin()  # 0.2.0 cannot commit a member's update of a package's last instance
+    cnf.update(vnfdId=versions.package(lab, source, version("v2"), "a")).completes()
+    cnf.instance.scale("OUT", "a").completes()
+    secret, pods = lab.find(password), uids(lab.pods())
+    terminal = yield
+    terminal("status", cnf.id).ok()
+    terminal("history", cnf.id).ok("1 ", "2 ")
+    failing = versions.package(lab, source, version("missing"), "a")
+    failure = cnf.update(vnfdId=failing, params={"failure_grace": 0}).fails_for_good()
+    assert "was restored" in failure
+    assert uids(lab.pods()) == pods
+    cnf.update(revision=1).completes()
+    assert versions.images(lab.pods("a")) == ["v1", "v1"]
+    assert lab.find(secret)["data"] == secret["data"]
+    terminal("status", cnf.id).ok()
+    cnf.down()
+
+
+def never_committed(lab, source):
+    cnf = versions.cnf(lab, source, [o.deployment("a", "v1")]).up()
+    second = versions.package(lab, source, [o.deployment("a", "v2")])
+    operation = cnf.update(vnfdId=second)
+    assert "InvalidRequestError" in operation.fails()
+    pods = uids(lab.pods())
+    yield
+    operation.retry().completes()
+    assert (cnf.instance.show()["vnfdId"], uids(lab.pods())) == (second, pods)
+    cnf.down()
+
+
+def half_updated(lab, source, then):
+    first = [o.deployment("a", "v1"), o.config_map("of-v1")]
+    needy = o.deployment("a", "v2", container=LATE | {"workingDir": "/"})
+    second = versions.package(lab, source, [needy, o.config_map("of-v2")])
+    cnf = versions.cnf(lab, source, first, failure_grace=1).up()
+    operation = cnf.update(vnfdId=second, on_failure="keep")
+    operation.fails()
+    terminal = yield
+    terminal("status", cnf.id).exits(1)
+    lab.create(o.config_map("late"))
+    if then == "retry":
+        operation.retry().completes()
+    else:
+        operation.mark_failed()
+        cnf.update().completes()
+    [pod], at = lab.pods(), "v2" if then == "retry" else "v1"
+    assert versions.images([pod]) == [at]
+    assert ("workingDir" in pod["spec"]["containers"][0]) == (at == "v2")
+    assert [c for c in lab.contents() if "/of-" in c] == [f"ConfigMap/of-{at}"]
+    terminal("status", cnf.id).ok()
+    cnf.down(leaving=["ConfigMap/late"])
+
+
 def story(function, *arguments):
     words = [function.__name__, *(getattr(a, "__name__", a) for a in arguments)]
     return " ".join(words), lambda lab: function(lab, *arguments)
 
 
-# Each runs under 0.1.0 up to its ``yield``, and under today's driver from there.
-STORIES = dict(
+# Each runs under its release up to its ``yield``, and under today's driver from there.
+OF_0_1_0 = dict(
     [
         *map(
             story,
@@ -198,34 +260,56 @@ STORIES = dict(
         ),
     ]
 )
+OF_0_2_0 = dict(
+    [
+        story(files_that_run),
+        story(failed_scale),
+        story(failed_instantiate, needy_hook, "retry"),
+        story(failed_instantiate, needy_files, "rollback"),
+        *(story(half_healed, source, "creating") for source in ("files", "chart")),
+        *(story(with_revisions, source) for source in ("files", "chart")),
+        *(story(never_committed, source) for source in ("files", "chart")),
+        *(
+            story(half_updated, source, then)
+            for source in ("files", "chart")
+            for then in ("retry", "repair")
+        ),
+    ]
+)
+STORIES = {"0.1.0": OF_0_1_0, "0.2.0": OF_0_2_0}
 
 
 @pytest.fixture(scope="module")
-def begun(cluster, running_tacker, tmp_path_factory):
-    exported = subprocess.run(
-        ["git", "archive", RELEASED, "tacker_k8s_driver"],
-        cwd=shared.ROOT,
-        capture_output=True,
-    )
-    if exported.returncode:
-        pytest.skip(f"this checkout lacks the history with commit {RELEASED}")
-    old = tmp_path_factory.mktemp("released")
-    subprocess.run(["tar", "-x", "-C", old], input=exported.stdout, check=True)
-    with running_tacker(cluster) as host:
-        path = host.environment["PYTHONPATH"]
-        host.environment["PYTHONPATH"] = f"{old}{os.pathsep}{path}"
-        host.switch_driver(OUR_DRIVER)
-        labs = {name: Lab(cluster, host) for name in STORIES}
-        stories = {name: STORIES[name](lab) for name, lab in labs.items()}
-        for running in stories.values():
-            next(running)
+def begun(request, cluster, running_tacker, tmp_path_factory):
+    tests = (item for item in request.session.items if item.module is request.module)
+    chosen = [test.callspec.params for test in tests]
+    try:
+        exported = {
+            release: history.export(commit, tmp_path_factory.mktemp("released"))
+            for release, commit in COMMITS.items()
+        }
+    except history.NoSuchCommit as error:
+        pytest.skip(str(error))
+    with running_tacker(cluster) as host, contextlib.ExitStack() as labs:
+        path, stories = host.environment["PYTHONPATH"], {}
+        for release, folder in exported.items():
+            host.environment["PYTHONPATH"] = f"{folder}{os.pathsep}{path}"
+            host.switch_driver(OUR_DRIVER)
+            for name in (one["name"] for one in chosen if one["release"] == release):
+                lab = labs.enter_context(Lab(cluster, host))
+                next(running := STORIES[release][name](lab))
+                stories[release, name] = lab, running
         host.environment["PYTHONPATH"] = path
         host.switch_driver(OUR_DRIVER)
         yield stories
-        for lab in labs.values():
-            lab.close()
 
 
-@pytest.mark.parametrize("name", STORIES)
-def test_it_goes_on_under_the_present_driver(begun, name):
-    assert list(begun[name]) == []
+@pytest.mark.parametrize(
+    ("release", "name"), [(r, name) for r in STORIES for name in STORIES[r]]
+)
+def test_it_goes_on_under_the_present_driver(
+    begun, release, name, tmp_path, monkeypatch
+):
+    lab, running = begun[release, name]
+    with pytest.raises(StopIteration):
+        running.send(Terminal(lab, tmp_path, monkeypatch))

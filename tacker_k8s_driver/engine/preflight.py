@@ -1,7 +1,7 @@
-"""Looks at the cluster, by reads and dry runs, and makes the change set. No write."""
+"""Looks at the cluster for the planner, by reads and dry runs."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.kube.errors import ApiError, Cause
@@ -9,6 +9,7 @@ from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Crd, KubeObject, Pod
+from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.rules import deletion, namespaces
 from tacker_k8s_driver.rules.changes import (
     Action,
@@ -22,7 +23,7 @@ from tacker_k8s_driver.rules.changes import (
 )
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import Record, Role
-from tacker_k8s_driver.rules.refusals import Forthcoming
+from tacker_k8s_driver.rules.refusals import PendingObjects
 
 _INVALID = (400, 422)
 
@@ -39,43 +40,35 @@ def _is_blocked_by(holders: Sequence[KubeObject], desired: Desired) -> bool:
     )
 
 
-def prunes(op: Operation, desired: Sequence[Desired], policy: Policy) -> list[Change]:
-    """Decide on what is recorded and not desired."""
-    recorded = Differ(op.owner, op.inventory.by_key, Observed(), policy)
-    records = op.still_served(recorded.undesired(desired))
+def read_undesired(
+    op: Operation, desired: Sequence[Desired], policy: Policy, observed: Observed
+) -> dict[Key, Record]:
+    """Read what may be pruned. Return the inventory less what is no longer served."""
+    inventory = dict(op.inventory.by_key)
+    undesired = Differ(op.owner, inventory, observed, policy).undesired(desired)
+    served = op.still_served(undesired)
+    for record in undesired:
+        del inventory[record.ref.key]
+    inventory |= {record.ref.key: record for record in served}
 
     def must_read(record: Record) -> bool:
-        """Otherwise the record is enough, as a delete checks the UID itself."""
-        ref = record.ref
-        if kinds.is_shared(ref):
-            return False
+        """Anybody may have marked an object to be kept."""
+        if kinds.is_shared(record.ref):  # it is read when it is given up
+            return policy.prune is Prune.RENEWABLE
         if record.role is Role.DEPENDENT:  # an operator's child may have a finalizer
-            return kinds.is_custom(ref)
-        telling = (
-            kinds.is_custom(ref) or ref.group_kind in kinds.RUN_PODS | kinds.STORAGE
-        )
-        partly = policy.prune is Prune.DROPPED
-        return bool(
-            telling or partly or record.release or record.keep or not record.uid
-        )
+            return kinds.is_custom(record.ref)
+        return record.ref.key not in observed.live
 
-    observed = Observed(op.read([record for record in records if must_read(record)]))
-    by_key = {record.ref.key: record for record in records}
-    return Differ(op.owner, by_key, observed, policy).prunes(desired)
+    observed.live.update(op.read([r for r in served if must_read(r)]))
+    return inventory
 
 
 class Preflight:
-    """Finds the change for each desired object, and what the server would refuse."""
+    """Reads and dry-runs the desired objects, to find what the server refuses."""
 
-    def __init__(
-        self,
-        op: Operation,
-        policy: Policy,
-        live: Mapping[Key, KubeObject] | None = None,
-    ) -> None:
-        self._op, self._policy = op, policy
-        self._observed = Observed(dict(live or {}))
-        self._differ = Differ(op.owner, op.inventory.by_key, self._observed, policy)
+    def __init__(self, op: Operation, policy: Policy, observed: Observed) -> None:
+        self._op, self._policy, self._observed = op, policy, observed
+        self._differ = Differ(op.owner, op.inventory.by_key, observed, policy)
         self._namespaces_to_make: set[str] = set()
         self._schemas_to_change: set[kinds.GroupKind] = set()
         self._refused: dict[Key, ApiError] = {}
@@ -86,7 +79,7 @@ class Preflight:
         pruned: Sequence[Change] = (),
         *,
         is_partial: bool = False,
-    ) -> ChangeSet:
+    ) -> list[Problem]:
         """``is_partial`` says that some of the package could not be read."""
         desired = [one for step in steps for one in step]
         stored = [d for d in desired if d.ref.group_kind not in kinds.UNSTORED]
@@ -102,25 +95,40 @@ class Preflight:
             d for d in stored if not kinds.is_a(d.ref, kinds.NAMESPACE, kinds.CRD)
         ]
         problems += self._op.attempt(self._examine, others)[1]
-        changes = [self._differ.change(one) for one in desired]
-        result = ChangeSet([*changes, *pruned], problems)
+        if self._refused:
+            problems += self._definite_refusals(steps, pruned, is_partial)
+        return problems
+
+    def _definite_refusals(
+        self,
+        steps: Sequence[Sequence[Desired]],
+        pruned: Sequence[Change],
+        is_partial: bool,
+    ) -> Iterator[Problem]:
+        desired = [one for step in steps for one in step]
+        result = ChangeSet([*map(self._differ.change, desired), *pruned])
         numbers = {d.ref.key: number for number, step in enumerate(steps) for d in step}
         written = result.of(Action.CREATE, Action.UPDATE, Action.REPLACE)
-        forthcoming = Forthcoming({c.ref.key: numbers[c.ref.key] for c in written})
+        pending = PendingObjects({c.ref.key: numbers[c.ref.key] for c in written})
         outgoing = [c.live for c in result.of(Action.PRUNE, Action.UPDATE) if c.live]
-        frees_quota = self._policy.is_fresh and bool(outgoing)
         holders = list(filter(deletion.can_be_in_the_way, outgoing))
-        for one in stored:
+        frees_quota = self._policy.is_fresh and bool(outgoing)
+        is_blocked = self._policy.has_unfinished_update and any(
+            deletion.may_block(obj.ref) for obj in outgoing
+        )
+        for one in desired:
             if not (error := self._refused.get(one.ref.key)):
                 continue
             is_over_quota = Cause.QUOTA in error.causes
             if frees_quota if is_over_quota else _is_blocked_by(holders, one):
                 continue  # what goes or changes first makes room
-            if self._is_definite(
-                one, error, forthcoming, numbers[one.ref.key], is_partial
-            ):
-                problems.append(self._op.problem(one, error))
-        return result
+            is_by_admission = (
+                error.status == 403 or Cause.WEBHOOK_OR_POLICY in error.causes
+            )
+            if is_blocked and is_by_admission and not error.lacks_right:
+                continue  # what a half-done update has left goes first
+            if self._is_definite(one, error, pending, numbers[one.ref.key], is_partial):
+                yield self._op.problem(one, error)
 
     def _is_passed_over(self, desired: Desired) -> bool:
         return self._policy.scope is Scope.CHANGES and desired.is_as_before
@@ -164,18 +172,18 @@ class Preflight:
             if ref.key not in self._observed.live:
                 self._read(ref)
             return  # a dry run would judge it by the old schema
+        change = self._differ.change(desired)
         # A hook gets no dry run, as the hooks before it are gone again by now.
-        is_new = self._differ.change(desired).action is Action.CREATE
-        if is_new and op.settings.preflight and not is_hook:
+        if change.action is Action.CREATE and op.settings.preflight and not is_hook:
             self._try_create(desired, elsewhere=elsewhere)
-        if (change := self._differ.change(desired)).action is Action.UPDATE:
+            if self._observed.live.get(ref.key):  # its name turned out to be taken
+                change = self._differ.change(desired)
+        if change.action is Action.UPDATE:
             self._try_update(change, desired)
 
     def _dry_run(self, manifest: Manifest) -> ApiError | None:
         try:
-            self._op.cluster.create(
-                manifest.body, dry_run=True, retry=_is_worth_repeating
-            )
+            self._op.cluster.dry_run_create(manifest.body, _is_worth_repeating)
         except ApiError as error:
             return error
         return None
@@ -209,12 +217,15 @@ class Preflight:
     def _try_update(self, change: Change, desired: Desired) -> None:
         key = change.ref.key
         try:
-            self._observed.predicted[key] = self._op.cluster.patch(
-                change.ref, change.patch, dry_run=True, retry=_is_worth_repeating
+            self._observed.predicted[key] = self._op.cluster.dry_run_patch(
+                change.ref, change.patch, _is_worth_repeating
             )
         except ApiError as error:
             if error.status == 404:
                 self._observed.live[key] = None
+            elif error.lacks_right:
+                self._observed.unasked.add(key)
+                self._refused[key] = error
             elif error.status == 422 and Cause.WEBHOOK_OR_POLICY not in error.causes:
                 self._tell_invalid_from_immutable(desired, error)
             else:
@@ -235,7 +246,7 @@ class Preflight:
         self,
         desired: Desired,
         error: ApiError,
-        forthcoming: Forthcoming,
+        pending: PendingObjects,
         step: int,
         is_partial: bool,
     ) -> bool:
@@ -246,11 +257,11 @@ class Preflight:
             return True
         by_webhook = Cause.WEBHOOK_OR_POLICY in error.causes
         if error.status in _INVALID and not by_webhook:
-            return error.status == 400 or not forthcoming.may_mend_invalid(step)
+            return error.status == 400 or not pending.may_mend_invalid(step)
         if desired.ref.namespace in self._namespaces_to_make or error.status == 409:
             return False
         if error.lacks_right:
             return True
-        if is_partial or (by_webhook and forthcoming.may_satisfy_webhook(step)):
+        if is_partial or (by_webhook and pending.may_satisfy_webhook(step)):
             return False
-        return not forthcoming.may_admit(desired.manifest, step)
+        return not pending.may_admit(desired.manifest, step)

@@ -4,18 +4,26 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tacker_k8s_driver.engine import claims, delete, sharing
+from tacker_k8s_driver.engine import claims
+from tacker_k8s_driver.engine.executor import delete, sharing
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
 from tacker_k8s_driver.kube.connection import ShouldRetry
 from tacker_k8s_driver.kube.errors import ApiError, Cause
+from tacker_k8s_driver.kube.writer import Writer
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Binding, Job, KubeObject, StatefulSet
-from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
+from tacker_k8s_driver.model.problems import (
+    Cancelled,
+    DriverError,
+    Problem,
+    raise_if_any,
+)
 from tacker_k8s_driver.rules import comparison, ownership
+from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.changes import (
     Action,
     Change,
@@ -25,7 +33,7 @@ from tacker_k8s_driver.rules.changes import (
     Policy,
 )
 from tacker_k8s_driver.rules.merge import Scope
-from tacker_k8s_driver.rules.ownership import KEPT_BY, LABEL, Record, Role
+from tacker_k8s_driver.rules.ownership import KEPT_BY, LABEL, Provenance, Record, Role
 
 _TRIES_WHEN_TOO_SOON = 8
 _TRIES_FOR_A_NEW_SCHEMA = 3
@@ -42,7 +50,10 @@ class MustRecreate(DriverError):
 class Applier:
     """Applies changes once, and decides one anew if its object has changed since."""
 
-    def __init__(self, op: Operation, waiter: ReadinessWaiter, policy: Policy) -> None:
+    def __init__(
+        self, op: Operation, writer: Writer, waiter: ReadinessWaiter, policy: Policy
+    ) -> None:
+        self._writer = writer
         self._op, self._waiter, self._policy = op, waiter, policy
         # Workers add to these, and the operation's own thread stores them.
         self._made: list[Record] = []
@@ -63,13 +74,11 @@ class Applier:
             if not inventory.get(change.ref) and self._is_recorded(change)
         ]
         inventory.write(new)
-        waves = [
-            list(w) for _, w in itertools.groupby(due, lambda c: _desired(c).order)
-        ]
+        waves = [list(w) for _, w in itertools.groupby(due, lambda c: _desired(c).wave)]
         try:
             while waves:
                 self._apply_wave(waves.pop(0), applied)
-        except DriverError:
+        except (DriverError, Cancelled):
             # Workers may still be under way, but none starts on a later wave.
             later = {c.ref.key for wave in waves for c in wave if not c.live}
             unmade = later | self._never_made
@@ -93,13 +102,24 @@ class Applier:
             return replace(change.record, uid=uid)
         return Record(
             change.ref,
-            desired.order,
+            desired.wave,
             uid,
             change.source,
             Role.SHARED if change.action is Action.SHARE else desired.role,
             desired.release,
-            keep=ownership.is_kept(desired.manifest.view),
+            ownership.is_kept(desired.manifest.view),
+            Provenance.EARLIER_INSTANCE
+            if self._is_taken_up(change)
+            else Provenance.DRIVER,
         )
+
+    def _is_taken_up(self, change: Change) -> bool:
+        live, record = change.live, self._op.inventory.get(change.ref)
+        if not live:
+            return False
+        if record and record.provenance is Provenance.EARLIER_INSTANCE:
+            return True
+        return ownership.was_left_for(live, _desired(change).manifest.view)
 
     def _on_tick(self) -> None:
         """Don't sit out a silent webhook when the operation has already failed."""
@@ -115,7 +135,7 @@ class Applier:
         created = [_desired(c).manifest.view for c in wave if c.action is Action.CREATE]
         if any(isinstance(obj, StatefulSet) for obj in created):
             waiter.informer.update(wait=False)
-            claims.note_preexisting(op, waiter.cache, created)
+            take_up_claims(op, self._writer, waiter.cache, created)
         while wave:
             outcomes = op.cluster.each(self._ensure, wave, self._on_tick)
             raise_if_any(self._refusals)
@@ -125,7 +145,11 @@ class Applier:
                     blocked.append((change, outcome.obj))
                 elif isinstance(outcome, KubeObject):
                     applied(change, outcome)
-            delete.make_way(op, [(self._record(c, obj.uid), obj) for c, obj in blocked])
+            delete.make_way(
+                op,
+                self._writer,
+                [(self._record(c, obj.uid), obj) for c, obj in blocked],
+            )
             wave = [replace(c, action=Action.CREATE, live=None) for c, _ in blocked]
 
     def _ensure(self, change: Change) -> KubeObject | None:
@@ -156,16 +180,19 @@ class Applier:
                 self._foreign.append(self._record(change))
             raise DriverError(change.reason)
         elif change.action is Action.SHARE:
-            outcomes = self._made if sharing.join(op, obj) else self._foreign
+            outcomes = (
+                self._made if sharing.join(op, self._writer, obj) else self._foreign
+            )
             outcomes.append(self._record(change, obj.uid))
             op.progress(change.ref, "exists, and is shared")
             return None
         elif change.action is Action.UPDATE:
-            obj = op.cluster.patch(
-                change.ref, _guarded(change.patch, obj), retry=_unless_final(obj.ref)
-            )
-        elif not op.owns(obj):  # an earlier instance kept it for this one
-            obj = label(op, obj)
+            patch, retry = _guarded(change.patch, obj), unless_final(obj.ref)
+            obj = self._writer.patch(change.ref, patch, retry)
+        if change.live and (KEPT_BY in obj.annotations or not op.owns(obj)):
+            obj = label(
+                op, self._writer, obj
+            )  # an earlier instance kept it for this one
         self._made.append(self._record(change, obj.uid))
         return obj
 
@@ -192,7 +219,7 @@ class Applier:
         return differ.change(_desired(change))
 
     def _post(self, manifest: Manifest) -> KubeObject:
-        return self._op.cluster.create(manifest.body, retry=_unless_final(manifest.ref))
+        return self._writer.create(manifest.body, unless_final(manifest.ref))
 
     def _ask(self, manifest: Manifest) -> None:
         """Send a review or a Binding, of which the server keeps nothing."""
@@ -205,7 +232,7 @@ class Applier:
         self._op.progress(manifest.ref, "answered")
 
 
-def _unless_final(ref: Ref) -> ShouldRetry:
+def unless_final(ref: Ref) -> ShouldRetry:
     """Also repeat, a few times, what the server refuses until it has caught up."""
     tries = iter(range(_TRIES_WHEN_TOO_SOON))
     schema_tries = iter(range(_TRIES_FOR_A_NEW_SCHEMA))
@@ -238,12 +265,20 @@ def _guarded(patch: Json, obj: KubeObject) -> Json:
     return patch | {"metadata": patch.get("metadata", {}) | guards}
 
 
-def label(op: Operation, obj: KubeObject) -> KubeObject:
+def label(op: Operation, writer: Writer, obj: KubeObject) -> KubeObject:
     marks = {"labels": {LABEL: op.owner.id}, "annotations": {KEPT_BY: None}}
-    return op.cluster.patch(obj.ref, _guarded({"metadata": marks}, obj))
+    return writer.patch(obj.ref, _guarded({"metadata": marks}, obj))
 
 
-def disown(op: Operation, obj: KubeObject) -> KubeObject:
+def take_up_claims(
+    op: Operation, writer: Writer, cache: ObjectCache, sets: Sequence[KubeObject]
+) -> None:
+    """Note the claims that were there before these sets, and label the kept ones."""
+    kept = claims.note_preexisting(op, cache, sets)
+    op.cluster.gather(lambda claim: label(op, writer, claim), kept)
+
+
+def disown(op: Operation, writer: Writer, obj: KubeObject) -> KubeObject:
     """Leave a kept object to nobody, or to the next instance that defines it."""
     marks = {"labels": {LABEL: None}, "annotations": {KEPT_BY: op.owner.id}}
-    return op.cluster.patch(obj.ref, _guarded({"metadata": marks}, obj))
+    return writer.patch(obj.ref, _guarded({"metadata": marks}, obj))

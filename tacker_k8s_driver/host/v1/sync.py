@@ -1,14 +1,23 @@
 """An instance with no operation under way, which the periodic round may change."""
 
+import math
+import time
 from typing import Any, Self
 
 import sqlalchemy as sa
 from tacker import objects
 
-from tacker_k8s_driver.host import database
+from tacker_k8s_driver.host import database, package_usage, vnfc_info
 from tacker_k8s_driver.host.database import INSTANCES
 from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.occurrences import UNFINISHED, Occurrence
+from tacker_k8s_driver.operations import sync
+from tacker_k8s_driver.rules import revisions
+
+_SKIP_SECONDS = 60
+# Tacker goes through the instances in turn, so a silent cluster would otherwise
+# cost sync_timeout for each of its instances.
+_silent_since: dict[str, float] = {}
 
 
 def _history(context: Any, instance_id: str) -> set[tuple[str, str]]:
@@ -32,6 +41,30 @@ class IdleInstance(Instance):
         if vnf.task_state or vnf.instantiation_state != "INSTANTIATED":
             return None
         return cls(context, vnf, access_info, history)
+
+    def hold_previous_package(self) -> None:
+        """Tacker frees it when the last instance that is at it is deleted."""
+        if vnfd_id := revisions.previous_vnfd_id(self.params):
+            database.write(
+                self.context, lambda s: package_usage.refresh(s, [vnfd_id], self.vnf.id)
+            )
+
+    def follow_cluster(self) -> bool:
+        """Change the instance in memory, and say whether there is anything to save."""
+        url = self.access_info["auth_url"]
+        if time.monotonic() - _silent_since.get(url, -math.inf) < _SKIP_SECONDS:
+            return False
+        with self.operation("sync_timeout") as op:
+            result = sync.run(op, self.cnf().replica_policy)
+            if not result.pods:
+                if not op.deadline.remaining:
+                    _silent_since[url] = time.monotonic()
+                self.log.warning("Not synchronized: %s", result.problems[0])
+                return False
+        levels, before = result.replica_policy.levels, self.levels
+        self.set_levels(levels)
+        has_other_pods = vnfc_info.update(self.vnf, result.pods, result.replica_policy)
+        return has_other_pods or levels != before
 
     def save_if_still_idle(self) -> None:
         """The row's lock holds back an operation that starts now, until it is saved."""

@@ -3,18 +3,19 @@
 import contextlib
 from collections.abc import Callable
 
-from tacker_k8s_driver.engine import delete
-from tacker_k8s_driver.engine.apply import Applier
-from tacker_k8s_driver.engine.diff import Preflight
+from tacker_k8s_driver.engine.executor import delete
+from tacker_k8s_driver.engine.executor.apply import Applier
 from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.engine.preflight import Preflight
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
 from tacker_k8s_driver.helm import records
 from tacker_k8s_driver.helm.records import HelmRelease
+from tacker_k8s_driver.kube.writer import Writer
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.objects import Crd, Job, KubeObject, Pod
-from tacker_k8s_driver.model.problems import Cancelled, DriverError, raise_if_any
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.rules import hooks
-from tacker_k8s_driver.rules.changes import Change, Policy
+from tacker_k8s_driver.rules.changes import Change, ChangeSet, Differ, Observed, Policy
 from tacker_k8s_driver.rules.hooks import Hook
 from tacker_k8s_driver.rules.ownership import Role
 from tacker_k8s_driver.rules.rollout import Expectation
@@ -32,12 +33,13 @@ class HookRunner:
     def __init__(
         self,
         op: Operation,
+        writer: Writer,
         waiter: ReadinessWaiter,
         revision: NewRevision,
         release: HelmRelease,
         may_replace: Callable[[Ref], bool] = lambda _: False,
     ) -> None:
-        self._may_replace = may_replace
+        self._writer, self._may_replace = writer, may_replace
         self._op, self._waiter, self._revision = op, waiter, revision
         self.release = release
 
@@ -49,8 +51,6 @@ class HookRunner:
         for hook in due:
             try:
                 self._run(hook)
-            except Cancelled:
-                raise
             except DriverError:
                 with contextlib.suppress(DriverError):  # the first failure says more
                     self._delete(hooks.to_delete(succeeded, hook))
@@ -64,8 +64,6 @@ class HookRunner:
         remaining = deadline.remaining
         try:
             self.run(moment)
-        except Cancelled:
-            raise
         except DriverError as error:
             event = f"{moment}-{revision.operation}"
             self._op.log.warning(
@@ -108,10 +106,15 @@ class HookRunner:
             if is_awaited:
                 waiter.add(change, obj, _TO_ITS_END)
 
-        change_set = Preflight(op, Policy()).run([[desired]])
+        observed = Observed()
+        refusals = Preflight(op, Policy(), observed).run([[desired]])
+        differ = Differ(op.owner, op.inventory.by_key, observed, Policy())
+        change_set = ChangeSet([differ.change(desired)], refusals)
         raise_if_any(change_set.problems)
         try:
-            Applier(op, waiter, Policy()).apply(change_set.changes, applied)
+            Applier(op, self._writer, waiter, Policy()).apply(
+                change_set.changes, applied
+            )
             waiter.until_ready(ref.__eq__)
         finally:
             waiter.drop(ref)
@@ -121,4 +124,8 @@ class HookRunner:
         op = self._op
         recorded = (op.inventory.get(hook.manifest.ref) for hook in spent)
         for record in [r for r in recorded if r and r.role is Role.HOOK]:
-            delete.discard(op, [(record, None)] if record.uid else op.locate([record]))
+            delete.discard(
+                op,
+                self._writer,
+                [(record, None)] if record.uid else op.locate([record]),
+            )

@@ -1,21 +1,21 @@
 """Deletes objects, and follows them and their dependents until they are gone."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from tacker_k8s_driver.engine import claims
+from tacker_k8s_driver.engine import claims, inspection
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.kube.errors import ApiError
-from tacker_k8s_driver.kube.reflector import Subscription
+from tacker_k8s_driver.kube.writer import Writer
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import Claim, KubeObject, Pod, StatefulSet
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
-from tacker_k8s_driver.rules import deletion, diagnosis, order
+from tacker_k8s_driver.rules import deletion, diagnosis, ownership
 from tacker_k8s_driver.rules.ownership import Record, Role
 
-Found = Sequence[tuple[Record, KubeObject | None]]
+RecordsAndObjects = Sequence[tuple[Record, KubeObject | None]]
 
 
 class Deleter:
@@ -25,12 +25,19 @@ class Deleter:
     dependent is deleted here as soon as its owner is gone.
 
     With ``keep_claims`` the instance lives on, and so a Pod that is stranded on a
-    dead node is not waited for.
+    dead node is not waited for. The claims of ``spared_sets`` stay in any case.
     """
 
     def __init__(
-        self, op: Operation, grace: int | None = None, *, keep_claims: bool = False
+        self,
+        op: Operation,
+        writer: Writer,
+        grace: int | None = None,
+        *,
+        keep_claims: bool = False,
+        spared_sets: Collection[Key] = (),
     ) -> None:
+        self._writer, self._spared_sets = writer, spared_sets
         self._op, self._grace, self._keep_claims = op, grace, keep_claims
         self._informer = op.deletion_informer
         self._cache = self._informer.cache
@@ -43,23 +50,15 @@ class Deleter:
         self._gone: set[str] = set()
         self._refused: dict[str, Problem] = {}
 
-    def prepare(self, refs: Iterable[Ref]) -> None:
-        """Start to follow what may depend on these objects."""
-        for ref in refs:
-            for kind, required in deletion.dependent_kinds(ref):
-                self.follow(kind.within(ref.namespace), required=required)
-                self._followed.add(kind.within(ref.namespace))
-
     def follow(self, kind: Ref, *, required: bool = True) -> None:
-        whole = kinds.is_a(kind, kinds.POD, kinds.NAMESPACE)
-        self._informer.follow(
-            Subscription(kind, metadata_only=not whole), required=required
-        )
+        self._informer.follow(inspection.subscription_to(kind), required=required)
 
-    def mark_for_deletion(self, found: Found) -> list[Record]:
+    def mark_for_deletion(self, found: RecordsAndObjects) -> list[Record]:
         """Take on records, with their objects where known, and record dependents."""
         records = [replace(r, uid=obj.uid) if obj else r for r, obj in found]
-        self.prepare(record.ref for record in records)
+        self._followed |= inspection.follow_dependents(
+            self._op, (r.ref for r in records)
+        )
         self._informer.wait_for_sync()
         self._marked |= {record.uid: record for record in records}
         self._stateful_sets += [obj for _, obj in found if isinstance(obj, StatefulSet)]
@@ -89,7 +88,7 @@ class Deleter:
             obj = self._cache.objects.get(record.uid)
             finalizers = sorted({*(obj.finalizers if obj else ()), "orphan"})
             change = {"uid": record.uid, "finalizers": finalizers}
-            self._op.cluster.patch(record.ref, {"metadata": change})
+            self._writer.patch(record.ref, {"metadata": change})
 
         # These are deleted by the collector, which obeys that finalizer. If the
         # patch fails, their Pods only get their own grace.
@@ -114,12 +113,15 @@ class Deleter:
                 self._waiting_on[child.uid] = child.owner_uids
                 found.append(record)
                 owners.append(child.uid)
-        for stateful_set in self._stateful_sets:
-            for claim in claims.newly_made(self._op, self._cache, [stateful_set]):
-                found.append(claim)
-                if not self._keep_claims and not claim.keep:
-                    self._marked[claim.uid] = claim
-                    self._waiting_on[claim.uid] = [stateful_set.uid]
+        sets = self._stateful_sets
+        for claim in claims.newly_made(self._op, self._cache, sets):
+            found.append(claim)
+            parent = next(s for s in sets if ownership.template_of(claim.ref, s))
+            if not (
+                self._keep_claims or claim.keep or parent.ref.key in self._spared_sets
+            ):
+                self._marked[claim.uid] = claim
+                self._waiting_on[claim.uid] = [parent.uid]
         # Once an owner is gone, only this record leads a retry to them.
         self._op.inventory.write(found)
 
@@ -128,7 +130,7 @@ class Deleter:
         grace = self._grace if kinds.is_a(record.ref, kinds.POD) else None
         try:
             orphan = uid in self._cache.orphaning
-            return cluster.delete(record.ref, uid, grace=grace, orphan=orphan)
+            return self._writer.delete(record.ref, uid, grace=grace, orphan=orphan)
         except ApiError as error:
             known = self._cache.objects.get(uid) or self._cache.deleted.get(uid)
             is_child = record.role is Role.DEPENDENT and not isinstance(known, Pod)
@@ -140,7 +142,7 @@ class Deleter:
             if other and other.uid == uid:
                 raise
         if other and self._op.owner.has_labelled(other):
-            return cluster.delete(record.ref, other.uid, grace=grace)
+            return self._writer.delete(record.ref, other.uid, grace=grace)
         if other and record.role is not Role.DEPENDENT:
             self._op.log.warning(
                 "%s was replaced by another and is left alone", record.ref
@@ -155,7 +157,7 @@ class Deleter:
         )
         if not (obj := next((o for o in lingering if o.is_terminating), None)):
             return line
-        reason = self._op.cluster.redactor.clean(deletion.why_it_stays(obj))
+        reason = self._op.cluster.redactor.clean_message(deletion.why_it_stays(obj))
         return f"{line}; waiting for {obj.ref.kind} {obj.ref.name}: {reason}"
 
     def _send_deletes(self, records: Sequence[Record]) -> bool:
@@ -181,8 +183,7 @@ class Deleter:
 
     def delete_backwards(self, records: Sequence[Record]) -> None:
         def position(record: Record) -> tuple[bool, int]:
-            rank = order.tier(record.ref) if record.order is None else record.order
-            return record.role is Role.DEPENDENT, -rank
+            return record.role is Role.DEPENDENT, -record.wave
 
         # Dependents go along with the next wave, and cost no round trip of their own.
         dependents: list[Record] = []
@@ -292,10 +293,12 @@ class Deleter:
         )
 
 
-def _delete_now(op: Operation, found: Found, *, keep_records: bool) -> None:
+def _delete_now(
+    op: Operation, writer: Writer, found: RecordsAndObjects, *, keep_records: bool
+) -> None:
     if not found:
         return
-    deleter = Deleter(op, keep_claims=True)
+    deleter = Deleter(op, writer, keep_claims=True)
     try:
         records = deleter.mark_for_deletion(found)
         for record, (_, obj) in zip(records, found, strict=True):
@@ -307,10 +310,10 @@ def _delete_now(op: Operation, found: Found, *, keep_records: bool) -> None:
         deleter.forget_the_gone(dependents_only=keep_records)
 
 
-def make_way(op: Operation, found: Found) -> None:
+def make_way(op: Operation, writer: Writer, found: RecordsAndObjects) -> None:
     """Delete objects that are about to be made again, and keep their records."""
-    _delete_now(op, found, keep_records=True)
+    _delete_now(op, writer, found, keep_records=True)
 
 
-def discard(op: Operation, found: Found) -> None:
-    _delete_now(op, found, keep_records=False)
+def discard(op: Operation, writer: Writer, found: RecordsAndObjects) -> None:
+    _delete_now(op, writer, found, keep_records=False)

@@ -1,0 +1,1 @@
+"""Runs a plan. Nothing else writes to a cluster."""

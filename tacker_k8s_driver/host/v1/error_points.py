@@ -1,0 +1,10 @@
+"""How far an operation has come, which decides what its retry and rollback do."""
+
+from enum import IntEnum
+
+
+class ErrorPoint(IntEnum):
+    # Nothing is written. The retry of a whole heal deletes again from here.
+    BEFORE_CLUSTER = 3
+    # From this one on, a rollback calls the driver.
+    AT_CLUSTER = 4
