@@ -1,10 +1,15 @@
-"""After any sequence of operations, an instance is as if freshly instantiated."""
+"""After any sequence of operations, an instance is as if freshly instantiated.
 
+In every state on the way, status, diff and a repair agree.
+"""
+
+import base64
 import json
 import random
 
 import pytest
 
+from sandbox.processes import wait_for
 from tacker_k8s_driver.rules import restarts
 from tacker_k8s_driver.rules.ownership import CONFIGURATION, LABEL
 from tests import objects as o
@@ -13,7 +18,9 @@ from tests.functional.lab import Cnf, Lab
 from tests.functional.versions import either_source, uses
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
-STEPS = 10
+STEPS = 11
+SITE = o.secret("site", PASSWORD="the-first-one")
+STOPPED = "] The operation was cancelled"
 COMPARED = [("v1", "ConfigMap"), ("v1", "Service"), ("apps/v1", "Deployment")]
 COMPARED += [("apps/v1", "StatefulSet"), ("batch/v1", "Job")]
 DRIFTS = [
@@ -28,7 +35,7 @@ DRIFTS = [
 ]
 
 
-def random_version(chance, image=None):
+def random_version(chance, source, image=None):
     def some(*items):
         return [item for item in items if chance.random() < 0.5]
 
@@ -43,7 +50,9 @@ def random_version(chance, image=None):
         ("strategy", {"type": "Recreate"}), ("revisionHistoryLimit", 3)
     )
     ports = [{"name": f"p{port}", "port": port} for port in [*some(80, 81), 82]]
+    drawn = "{{ randAlphaNum 20 }}" if source == "chart" else "${PASSWORD}"
     return [
+        o.secret("login", password=drawn),
         o.config_map(
             "c", **{key: chance.choice("12") for key in ["key", *some("x", "y")]}
         ),
@@ -99,17 +108,46 @@ def comparable(lab):
 class Walk:
     """Each step leaves the instance ready, at ``revisions[-1]`` and ``level``."""
 
-    def __init__(self, lab, source, chance):
+    def __init__(self, lab, terminal, source, chance):
         self.lab, self.source, self.chance, self.level = lab, source, chance, 0
+        self.terminal, self.proxy = terminal, lab.proxy()
+        lab.create(SITE)
+        site = {"variables_from": [{"secret": "site"}]} if source == "files" else None
         self.cnf = versions.cnf(
-            lab, source, random_version(chance), "a", failure_grace=1
+            lab,
+            source,
+            random_version(chance, source),
+            "a",
+            vim=self.proxy.vim,
+            failure_grace=1,
+            customize=site,
         ).up()
-        self.revisions = [self.cnf.vnfd_id]
+        self.revisions, self.password = [self.cnf.vnfd_id], self.live_password()
+
+    def live_password(self):
+        return base64.b64decode(self.lab.find(o.secret("login"))["data"]["password"])
 
     def package(self, image=None):
-        return versions.package(
-            self.lab, self.source, random_version(self.chance, image), "a"
-        )
+        objs = random_version(self.chance, self.source, image)
+        return versions.package(self.lab, self.source, objs, "a")
+
+    def finds_work(self):
+        """Return what status and diff both say."""
+        status, diff = (self.terminal(c, self.cnf.id) for c in ("status", "diff"))
+        assert (status.code, diff.code) in ((0, 0), (1, 1)), (status, diff)
+        return bool(status.code)
+
+    def repair(self):
+        is_due = self.finds_work()
+        self.proxy.requests.clear()
+        self.update().completes()
+        assert any(request.is_write for request in self.proxy.requests) == is_due
+        return is_due
+
+    def mend(self, *others):
+        """Leave a state that is not the revision's."""
+        assert self.finds_work()
+        self.chance.choice([self.repair, self.upgrade, *others])()
 
     def update(self, **update):
         return self.chance.choice([self.cnf.update, self.cnf.instance.update])(**update)
@@ -131,7 +169,25 @@ class Walk:
 
     def drift(self):
         self.lab.by_kubectl(*self.chance.choice(DRIFTS).split())
-        self.chance.choice([self.upgrade, lambda: self.update().completes()])()
+        self.mend()
+
+    def rotate(self):
+        """A chart's password is changed in place, and the files' at its source."""
+        password = f"rotated-{self.chance.random()}"
+        self.password = password.encode()
+        if self.source == "chart":
+            self.lab.patch(o.secret("login"), {"stringData": {"password": password}})
+        else:
+            self.lab.patch(SITE, {"stringData": {"PASSWORD": password}})
+            self.mend()
+
+    def cancel(self):
+        operation = self.update(vnfdId=self.package("unready"))
+        wait_for(lambda: "unready" in versions.images(self.lab.pods()), "the new Pod")
+        stops = self.lab.host.log().count(STOPPED)
+        operation.cancel().mark_failed()
+        wait_for(lambda: self.lab.host.log().count(STOPPED) > stops, "it to stop")
+        self.mend(self.go_back)
 
     def fail_and_restore(self):
         assert (
@@ -141,10 +197,11 @@ class Walk:
 
     def fail_and_keep(self):
         self.update(vnfdId=self.package("missing"), on_failure="keep").fails_for_good()
-        self.chance.choice([self.upgrade, self.go_back])()
+        self.mend(self.go_back)
 
     def assert_as_if_fresh(self):
         with Lab(self.lab.cluster, self.lab.host) as other:
+            other.create(SITE)
             params = self.cnf.request["additionalParams"] | {
                 "namespace": other.namespace
             }
@@ -155,23 +212,27 @@ class Walk:
                 fresh.instance.scale("OUT", "a", self.level).completes()
             assert comparable(self.lab) == comparable(other)
             self.cnf.assert_vnfcs_are_the_pods(len(fresh.vnfcs()))
-            fresh.down()
+            fresh.down(leaving=["Secret/site"])
         assert self.cnf.instance.show()["vnfdId"] == self.revisions[-1]
+        assert self.live_password() == self.password
 
 
 @either_source
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))]
 )
-def test_after_each_step_the_cluster_equals_a_fresh_instantiate(lab, source, seed):
+def test_after_each_step_the_cluster_equals_a_fresh_instantiate(
+    lab, terminal, source, seed
+):
     chance = random.Random(f"{source} {seed}")
-    walk = Walk(lab, source, chance)
+    walk = Walk(lab, terminal, source, chance)
     steps = [walk.upgrade, walk.go_back, walk.scale, walk.drift]
-    steps += [walk.fail_and_restore, walk.fail_and_keep]
+    steps += [walk.fail_and_restore, walk.fail_and_keep, walk.rotate, walk.cancel]
     steps += chance.choices(steps, k=STEPS - len(steps))
     chance.shuffle(steps)
     for step in steps:
         print(step.__name__)
         step()
+        assert not walk.repair()
         walk.assert_as_if_fresh()
-    walk.cnf.down()
+    walk.cnf.down(leaving=["Secret/site"])

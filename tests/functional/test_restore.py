@@ -1,0 +1,221 @@
+"""A restore returns to what ran, and a half-done update is on record."""
+
+import base64
+
+import pytest
+
+from sandbox.processes import wait_for
+from tests import objects as o
+from tests import shared
+from tests.functional import charts, scenarios, versions
+from tests.functional.charts import chart, helm_cnf, local
+from tests.functional.lab import assert_says, defined_in, uid, uids
+from tests.functional.versions import either_source, images, uses
+
+pytestmark = pytest.mark.usefixtures("sandbox_only")
+GENERATED = o.secret("db", password="{{ randAlphaNum 20 }}")
+
+
+def password(lab):
+    return base64.b64decode(lab.find(o.secret("db"))["data"]["password"]).decode()
+
+
+def rotate(lab, name="db", **data):
+    lab.patch(o.secret(name), {"stringData": data})
+
+
+@either_source
+@pytest.mark.parametrize("fate", ["overwritten", "pruned"])
+def test_a_rotated_password_is_restored(lab, source, fate):
+    first = GENERATED if source == "chart" else o.secret("db", password="first")
+    cnf = versions.cnf(lab, source, [first, o.deployment("a")], failure_grace=1).up()
+    rotate(lab, password="rotated-by-hand")
+    if fate == "overwritten":
+        second = [o.secret("db", password="of-v2"), o.deployment("a", "INVALID")]
+        failing = cnf.update(vnfdId=versions.package(lab, source, second))
+    else:  # pruning comes last, so only the commit can fail after it
+        target = versions.package(lab, source, [o.deployment("a", "slow-1")])
+        failing = cnf.update(vnfdId=target)
+        lose_package(lab, target)
+    assert "the previous revision, 1, was restored" in failing.fails_for_good()
+    assert password(lab) == "rotated-by-hand"
+    assert cnf.instance.show()["vnfdId"] == cnf.vnfd_id
+    assert images(lab.pods()) == [o.IMAGE]
+    if source == "chart":
+        cnf.update().completes()
+        assert password(lab) == "rotated-by-hand"
+    cnf.down()
+
+
+def lose_package(lab, vnfd_id):
+    """Delete it under a running update, as Tacker's own count of its users allows."""
+    vnfm = lab.host.vnfm
+
+    def state():
+        return vnfm.packages(vnfd_id)[0]["usageState"]
+
+    wait_for(lambda: state() == "IN_USE", "the update to hold its package")
+    vnfm.send("DELETE", vnfm.create_instance(vnfd_id).path)
+    vnfm.remove_package(*vnfm.packages(vnfd_id))
+
+
+def test_a_repair_of_a_half_done_update_brings_the_rotated_password_back(lab):
+    cnf = helm_cnf(lab, chart(GENERATED, o.deployment("a"))).up()
+    rotate(lab, password="rotated-by-hand")
+    second = [o.secret("db", password="of-v2"), o.deployment("a", "INVALID")]
+    target = versions.package(lab, "chart", second)
+    cnf.update(vnfdId=target, on_failure="keep").fails_for_good()
+    assert password(lab) == "of-v2"
+    cnf.update().completes()
+    assert password(lab) == "rotated-by-hand"
+    cnf.down()
+
+
+def with_site_tag(lab, source, *more):
+    """Return a CNF whose image comes from the Secret ``site``, and its next package."""
+    if source == "files":
+        objs = [o.deployment("a", "${TAG}"), *more]
+        cnf = lab.cnf(objs, customize={"variables_from": [{"secret": "site"}]})
+        return cnf, lab.package([*objs, o.config_map("new")])
+    release = local("a") | {"helmvalues_from": [{"secret": "site"}]}
+    cnf = helm_cnf(lab, chart(charts.web(), *more), release)
+    return cnf, charts.onboard(lab, chart(charts.web(), *more, o.config_map("new")))
+
+
+def site(tag):
+    return {"TAG": tag, "values.yaml": f"image: {tag}"}
+
+
+@either_source
+@pytest.mark.parametrize("how", ["with a new package", "by a repair"])
+def test_a_wrong_site_value_is_not_restored_with(lab, source, how):
+    lab.create(o.secret("site", **site("good-tag")))
+    cnf, second = with_site_tag(lab, source)
+    cnf.up()
+    pods = uids(lab.pods())
+    rotate(lab, "site", **site("INVALID-TAG"))
+    update = {"vnfdId": second} if how == "with a new package" else {}
+    assert "was restored" in cnf.update(**update).fails_for_good()
+    assert (images(lab.pods()), uids(lab.pods())) == (["good-tag"], pods)
+    assert not lab.find(o.config_map("new"))
+    cnf.down(leaving=["Secret/site"])
+
+
+@either_source
+def test_a_restore_runs_no_job_again(lab, terminal, source):
+    def version(image, tag):
+        expiring = o.job("seed", tag, ttlSecondsAfterFinished=0)
+        return [o.job("migrate", tag), expiring, o.deployment("a", image)]
+
+    dropped = o.job("once", ttlSecondsAfterFinished=0)
+    cnf = versions.cnf(lab, source, [*version("v1", "v1"), dropped]).up()
+    for expired in (o.job("seed"), dropped):
+        lab.until_gone(expired)
+    second = versions.package(lab, source, version("INVALID", "v2"))
+    with scenarios.events_of(lab, "batch/v1", "Job") as seen:
+        assert "was restored" in cnf.update(vnfdId=second).fails_for_good()
+        terminal("status", cnf.id).ok()
+        cnf.update().completes()
+    made = [job["spec"]["template"] for event, job in seen if event == "ADDED"]
+    assert images(made) == ["v2", "v2"]
+    cnf.down()
+
+
+@shared.needs_shared
+@either_source
+@pytest.mark.parametrize("on_failure", ["restore", "keep"])
+def test_the_failed_versions_webhook_blocks_no_way_back(lab, source, on_failure):
+    old, new = (defined_in(file) for file in shared.case("webhook-blocks-restore"))
+    new[-1]["metadata"]["name"] = lab.group
+    only_here = {"kubernetes.io/metadata.name": lab.namespace}
+    new[-1]["webhooks"][0]["namespaceSelector"] = {"matchLabels": only_here}
+    cnf = versions.cnf(lab, source, old, failure_grace=1, ready_timeout=30).up()
+    second = versions.package(lab, source, new)
+    detail = cnf.update(vnfdId=second, on_failure=on_failure).fails_for_good()
+    assert_says(detail, "guard", "ImagePullBackOff")
+    if on_failure == "keep":
+        cnf.update().completes()
+    else:
+        assert "was restored" in detail
+    assert lab.find(old[0])["data"] == {"sst": "1"}
+    assert not (lab.find(new[1]) or lab.find(new[-1]))
+    cnf.down()
+
+
+@pytest.mark.parametrize("way_back", ["revision", "package"])
+def test_the_way_back_to_a_dropped_database_has_its_password(lab, way_back):
+    database = o.stateful_set("db", container=uses("db", kind="secretRef"))
+    cnf = helm_cnf(lab, chart(GENERATED, database, o.config_map("a"))).up()
+    rotate(lab, password="rotated-by-hand")
+    claim = lab.find(o.claim("data-db-0"))
+    for value in "12":  # it must outlast more than one revision
+        without = charts.onboard(lab, chart(o.config_map("a", key=value)))
+        cnf.update(vnfdId=without).completes()
+    assert not lab.find(GENERATED)
+    back = {"revision": 1} if way_back == "revision" else {"vnfdId": cnf.vnfd_id}
+    cnf.update(**back).completes()
+    assert (password(lab), uid(lab.find(claim))) == ("rotated-by-hand", uid(claim))
+    cnf.down()
+
+
+@either_source
+def test_a_hotfix_that_a_failed_update_undid_is_restored_and_is_drift_still(
+    lab, terminal, source
+):
+    cnf = versions.cnf(lab, source, [o.deployment("a"), o.deployment("b")]).up()
+    lab.by_kubectl("set", "env", "deployment/a", "HOTFIX=1")
+    lab.by_kubectl("rollout", "status", "deployment/a")
+    hotfix = lab.find(o.deployment("a"))["spec"]
+    second = [o.deployment("a", "v2"), o.deployment("b", "INVALID")]
+    detail = cnf.update(vnfdId=versions.package(lab, source, second)).fails_for_good()
+    assert "was restored" in detail
+    assert lab.find(o.deployment("a"))["spec"] == hotfix
+    terminal("status", cnf.id).exits(1, "env")
+    cnf.update().completes()
+    assert "env" not in lab.pods("a")[0]["spec"]["containers"][0]
+    cnf.down()
+
+
+@either_source
+def test_a_refused_retry_does_not_deny_what_the_first_try_changed(
+    lab, terminal, source
+):
+    cnf = versions.cnf(lab, source, [o.config_map("c"), o.deployment("a")]).up()
+    second = [o.config_map("c", key="2"), o.deployment("a", "INVALID")]
+    target = versions.package(lab, source, second)
+    operation = cnf.update(vnfdId=target, on_failure="keep")
+    operation.fails()
+    lab.host.vnfm.disable_package(*lab.host.vnfm.packages(target))
+    detail = operation.retry().fails_for_good()
+    assert_says(detail, "DISABLED", "what an earlier one changed stays")
+    assert "nothing was changed" not in detail + cnf.update(revision=9).fails_for_good()
+    terminal("status", cnf.id).exits(1, "an update is half done")
+    cnf.update().completes()
+    terminal("status", cnf.id).ok()
+    cnf.down()
+
+
+def test_a_whole_heal_gives_files_and_a_chart_the_same_password(lab, terminal):
+    def given(word):
+        return {"PW": word, "values.yaml": f"pw: {word}"}
+
+    def held():
+        found = (lab.find(o.secret(name)) for name in ("of-files", "of-chart"))
+        return {base64.b64decode(one["data"]["pw"]).decode() for one in found}
+
+    lab.create(o.secret("site", **given("first-word")))
+    cnf = helm_cnf(
+        lab,
+        chart(o.secret("of-chart", pw="{{ .Values.pw }}")),
+        local("a") | {"helmvalues_from": [{"secret": "site"}]},
+        files=[o.secret("of-files", pw="${PW}")],
+        customize={"variables_from": [{"secret": "site"}]},
+    ).up()
+    rotate(lab, "site", **given("second-word"))
+    cnf.instance.heal().completes()
+    assert held() == {"first-word"}
+    terminal("status", cnf.id).exits(1, "PW, values.yaml has changed")
+    lab.delete(*lab.records())  # as for an instance of an earlier release
+    cnf.instance.heal().completes()
+    assert held() == {"second-word"}
+    cnf.down(leaving=["Secret/site"])
