@@ -4,24 +4,30 @@ import argparse
 import os
 import platform
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from benchmark import cases, chart, direct, fleet, goals, idle_driver, report
-from benchmark.cases import BUILT_IN, IDLE, OURS
+from benchmark.cases import BUILT_IN, EARLIER, IDLE, OURS
 from benchmark.results import Results
 from benchmark.stage import FAR, LOOPBACK, Stage
 from benchmark.through_tacker import Driver
+from sandbox import history
 from sandbox.tacker_host import BUILT_IN_DRIVER, OUR_DRIVER
 
 _DRIVERS = {OURS: OUR_DRIVER, BUILT_IN: BUILT_IN_DRIVER, IDLE: idle_driver.NAME}
 
 
-def _peers(stage, chosen):
+def _peers(stage, chosen, commit):
     needed = {name for case in chosen for name in case.peers}
     peers = {kind.name: kind(stage) for kind in direct.PEERS}
     for name in filter(needed.__contains__, _DRIVERS):
         peers[name] = Driver(stage, name, _DRIVERS[name])
         _warm_up(stage, peers[name])
+    if commit:
+        source = history.export(commit, stage.fresh_processes().directory)
+        peers[EARLIER] = Driver(stage, EARLIER, OUR_DRIVER, source)
+        _warm_up(stage, peers[EARLIER])
     return peers
 
 
@@ -32,8 +38,9 @@ def _warm_up(stage, driver):
 def _run_case(stage, peers, case, number, results):
     if case.measures_memory:
         # A new process, since memory that a large package took is not given back.
-        peers[OURS].restart_conductor()
-        _warm_up(stage, peers[OURS])
+        for name in case.peers:
+            peers[name].restart_conductor()
+            _warm_up(stage, peers[name])
     first = number % len(case.peers)
     for name in case.peers[first:] + case.peers[:first]:
         link, namespace = stage.links[case.link], stage.new_namespace()
@@ -43,10 +50,10 @@ def _run_case(stage, peers, case, number, results):
         results.mebibytes[case.package.name].append(peers[OURS].peak_mebibytes())
 
 
-def _measure(stage, chosen, rounds):
-    results, peers = Results(), _peers(stage, chosen)
-    has_fleet = cases.FLEET_CASE in chosen
-    chosen = [case for case in chosen if case is not cases.FLEET_CASE]
+def _measure(stage, chosen, rounds, commit):
+    results, peers = Results(), _peers(stage, chosen, commit)
+    of_fleet = [p for c in chosen if c.package.name == cases.FLEET for p in c.peers]
+    chosen = [case for case in chosen if case.package.name != cases.FLEET]
     for needed in (obj for case in chosen for obj in case.package.prerequisites):
         if not stage.cluster.api.find(needed):
             stage.cluster.api.create(needed)
@@ -56,10 +63,12 @@ def _measure(stage, chosen, rounds):
             for case in (c for c in chosen if c.measures_memory == is_large):
                 print(f"Round {number + 1} of {rounds}: {case}", file=sys.stderr)
                 _run_case(stage, peers, case, number, results)
-    if has_fleet:
+    if of_fleet:
         print(f"Making {cases.FLEET}", file=sys.stderr)
-        for timings in fleet.measure(stage, peers[OURS], rounds):
-            results.add(cases.FLEET, FAR, OURS, timings)
+        fleets = [fleet.measure(stage, peers[name], rounds) for name in of_fleet]
+        for one_round in zip(*fleets, strict=True):
+            for name, timings in zip(of_fleet, one_round, strict=True):
+                results.add(cases.FLEET, FAR, name, timings)
     return results
 
 
@@ -74,6 +83,9 @@ def _arguments():
         metavar="TEXT",
         help="take the cases that have this in their name; may be repeated",
     )
+    add(
+        "--beside", metavar="COMMIT", help="compare with that commit, and no other peer"
+    )
     add("--chart", type=Path, default="benchmark.svg", help="default: benchmark.svg")
     args = parser.parse_args()
     args.runs = args.runs or (1 if args.short else 5)
@@ -84,6 +96,8 @@ def _arguments():
     ]
     if not args.cases:
         parser.error("no case has such a name")
+    if args.beside:
+        args.cases = [replace(case, peers=(OURS, EARLIER)) for case in args.cases]
     return args
 
 
@@ -91,7 +105,7 @@ def main():
     args = _arguments()
     with Stage() as stage:
         stage.start()
-        results = _measure(stage, args.cases, args.runs)
+        results = _measure(stage, args.cases, args.runs, args.beside)
     print(
         f"Medians of {args.runs} runs, with the least and the most, on "
         f"{os.cpu_count()} cores ({platform.machine()}),\n"
@@ -99,7 +113,10 @@ def main():
         "The node is simulated.\n"
     )
     print("\n\n".join([*report.tables(results), goals.table(results)]))
-    chart.draw(results, args.chart)
+    if args.beside:
+        print(f"\n{report.ratios(results, args.beside)}")
+    else:
+        chart.draw(results, args.chart)
 
 
 if __name__ == "__main__":

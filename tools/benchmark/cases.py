@@ -9,7 +9,8 @@ from benchmark.stage import FAR, LOOPBACK
 
 OURS, BUILT_IN, IDLE = "this driver", "built-in", "Tacker alone"
 KUBECTL, HELM, FLOOR = "kubectl", "Helm", "floor"
-PEERS = [OURS, BUILT_IN, IDLE, KUBECTL, HELM, FLOOR]
+EARLIER = "earlier commit"
+PEERS = [OURS, EARLIER, BUILT_IN, IDLE, KUBECTL, HELM, FLOOR]
 
 ONE, HUNDRED, ETSI = "1 Deployment", "100 objects", "100, ETSI types"
 CHART, FIFTY_FILES, FREE5GC = "100 in a chart", "50 files", "free5gc"

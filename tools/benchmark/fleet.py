@@ -50,6 +50,7 @@ def measure(stage, driver, rounds):
         OS_AUTH_TYPE="none",
         OS_ENDPOINT=driver.host.vnfm.url,
         KUBECONFIG=stage.links[FAR].kubeconfig,
+        PYTHONPATH=driver.host.environment["PYTHONPATH"],
     )
     for _ in range(rounds):
         status, shown = _timed(stage, environment, "status", "--all", "-ojson")

@@ -48,12 +48,15 @@ def _writes_of_an_update(results):
     return results.median("writes", "update", HUNDRED, FAR, OURS)
 
 
-def _growth_in_time(results):
-    large, small = (
-        results.median("own_work", "instantiate", package, LOOPBACK, OURS)
-        for package in (cases.TEN_THOUSAND, cases.THOUSAND)
-    )
-    return large / small
+def _growth_in(quantity):
+    def measure(results):
+        large, small = (
+            results.median(quantity, "instantiate", package, LOOPBACK, OURS)
+            for package in (cases.TEN_THOUSAND, cases.THOUSAND)
+        )
+        return large / small
+
+    return measure
 
 
 def _growth_in_memory(results):
@@ -73,7 +76,8 @@ def _seconds_of(command):
 _GOALS = [
     (*_times_as_fast(HELM, "instantiate", cases.CHART, FAR), ">=", 3.5),
     (*_times_as_fast(KUBECTL, "update", HUNDRED, FAR), ">=", 2),
-    (f"update, {HUNDRED}: writes", _writes_of_an_update, "<=", 2),
+    # Three are of the instance's record.
+    (f"update, {HUNDRED}: writes", _writes_of_an_update, "<=", 5),
     (*_times_as_fast(KUBECTL, "instantiate", cases.FIFTY_FILES, FAR), ">=", 1),
     (*_times_as_fast(KUBECTL, "instantiate", cases.FREE5GC, FAR), ">=", 1.3),
     (*_times_as_fast(KUBECTL, "instantiate", HUNDRED, FAR), ">=", 2),
@@ -87,7 +91,8 @@ _GOALS = [
     (f"instantiate, {HUNDRED}, {LOOPBACK}: ours / floor", _times_the_floor, "<=", 1.4),
     (*_over_tacker_and_floor("terminate", HUNDRED, LOOPBACK), "<=", 0.4),
     (*_over_tacker_and_floor("terminate", HUNDRED, FAR), "<=", 0.4),
-    ("instantiate: 10,000 / 1,000 objects", _growth_in_time, "<=", 11),
+    ("instantiate: 10,000 / 1,000 objects", _growth_in("own_work"), "<=", 11),
+    ("instantiate: CPU, 10,000 / 1,000 objects", _growth_in("cpu"), "<=", 10),
     ("memory: MiB more for 10,000 than for 1,000", _growth_in_memory, "<=", 200),
     (*_times_as_fast(BUILT_IN, "instantiate", cases.ONE, FAR, "total"), ">=", 3),
     (*_times_as_fast(BUILT_IN, "instantiate", HUNDRED, FAR, "total"), ">=", 2.75),

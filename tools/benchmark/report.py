@@ -2,7 +2,7 @@
 
 import statistics
 
-from benchmark.cases import PEERS
+from benchmark.cases import EARLIER, OURS, PEERS
 
 TITLES = {
     "own_work": "First request until ready, seconds",
@@ -47,6 +47,22 @@ def _table_of(results, quantity):
         for case in dict.fromkeys(key[:3] for key in keys)
     ]
     return rows and table(["Operation", "Package", "Link", *peers], rows)
+
+
+def ratios(results, commit):
+    """A round's two runs are neighbours in time, so their ratio is the steadier."""
+
+    def cell(quantity, case):
+        both = (results.values(quantity, *case, peer) for peer in (OURS, EARLIER))
+        return _cell([ours / theirs for ours, theirs in zip(*both, strict=True)])
+
+    measured = dict.fromkeys(key[:3] for key in results.timings)
+    rows = [
+        [*case, *(cell(quantity, case) for quantity in ("own_work", "total", "cpu"))]
+        for case in sorted(measured, key=lambda case: _OPERATIONS.index(case[0]))
+    ]
+    header = ["Operation", "Package", "Link", "On the cluster", "Whole", "CPU"]
+    return f"This driver / {commit}, round by round:\n\n{table(header, rows)}"
 
 
 def tables(results):

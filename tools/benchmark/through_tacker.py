@@ -1,5 +1,6 @@
 """The peers that are infra drivers, each in a Tacker of its own."""
 
+import os
 import re
 from pathlib import Path
 
@@ -16,7 +17,8 @@ _STATE = sa.text("SELECT operation_state FROM vnf_lcm_op_occs WHERE id = :id")
 
 
 class Driver:
-    def __init__(self, stage, name, driver):
+    def __init__(self, stage, name, driver, source=None):
+        """``source`` is a folder with another commit of this driver."""
         self.stage, self.name, cluster = stage, name, stage.cluster
         self.host = host = TackerHost(
             stage.fresh_processes(),
@@ -24,7 +26,11 @@ class Driver:
             mysql=True,
             options={"kubernetes_cnf": {"helm_binary": programs.helm()}},
             entry_points=idle_driver.PLUGIN,
-        ).start()
+        )
+        if source:
+            path = host.environment["PYTHONPATH"]
+            host.environment["PYTHONPATH"] = f"{source}{os.pathsep}{path}"
+        host.start()
         login = {"bearer_token": cluster.token, "ssl_ca_cert": cluster.api.ca}
         self.vims = {
             link.name: host.vnfm.register_vim(link.url, default=not index, **login)
