@@ -1,6 +1,7 @@
 """tacker-k8s deploy: from a folder, a chart or a package to a running instance."""
 
 import argparse
+import sys
 import uuid
 from dataclasses import replace
 
@@ -63,6 +64,8 @@ def _given(
         given = replace(given, body=body | {"flavourId": _flavour_id(given)})
     given.check()
     placeholders.check_no_credential(edits, given.request, given.artifacts)
+    for doubt in placeholders.with_no_variables(given.request, given.artifacts):
+        output.remark(output.finding(doubt, "warning", sys.stderr))
     return package, given.with_required_variables(package.shown_as)
 
 
@@ -85,7 +88,7 @@ def _clean_up(follower: Follower, failed: Occurrence) -> bool:
     if ended.state != "ROLLED_BACK":
         return follower.conclude(ended)
     follower.tacker.send("DELETE", instances.path_of(follower.instance.id))
-    output.remark(f"Nothing of {follower.instance.name} is left.")
+    output.remark(f"Nothing that {follower.instance.name} made is left.")
     follower.print_json(
         Occurrence(ended.raw | {"error": failed.raw.get("error")}), exists=False
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.manifest import Manifest
@@ -38,6 +39,15 @@ def _placeholders(manifests: Iterable[Manifest]) -> list[Unfilled]:
     return substitution.unfilled
 
 
+def _takes_credential(used: Unfilled, value: Any) -> bool:
+    placeholder = f"${{{used.name}}}"
+    if used.text == placeholder:
+        return credentials.is_credential(used.path[-1:], value)
+    filled = used.text.replace(placeholder, str(value))
+    was_one = credentials.is_credential((), used.text)
+    return credentials.is_credential((), filled) and not was_one
+
+
 def check_no_credential(given: Edits, request: Request, artifacts: Artifacts) -> None:
     """Raise for a variable of any name that a Secret takes as its password."""
     if not (variables := (given.variables_file or {}) | given.variables):
@@ -46,8 +56,20 @@ def check_no_credential(given: Edits, request: Request, artifacts: Artifacts) ->
     raise_if_any(
         exposure.of_variable(used.name)
         for used in _placeholders(secrets)
-        if used.text == f"${{{used.name}}}"
-        and credentials.is_credential(used.path[-1:], variables.get(used.name))
+        if used.name in variables and _takes_credential(used, variables[used.name])
+    )
+
+
+def with_no_variables(request: Request, artifacts: Artifacts) -> list[Problem]:
+    """Such a CNF's files are sent as they are, so this is only a doubt."""
+    site = request.customization
+    if site.variables or site.variables_from or request.declared:
+        return []
+    manifests = _written(request, artifacts)
+    left = script_variables.forgotten(_placeholders(manifests), manifests)
+    names = ", ".join(dict.fromkeys(f"${{{one.name}}}" for one in left))
+    return (
+        [Problem(f"no variable is given, so {names} is sent as text")] if left else []
     )
 
 

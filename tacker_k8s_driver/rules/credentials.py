@@ -30,6 +30,7 @@ _FILLED_IN_LATER = re.compile(r"\$\{[^}]+\}|\$\([^)]+\)|\{\{.*\}\}", re.S)
 _WITHIN_TEXT = re.compile(
     r"://[^\s/:@]*:(?![$]\(|[$]\{|\{\{)[^\s/@]+@"
     r"|(?i:password)=(?![$]|\{\{|[\"']?[$])[^\s;&]"
+    r"|(?im:^[ \t\"]*\w*password\"?:[ \t]+[\"']?(?!true|false|null)\w)"
     r"|PRIVATE KEY-----"
 )
 
@@ -54,8 +55,8 @@ def is_credential(path: Path, value: Any) -> bool:
         return not _NAMES_A_SECRET.search(with_parent if name == "secret" else name)
     if _SUBSCRIBER_NAME.search(name) and _SUBSCRIBER_KEY.fullmatch(text):
         return True
-    if name == "value":
-        name = with_parent.removesuffix(" value")
+    if name == "value" or with_parent.startswith("passwords "):
+        name = names[-2:][0]
     return bool(_CREDENTIAL.search(name)) and not _NO_CREDENTIAL.search(name)
 
 

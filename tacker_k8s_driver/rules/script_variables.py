@@ -14,7 +14,7 @@ _ALWAYS_SET = re.compile(
     r"HOME|HOSTNAME|IFS|LANG|LD_LIBRARY_PATH|LINENO|LOGNAME|OLDPWD|OPTARG|OPTIND|PATH"
     r"|PIPESTATUS|PPID|PWD|RANDOM|REPLY|SECONDS|SHELL|SHLVL|TERM|TMPDIR|E?UID|USER"
     r"|FUNCNAME|JAVA_HOME|JOB_COMPLETION_INDEX|BASHPID|(BASH|LC)_\w+"
-    r"|KUBERNETES_PORT\w*|\w+_SERVICE_(HOST|PORT\w*)|[0-9]+|[-_]"
+    r"|KUBERNETES_(PORT\w*|SERVICE_(HOST|PORT\w*))|[0-9]+|[-_]"
 )
 _FIELDS_OF_SCRIPTS = {"args", "command", "data", "env", "stringData"}
 
@@ -72,11 +72,17 @@ def forgotten(
 ) -> list[Unfilled]:
     """Return those that nothing in a container would fill in."""
     environment = _environment(manifests) if unfilled else set()
+    services = {m.ref.name for m in manifests if kinds.is_a(m.ref, kinds.SERVICE)}
+
+    def is_of_service(name: str) -> bool:
+        found = re.fullmatch(r"(\w+)_SERVICE_(HOST|PORT\w*)", name)
+        return bool(found and found[1].lower().replace("_", "-") in services)
 
     def is_scripts_own(left: Unfilled) -> bool:
         return _may_be_script(left) and (
             left.name in environment
             or bool(_ALWAYS_SET.fullmatch(left.name))
+            or is_of_service(left.name)
             or _is_assigned(left.name, left.text)
         )
 

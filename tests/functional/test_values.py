@@ -73,7 +73,11 @@ def test_a_variable_never_ships_as_its_name(terminal, lab):
     terminal.deploy(folder, "--var=PW=hunter2").exits(1, "--vars-from secret/NAME")
     login = terminal.write("login", o.secret("a", password="${DB}"))
     terminal.deploy(login, "--var=DB=hunter2").exits(1, "DB: looks like a credential")
+    login = terminal.write("login", o.secret("a", uri="mongodb://root:${DB}@db"))
+    terminal.deploy(login, "--var=DB=hunter2").exits(1, "DB: looks like a credential")
     assert len(lab.host.vnfm.call("GET", PACKAGES)) == packages
+    terminal.deploy(login).ok("warning: no variable is given, so ${DB} is sent as text")
+    terminal.on_it("delete", "--yes").ok()
 
     lab.create(o.secret("keys", PW="hunter2"))
     words = folder, "--var=MCC=001", "--vars-from=secret/keys"

@@ -274,6 +274,7 @@ FROM_SETTINGS = [{"configMapRef": {"name": "settings"}, "prefix": "S_"}]
         (running("echo ${LEVEL}", env=env(LEVEL="debug")), None),
         (running("echo ${S_plmn}", envFrom=FROM_SETTINGS), None),
         (running("echo ${MNC}"), "MNC"),
+        (running("echo ${NRF_SERVICE_HOST}"), "NRF_SERVICE_HOST"),
         (running("echo", env=env(MNC="0${MNC}")), "MNC"),
         (o.config_map("b", properties="MNC=${MNC}"), "MNC"),
         (o.config_map("b", text="we read the code ${code}"), "code"),
@@ -282,7 +283,7 @@ FROM_SETTINGS = [{"configMapRef": {"name": "settings"}, "prefix": "S_"}]
     ],
 )
 def test_a_name_with_no_value_is_refused_unless_it_is_a_scripts(cli, obj, left):
-    files = {"a.yaml": [o.config_map("settings", plmn="${MCC}"), obj]}
+    files = {"a.yaml": [o.config_map("settings", plmn="${MCC}"), o.service("db"), obj]}
     status, printed, _ = cli("lint", "a.yaml", "--var=MCC=001", files=files)
     assert (status, printed.count("\n")) == ((1, 1) if left else (0, 0))
     assert not left or f"${{{left}}} has no value" in printed
