@@ -13,7 +13,7 @@ from tacker_k8s_driver.rules import comparison
 from tacker_k8s_driver.rules.comparison import ABSENT
 
 # Base64 is one word.
-_WORD = re.compile(r"([\w+/]+=*(?![\w+/]))")
+WORD = re.compile(r"([\w+/]+=*(?![\w+/]))")
 
 
 def _is_alike(*versions: Any) -> bool:
@@ -46,7 +46,7 @@ def _paired(deployed: Any, rendered: Any) -> Any:
 
 def _by_word(rendered: str, again: str, deployed: str) -> str:
     """Keep the generated words of a text, such as a configuration file."""
-    new, second, old = (_WORD.split(version) for version in (rendered, again, deployed))
+    new, second, old = (WORD.split(version) for version in (rendered, again, deployed))
     if len(new) != len(second) or "-----BEGIN" in rendered:
         return deployed
     if len(new) != len(old):

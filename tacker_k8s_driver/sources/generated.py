@@ -15,6 +15,7 @@ from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Controller, KubeObject, Secret
 from tacker_k8s_driver.rules import comparison, ownership, redaction
 from tacker_k8s_driver.rules.comparison import ABSENT
+from tacker_k8s_driver.rules.drawn import Drawn, Versions
 from tacker_k8s_driver.rules.managers import FieldManagers
 from tacker_k8s_driver.rules.renderings import with_difference, with_generated_values
 from tacker_k8s_driver.sources.context import Context
@@ -101,7 +102,18 @@ def _last_known(
     live = _live_secret(context, release, rendered)
     # A failed try may have started a database with a password that it drew.
     data = (live.data if live else {}) | _data_that_ran(context, release, key, live)
+    if deployed is ABSENT:
+        data = _data_in_history(context, release, key) | data
     return _with_data(rendered, deployed, data) if data else deployed
+
+
+def _data_in_history(context: Context, release: Ref, key: Key) -> dict[str, str]:
+    """A rollback by hand drops a Secret, and no record of the instance tells."""
+    for revision in reversed(context.history(release)):
+        objects = Rendering.of_record(context, release, revision).objects
+        if key in objects:
+            return _data_of(objects[key].body)
+    return {}
 
 
 def _with_data(rendered: Rendered, deployed: Any, data: Mapping[str, str]) -> Json:
@@ -129,22 +141,27 @@ def kept_in(
 ) -> Rendering:
     """Return a new rendering, with the old value wherever a second one differs."""
 
-    def steady(m: Rendered, second: Rendered | None, old: Rendered | None) -> Rendered:
-        if not second or second.body == m.body:
-            return m
-        was = _last_known(context, new.ref, m, _body(old))
-        return m.with_body(with_generated_values(m.body, second.body, was))
-
     old = deployed or replace(new, objects={}, hooks={})
+    alike = [
+        (m, again.objects.get(k), old.objects.get(k)) for k, m in new.objects.items()
+    ]
+    alike += [(h, again.hook_like(h), old.hook_like(h)) for h in new.hooks.values()]
+    differing = {
+        m: Versions(m.body, second.body, _last_known(context, new.ref, m, _body(was)))
+        for m, second, was in alike
+        if second and second.body != m.body
+    }
+    drawn = Drawn.among(differing.values())
+
+    def steady(manifest: Rendered) -> Rendered:
+        if not (bodies := differing.get(manifest)):
+            return manifest
+        first, second = (drawn.put_back(body, bodies.known) for body in bodies[:2])
+        return manifest.with_body(with_generated_values(first, second, bodies.known))
+
     return new.rewritten(
-        {
-            key: steady(manifest, again.objects.get(key), old.objects.get(key))
-            for key, manifest in new.objects.items()
-        },
-        {
-            index: steady(hook, again.hook_like(hook), old.hook_like(hook))
-            for index, hook in new.hooks.items()
-        },
+        {key: steady(manifest) for key, manifest in new.objects.items()},
+        {index: steady(hook) for index, hook in new.hooks.items()},
     )
 
 
