@@ -31,6 +31,7 @@ class Driver:
             path = host.environment["PYTHONPATH"]
             host.environment["PYTHONPATH"] = f"{source}{os.pathsep}{path}"
         host.start()
+        host.vnfm = host.vnfm.as_admin()  # 0.2.0 cannot commit a member's update
         login = {"bearer_token": cluster.token, "ssl_ca_cert": cluster.api.ca}
         self.vims = {
             link.name: host.vnfm.register_vim(link.url, default=not index, **login)
