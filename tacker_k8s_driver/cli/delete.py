@@ -77,13 +77,16 @@ def _empty(follower: Follower, failed: Occurrence | None) -> Occurrence | None:
     return follower.operate("terminate", request, "Terminate")
 
 
-def _tell_kept(follower: Follower, kept: list[str]) -> None:
+def _tell_kept(follower: Follower, kept: list[str], *, is_usable: bool) -> None:
     for name in kept:
         follower.narrator.say(f"Kept {name}")
-    output.remark(
+    why = (
         "To take them up again, run `tacker-k8s deploy` with the same package, "
-        "values and namespace. To remove them, use `kubectl delete`."
+        "values and options."
+        if is_usable
+        else "They are marked to be kept, or this instance did not make them."
     )
+    output.remark(f"{why} To remove them, use `kubectl delete`.")
 
 
 def run(args: argparse.Namespace) -> bool:
@@ -104,6 +107,6 @@ def run(args: argparse.Namespace) -> bool:
     tacker.send("DELETE", instances.path_of(instance.id))
     follower.narrator.say(f"{instance.name} is deleted")
     if kept:
-        _tell_kept(follower, kept)
+        _tell_kept(follower, kept, is_usable=not args.delete_data)
     follower.print_json(ended, exists=False, kept=kept)
     return True

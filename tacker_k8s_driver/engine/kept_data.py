@@ -10,7 +10,13 @@ from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.objects import KubeObject, Pod, StatefulSet, view_of
+from tacker_k8s_driver.model.objects import (
+    KubeObject,
+    Pod,
+    RunsPods,
+    StatefulSet,
+    view_of,
+)
 from tacker_k8s_driver.rules import ownership, references
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.managers import FieldManagers
@@ -128,7 +134,7 @@ def find(
 ) -> tuple[dict[Key, str], KeptData]:
     """Return why each recorded object stays that would otherwise be deleted.
 
-    ``live`` has the instance's StatefulSets.
+    ``live`` has the instance's objects.
     """
     sets = [o for o in live.values() if isinstance(o, StatefulSet) and op.owns(o)]
     retaining = [one for one in sets if _is_retained_by_hand(one)]
@@ -157,7 +163,9 @@ def find(
     if not options.keeps_data:
         return spared, KeptData(staying)
     owned = _made_by_operators(op)
-    if not (spared or owned or op.inventory.having(Role.PREEXISTING)):
+    workloads = (obj for obj in live.values() if isinstance(obj, RunsPods))
+    mounts_data = any(obj.pod_spec.has_lasting_volume for obj in workloads)
+    if not (spared or owned or mounts_data or op.inventory.having(Role.PREEXISTING)):
         return spared, KeptData(staying)
     spared |= {record.ref.key: "it may open the data" for record in _passwords(op)}
     return spared, KeptData(staying, owned, list(_retired_passwords(op)))

@@ -7,9 +7,10 @@ from typing import ClassVar, TypeVar
 from tacker_k8s_driver.engine.wanted import PodsToReplace
 from tacker_k8s_driver.helm.records import HelmRelease
 from tacker_k8s_driver.model.applied import AppliedRevision, RestorePoint
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.objects import KubeObject
+from tacker_k8s_driver.model.objects import KubeObject, Secret
 from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.rules.changes import Action, Change, ChangeSet
 from tacker_k8s_driver.rules.occupants import Makers
@@ -181,6 +182,13 @@ class LeaveSecrets(PlanStep):
     """Create them as kept, for the next instance to take up."""
 
     secrets: Sequence[Manifest]
+
+
+@dataclass(frozen=True)
+class PutBackSecrets(PlanStep):
+    """Give kept Secrets the data that they had when they were taken up."""
+
+    secrets: Sequence[tuple[Secret, Json]]
 
 
 @dataclass(frozen=True)

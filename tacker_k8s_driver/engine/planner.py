@@ -232,7 +232,9 @@ def _with_pending_record(
     """``first`` is the number of steps that must come before even the record."""
     point = restore_point.make(present, plan.change_set, found)
     record = record.with_fields(
-        retired=restore_point.retired(present, wanted.stages, point, found),
+        retired=restore_point.retired(
+            present, wanted.stages, point, plan.change_set, found
+        ),
         claims=with_text_keys(claims.uids_in_use(found.cache, wanted.stages)),
     )
     stored = found.records.applied
@@ -244,12 +246,24 @@ def _with_pending_record(
     return replace(plan, steps=steps, after_commit=last)
 
 
-def _with_record(plan: Plan, record: AppliedRevision, wanted: Wanted) -> Plan:
+def _with_record(
+    plan: Plan, record: AppliedRevision, wanted: Wanted, found: Found
+) -> Plan:
+    if wanted.policy.has_unfinished_update:
+        present, point = Present(record, ()), found.records.restore_point
+        left = restore_point.retired(
+            present, wanted.stages, point, plan.change_set, found
+        )
+        record = record.with_fields(retired=left)
     # A restore must not leave its update on record as half done.
     step = StoreRecord(record, is_required=wanted.policy.has_unfinished_update)
+    is_fresh = wanted.policy.is_fresh
+    if is_fresh and (point := restore_point.of_taken_up(plan.change_set, found)):
+        steps = [StorePendingRecord(record, point), *plan.steps]
+        return replace(plan, steps=steps, after_commit=[step])
     views = (manifest.view for manifest in manifests_of(wanted.stages))
     has_claims = any(isinstance(view, Claim | StatefulSet) for view in views)
-    if has_claims or not wanted.policy.is_fresh:
+    if has_claims or not is_fresh:
         return replace(plan, after_commit=[step])
     # With no claim to note, it costs no time while the Pods start.
     place = plan.steps.index(AwaitReady())
@@ -267,6 +281,8 @@ def make_plan(wanted: Wanted, found: Found, start: int = 0) -> Plan:
     if not wanted.record:
         return plan
     record = applied.with_generated_keys(wanted.record, wanted.stages)
+    if not wanted.rescale:  # whose stages lack what was rotated
+        record = record.with_fields(passwords=restore_point.passwords(wanted.stages))
     if present := wanted.present:
         return _with_pending_record(plan, len(first), record, present, wanted, found)
-    return _with_record(plan, record, wanted)
+    return _with_record(plan, record, wanted, found)

@@ -1,9 +1,10 @@
 """The present revision, as the cluster's record or else the package has it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from tacker_k8s_driver.deadline import do_nothing
 from tacker_k8s_driver.engine import revision_records
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.kube.cluster import whole
@@ -36,7 +37,13 @@ class Divergence:
     state: str = "changed"
 
 
-def recall(op: Operation, *, is_needed: bool = False, has_rows: bool = True) -> None:
+def recall(
+    op: Operation,
+    *,
+    is_needed: bool = False,
+    has_rows: bool = True,
+    meanwhile: Callable[[], object] = do_nothing,
+) -> None:
     """Read the cluster's records. Unless they are needed, a missing right means none.
 
     A reader that ``has_rows`` trusts only the records that the inventory vouches for.
@@ -46,17 +53,16 @@ def recall(op: Operation, *, is_needed: bool = False, has_rows: bool = True) -> 
         return
     if rows:
         op.current = replace(op.current, namespace=rows[0].ref.namespace)
-    try:
-        secrets = op.cluster.find_all(
-            kinds.SECRET.within(op.current.namespace),
-            view=whole,
-            labelSelector=revision_records.selector(op.owner.id),
-        )
-    except ApiError as error:
-        if is_needed or error.status != 403:
-            raise DriverError(f"cannot read the instance's record: {error}") from None
-        return
-    take_records(op, secrets, has_rows=has_rows)
+    selector = revision_records.selector(op.owner.id)
+    [found] = op.cluster.each(
+        lambda kind: op.cluster.find_all(kind, view=whole, labelSelector=selector),
+        [kinds.SECRET.within(op.current.namespace)],
+        meanwhile=meanwhile,
+    )
+    if not isinstance(found, DriverError):
+        take_records(op, found, has_rows=has_rows)
+    elif is_needed or not (isinstance(found, ApiError) and found.status == 403):
+        raise DriverError(f"cannot read the instance's record: {found}")
 
 
 def take_records(
@@ -83,13 +89,14 @@ def last_applied(op: Operation) -> AppliedRevision | None:
 def recorded(op: Operation) -> AppliedRevision | None:
     """Return None also where a modify has since given the instance another package."""
     revision = last_applied(op)
-    is_usable = revision and op.current.is_like(revision) and not revision.is_partial
+    is_usable = revision and op.current.is_like(revision) and revision.is_what_ran
     return revision if is_usable else None
 
 
 def _memory(op: Operation, revision: AppliedRevision) -> Memory:
     earlier = {key: entry["body"] for key, entry in revision.retired.items()}
-    for key, body in op.records.restore_point.bodies.items():
+    secrets = {k: {"kind": "Secret", "data": d} for k, d in revision.passwords.items()}
+    for key, body in (*secrets.items(), *op.records.restore_point.bodies.items()):
         earlier[key] = comparison.patched(earlier.get(key), body)
     tried = [record.revision for record in op.records.pending]
     bodies = [
@@ -174,12 +181,14 @@ def from_package(op: Operation, cnf: Cnf) -> AppliedRevision:
         if c.site_keys and _has_other_values(c)
         for key in c.site_keys
     }
+    has_files = any(stage.objects and not stage.crds_of for stage in made.stages)
     return made.with_fields(
+        doubtful=bool(has_files and cnf.request.customization.variables_from),
         siteValues=[
             value.raw
             | ({"digest": "unknown"} if (value.ref, value.key) in unapplied else {})
             for value in made.site_values
-        ]
+        ],
     )
 
 
@@ -237,10 +246,12 @@ def divergences(op: Operation, revision: AppliedRevision) -> Iterator[Divergence
     """Yield what a repair can mend only by rendering the package again."""
     changed: dict[Ref, list[str]] = {}
     for value in revision.site_values:
-        if cluster_values.digest(op.context, value.ref, value.key) != value.digest:
-            changed.setdefault(value.ref, []).append(value.key)
-    for ref, keys in changed.items():
-        yield Divergence(ref, f"{', '.join(keys)} has changed, and is not applied yet")
+        digest = cluster_values.digest(op.context, value.ref, value.key)
+        if digest != value.digest:
+            how = "has changed, and is not applied yet" if digest else "is gone"
+            changed.setdefault(value.ref, []).append(f"{value.key} {how}")
+    for ref, reasons in changed.items():
+        yield Divergence(ref, "; ".join(reasons))
     for stored in revision.stages:
         if stored.release and (reason := _of_release(op, stored)):
             yield Divergence(

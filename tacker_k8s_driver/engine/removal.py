@@ -15,12 +15,13 @@ from tacker_k8s_driver.engine.plan import (
     LeaveShared,
     Orphan,
     PlanStep,
+    PutBackSecrets,
     RunDeleteHooks,
 )
 from tacker_k8s_driver.engine.wanted import DeleteHooks, Found, Wanted
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key
-from tacker_k8s_driver.model.objects import view_of
+from tacker_k8s_driver.model.objects import Secret, view_of
 from tacker_k8s_driver.rules import ownership
 from tacker_k8s_driver.rules.changes import Action, Change, Prune
 from tacker_k8s_driver.rules.occupants import Makers
@@ -148,6 +149,13 @@ def of_instance(
     yield from _deleting(
         wanted, found, [c for c in changes if c.ref.key not in keys], dropped
     )
+    taken_up = found.records.taken_up if wanted.deletion.is_rollback else {}
+    if overwritten := [
+        (c.live, taken_up[c.ref.key]["data"])
+        for c in kept
+        if isinstance(c.live, Secret) and c.ref.key in taken_up
+    ]:
+        yield PutBackSecrets(overwritten)
     if kept:
         yield Disown(kept)
     yield from _deleting(wanted, found, last, ())

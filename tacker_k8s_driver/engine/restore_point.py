@@ -1,6 +1,6 @@
 """Notes what runs just before an update writes, from the update's change set."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from tacker_k8s_driver.engine.wanted import Found, Present
 from tacker_k8s_driver.helm import records
@@ -9,9 +9,15 @@ from tacker_k8s_driver.model.applied import RestorePoint, as_texts, with_text_ke
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import Job, KubeObject, Pod, Secret
-from tacker_k8s_driver.rules import as_it_ran, comparison, readiness, revisions
+from tacker_k8s_driver.rules import (
+    as_it_ran,
+    comparison,
+    ownership,
+    readiness,
+    revisions,
+)
 from tacker_k8s_driver.rules.changes import Action, Change, ChangeSet, Desired, Handling
-from tacker_k8s_driver.rules.ownership import Role
+from tacker_k8s_driver.rules.ownership import KEPT_BY, Role
 from tacker_k8s_driver.sources.stage import Stage, with_hooks
 
 
@@ -113,23 +119,83 @@ def make(present: Present, change_set: ChangeSet, found: Found) -> RestorePoint:
     )
 
 
+def of_taken_up(change_set: ChangeSet, found: Found) -> RestorePoint:
+    """Note the kept Secrets that an instantiate overwrites, for its rollback."""
+    bodies = {
+        change.ref.key: {"data": dict(live.data)}
+        for change in change_set.changes
+        if isinstance(live := change.live, Secret) and change.desired
+        if KEPT_BY in live.annotations and not live.raw.get("immutable")
+        if live.data != _data(change.desired.manifest.body)
+    }
+    bodies |= found.records.taken_up
+    return RestorePoint({"bodies": with_text_keys(bodies)} if bodies else None)
+
+
+def _tried_passwords(
+    change_set: ChangeSet, found: Found
+) -> Iterator[tuple[Secret, Json]]:
+    """A half-done update may have started a database, whose claim stays."""
+    tried = [s for r in found.records.pending for s in r.revision.stages if s.release]
+    for change in change_set.changes:
+        live, record = change.live, change.record
+        if not (isinstance(live, Secret) and record and found.owner.owns(live, record)):
+            continue
+        names = {
+            name
+            for stage in tried
+            if stage.release and ownership.release_name(stage.release) == record.release
+            for name in _generated_in(stage.generated, live.ref.key, live.data)
+        }
+        yield live, {name: live.data[name] for name in names}
+
+
+def _generated_in(
+    generated: Mapping[Key, Collection[str]] | None, key: Key, data: Json
+) -> list[str]:
+    """Where that is not known, any key may be generated."""
+    return [
+        name for name in data if generated is None or name in generated.get(key, ())
+    ]
+
+
+def passwords(stages: Sequence[Stage]) -> Json:
+    """Return the generated keys' values, to outlive their Secret and release."""
+    found = {}
+    for stage in (s for s in stages if s.generated):
+        for manifest in with_hooks([stage]):
+            key, data = manifest.ref.key, _data(manifest.body)
+            if names := _generated_in(stage.generated, key, data):
+                found[key] = {name: data[name] for name in names}
+    return with_text_keys(found)
+
+
 def retired(
-    present: Present, stages: Sequence[Stage], point: RestorePoint, found: Found
+    present: Present,
+    stages: Sequence[Stage],
+    point: RestorePoint,
+    change_set: ChangeSet,
+    found: Found,
 ) -> Json:
     """Return what charts have generated and the stages lack, for a later way back."""
     number, entries = present.revision.number, dict(present.revision.retired)
     wanted = {manifest.ref.key: manifest.body for manifest in with_hooks(stages)}
+
+    def earlier(key: Key) -> Json:
+        return _data(entries[key]["body"]) if key in entries else {}
+
+    for live, data in _tried_passwords(change_set, found):
+        body = _secret(as_it_ran.copy_of(live), data | earlier(live.ref.key))
+        entries[live.ref.key] = {"revision": number, "body": body}
     for stage in (s for s in present.stages if s.release):
         for manifest in with_hooks([stage]):
             key, body = manifest.ref.key, manifest.body
             if isinstance(manifest.view, Secret):
                 data = _data(point.bodies.get(key, body))
-                names = (
-                    data if stage.generated is None else stage.generated.get(key, ())
+                names = _generated_in(stage.generated, key, data)
+                body = _secret(
+                    body, earlier(key) | {name: data[name] for name in names}
                 )
-                before = _data(entries[key]["body"]) if key in entries else {}
-                kept = before | {name: data[name] for name in names if name in data}
-                body = _secret(body, kept)
             entries[key] = {"revision": number, "body": body}
 
     has_claims = any(kinds.is_a(r.ref, kinds.CLAIM) for r in found.inventory.values())

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.applied import AppliedRevision, RestorePoint
 from tacker_k8s_driver.model.fields import Json
-from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import KubeObject, Secret, as_revision
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.rules import namespaces
@@ -47,7 +47,7 @@ class RevisionRecord:
     # In their order. The first has the state.
     secrets: Sequence[KubeObject]
     revision: AppliedRevision
-    # Empty, unless an update stored it.
+    # Empty, unless an update stored it, or an instantiate that overwrites kept data.
     restore_point: RestorePoint
 
     @property
@@ -66,6 +66,13 @@ class RevisionRecords:
     @property
     def restore_point(self) -> RestorePoint:
         return self.pending[-1].restore_point if self.pending else RestorePoint(None)
+
+    @property
+    def taken_up(self) -> dict[Key, Json]:
+        """The data that kept Secrets had, before an instantiate gave them other."""
+        last = self.pending[-1] if self.pending else self.applied
+        is_of_instantiate = last and not last.restore_point.revision
+        return last.restore_point.bodies if last and is_of_instantiate else {}
 
     @property
     def next_sequence(self) -> int:

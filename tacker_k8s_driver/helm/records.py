@@ -73,10 +73,24 @@ class HelmRelease(View):
     values = mapping("config")
     chart_name = text("chart.metadata.name")
     chart_version = text("chart.metadata.version")
+    _templates = parts(View, "chart.templates")
     # The driver's addition, since a record lacks the subcharts. Helm ignores it.
     chart_digest = text("tacker_k8s_driver_chart_digest")
     # Another: a digest of the patches, images and pull secrets that it was made with.
     customization = text("tacker_k8s_driver_customization")
+
+    def has_chart_of(self, other: "HelmRelease") -> bool:
+        """A chart under development may change and keep its version."""
+
+        def templates(release: HelmRelease) -> Json:
+            return {
+                str(t.raw.get("name")): t.raw.get("data") for t in release._templates
+            }
+
+        return (self.chart_label, templates(self)) == (
+            other.chart_label,
+            templates(other),
+        )
 
     @property
     def is_marked(self) -> bool:

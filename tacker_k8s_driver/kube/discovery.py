@@ -15,6 +15,8 @@ from tacker_k8s_driver.model.problems import DriverError
 
 # Where the kinds of the removed group "extensions" went.
 _SUCCESSORS = {"extensions": ("apps", "networking.k8s.io", "policy")}
+# Every cluster has them, so a record is read without waiting for discovery.
+_SECRETS = Resource("v1", "Secret", "secrets", True, frozenset())
 
 
 def _root(api_version: str) -> str:
@@ -107,7 +109,8 @@ class Discovery:
 
     def path(self, ref: Ref) -> str:
         """Return the path of an object, or of its collection if it has no name."""
-        if not (resource := self.find(ref)):
+        is_secret = (ref.api_version, ref.kind) == (_SECRETS.api_version, _SECRETS.kind)
+        if not (resource := _SECRETS if is_secret else self.find(ref)):
             raise ApiError(
                 404, f"the cluster serves no {ref.kind} in {ref.api_version}"
             )

@@ -23,6 +23,7 @@ class Workers:
         task: Callable[[Item], Result],
         items: Iterable[Item],
         on_tick: Callable[[], object] = do_nothing,
+        meanwhile: Callable[[], object] = do_nothing,
     ) -> list[Result | DriverError]:
         """Return each item's result or error, in order. Not for use within a task."""
 
@@ -35,6 +36,7 @@ class Workers:
         self._deadline.stop_if_cancelled()
         started = [self._pool.submit(outcome, item) for item in items]
         try:
+            meanwhile()
             # Waiting for thousands at once would lock each of them at every tick.
             for future in reversed(started):
                 while not future.done():

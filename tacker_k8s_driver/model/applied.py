@@ -98,11 +98,15 @@ class AppliedRevision(View):
     stages = parts(AppliedStage, "stages")
     # Its files could not be read, so only a restore point may hold it.
     is_partial = flag("partial")
+    # Its files were filled in with site values that may never have run. The same holds.
+    is_doubtful = flag("doubtful")
     # For each workload that an aspect scales: ``initial``, and ``steps`` by aspect.
     scaling = _by_key("scaling")
     site_values = parts(SiteValue, "siteValues")
     # Those that this revision or an earlier one has filled in.
     variables = texts("variables")
+    # By Secret, its generated keys as an operation last saw them.
+    passwords = _by_key("passwords")
     # The UID of each claim.
     claims = _by_key("claims")
     has_run = _keys("hasRun")
@@ -115,6 +119,10 @@ class AppliedRevision(View):
     def with_fields(self, **fields: Any) -> Self:
         """Empty fields are left out, so that equal revisions are stored alike."""
         return type(self)({k: v for k, v in (self.raw | fields).items() if v})
+
+    @property
+    def is_what_ran(self) -> bool:
+        return not (self.is_partial or self.is_doubtful)
 
     @property
     def releases(self) -> list[Ref]:

@@ -131,6 +131,11 @@ class PodSpec(View):
     def claim_names(self) -> list[str]:
         return [n for kind, n in self.sources() if kind == "PersistentVolumeClaim"]
 
+    @property
+    def has_lasting_volume(self) -> bool:
+        kinds = {"persistentVolumeClaim", "hostPath", "nfs", "iscsi", "cephfs", "rbd"}
+        return any(kinds & volume.raw.keys() for volume in self.volumes)
+
 
 class ClaimTemplate(View):
     name = text("metadata.name")

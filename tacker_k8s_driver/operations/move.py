@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from tacker_k8s_driver.engine import present
 from tacker_k8s_driver.engine.operation import Operation
@@ -19,6 +20,12 @@ from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
 from tacker_k8s_driver.sources import applied
 from tacker_k8s_driver.sources.definition import Definition
 from tacker_k8s_driver.sources.stage import Stage, problems_of
+
+
+class Ends(NamedTuple):
+    old: State
+    new: State
+    problems: Sequence[Problem]
 
 
 @dataclass(frozen=True)
@@ -110,18 +117,22 @@ def _rendered(
     return applied.with_handling(stages, ran)
 
 
-def of(
+def ends(
     op: Operation,
     definition: Definition,
     history: Sequence[InstanceRevision],
     update: Update,
-    past: PastUpdates,
-) -> Move:
-    """Call once the releases are recognized, and the records recalled."""
+) -> Ends:
+    """Read the packages. Call once the releases are recognized."""
     old, new = goal.states(
         definition, _with_chart_versions(op, definition, history), update
     )
-    problems = list(goal.problems_of_move(update, old, new))
+    return Ends(old, new, list(goal.problems_of_move(update, old, new)))
+
+
+def of(op: Operation, between: Ends, update: Update, past: PastUpdates) -> Move:
+    """Call once the records are recalled."""
+    old, new, problems = between
     old.cnf.learn_secrets(op.context)
     ran = _what_ran(op, old)
     stages = present.stages_of(op, ran, old.cnf.replica_policy.levels)

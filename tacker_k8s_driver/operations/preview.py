@@ -135,7 +135,7 @@ def run(
     """``known`` holds what has just been read."""
     for revision in history:  # an older release may have stored a password there
         op.cluster.redactor.add_confidential(exposure.texts(revision.params))
-    planned = move.of(op, definition, history, update, past)
+    planned = move.of(op, move.ends(op, definition, history, update), update, past)
     planning = Planning(op, replace(planned.wanted, record=None), live=known)
     plan = planning.plan()
     shown = [

@@ -49,7 +49,8 @@ def _as_applied(
             or not release.is_deployed
         ):
             return present.unforeseen(release.ref)
-        return applied.at_levels(revision, levels, release.restored(number))
+        restored = replace(release.restored(number), generated=stored.generated)
+        return applied.at_levels(revision, levels, restored)
 
     stages = list(map(stage_of, revision.stages))
     if revision.is_partial:

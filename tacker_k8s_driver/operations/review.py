@@ -26,11 +26,10 @@ def _replaced_claims(
             yield Divergence(ref, "it is not the claim that it was", "replaced")
 
 
-def _unsettled_releases(plan: Plan) -> Iterator[Divergence]:
-    for begun in plan.of(BeginRelease):
-        yield Divergence(
-            begun.revision.ref, "its last revision is not the deployed one"
-        )
+def _unsettled_releases(op: Operation, plan: Plan) -> Iterator[Divergence]:
+    for ref in (begun.revision.ref for begun in plan.of(BeginRelease)):
+        if not all(last.was_deployed for last in op.context.history(ref)[-1:]):
+            yield Divergence(ref, "its last revision is not the deployed one")
     for unsettled in plan.of(SetReleaseStatus):
         yield Divergence(unsettled.ref, "an operation on it was interrupted")
     for dropped in plan.of(ForgetRelease):
@@ -48,7 +47,7 @@ def divergences(
     found = [
         *present.divergences(op, revision),
         *_replaced_claims(revision, wanted, cache),
-        *_unsettled_releases(plan),
+        *_unsettled_releases(op, plan),
     ]
     if op.records.pending:
         reason = "an update is half done; retry it, or undo it by a repair"

@@ -41,11 +41,8 @@ def _planning(
     inspection.follow_dependents(op, (r.ref for r in op.still_served(op.inventory)))
     policy, observed = Policy(prune=Prune.EVERYTHING), Observed()
     preflight.read_undesired(op, [], policy, observed)
-    if options.keeps_data or kept_data.may_retain(op):
-        stored = (
-            observed.live.get(r.ref.key) for r in op.inventory.having(Role.REVISION)
-        )
-        present.take_records(op, list(filter(None, stored)))
+    stored = (observed.live.get(r.ref.key) for r in op.inventory.having(Role.REVISION))
+    present.take_records(op, list(filter(None, stored)))
     spared, kept = kept_data.find(op, options, _files(op, cnf_of), observed.live)
     wanted = Wanted([], replace(policy, spared=spared), options, kept)
     return Planning(op, wanted, ReadinessWaiter(op), observed.live)
@@ -57,6 +54,10 @@ def run(
     cnf_of: Callable[[], Cnf] | None = None,
 ) -> Result:
     result = carry_out(op, lambda: _planning(op, options, cnf_of))
-    if result.outcome is Outcome.COMPLETED:
-        op.inventory.forget(op.inventory)
-    return replace(result, pods=None)
+    if result.outcome is not Outcome.COMPLETED:
+        return result
+    # A claim that was there first, as from a backup, stays whatever was asked.
+    adopted = op.read(op.inventory.having(Role.PREEXISTING)).values()
+    left = dict.fromkeys([*result.left, *(claim.ref for claim in adopted if claim)])
+    op.inventory.forget(op.inventory)
+    return replace(result, pods=None, left=list(left))

@@ -61,19 +61,32 @@ def _history_after(planned: Move, revisions: Revisions) -> list[InstanceRevision
     return [*revisions.history[:-1], old, replace(new, number=old.number + 1, time="")]
 
 
+def _move(
+    op: Operation, definition: Definition, revisions: Revisions, update: Update
+) -> Move:
+    """Connections open while the packages are read, and discovery beside the record."""
+    refs = [record.ref for record in op.inventory if not record.is_reference]
+    asked = Update() if revisions.is_committed else update
+    op.cluster.connection.expect_requests(len(refs))
+    releases.record_made_by_helm(op)
+    try:
+        ends = move.ends(op, definition, revisions.history, asked)
+    except DriverError:
+        present.recall(op, is_needed=True)  # to tell whether an update is half done
+        raise
+    present.recall(
+        op, is_needed=True, meanwhile=lambda: op.cluster.discovery.load(refs)
+    )
+    return move.of(op, ends, asked, revisions.past_updates)
+
+
 def _plan(
     op: Operation, definition: Definition, revisions: Revisions, update: Update
 ) -> tuple[Move, Planning, Executor]:
     """Raise with all that can be known before a write."""
     problems = list(update.problems)
     try:
-        op.cluster.discovery.load(r.ref for r in op.inventory if not r.is_reference)
-        releases.record_made_by_helm(op)
-        present.recall(op, is_needed=True)
-        asked = Update() if revisions.is_committed else update
-        planned = move.of(
-            op, definition, revisions.history, asked, revisions.past_updates
-        )
+        planned = _move(op, definition, revisions, update)
         problems += planned.problems
         planning = Planning(op, planned.wanted, ReadinessWaiter(op))
         plan = planning.checked_plan()

@@ -176,5 +176,11 @@ def with_handling(stages: Sequence[Stage], revision: AppliedRevision) -> list[St
         has_edits = key in revision.has_edits
         return desired.handled(Handling.HAS_EDITS) if has_edits else desired
 
-    is_plain = not (revision.has_run or revision.has_edits)
-    return list(stages) if is_plain else with_each(stages, marked)
+    def also_for_good(stage: Stage) -> Stage:
+        if not (render := stage.render_again):
+            return stage
+        return replace(stage, render_again=lambda: with_each([render()], marked)[0])
+
+    if not (revision.has_run or revision.has_edits):
+        return list(stages)
+    return list(map(also_for_good, with_each(stages, marked)))

@@ -76,7 +76,8 @@ class Cnf:
     @property
     def namespace(self) -> str:
         """The one namespace that stands for the instance."""
-        return namespaces.principal(self.contents.manifests, self.request.namespace)
+        named = self.request.namespace  # which spares reading the files
+        return named or namespaces.principal(self.contents.manifests, None)
 
     @property
     def namespaces(self) -> set[str]:
@@ -220,8 +221,8 @@ class Cnf:
         )
         for chart in self.charts(context):
             if chart.is_deployed:
-                release = chart.redeployed() if is_recorded else chart.renewed()
-                stages += [*chart.crds_to_restore(), release]
+                stages += chart.crds_to_restore()
+                stages.append(chart.redeployed() if is_recorded else chart.renewed())
             else:
                 version = self.pinned_versions.get(chart.ref.name)
                 stages += chart.installed(stages, version or chart.deployed_version)

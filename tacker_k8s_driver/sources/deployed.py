@@ -141,16 +141,12 @@ class DeployedRelease:
         # Before the driver marked its revisions, only a scale followed the first.
         expected = (ours[-1] if ours else history[0]).release
         same_values = self._settings(deployed.values) == self._settings(expected.values)
-        return (
-            None
-            if same_values and deployed.chart_label == expected.chart_label
-            else expected
-        )
+        return None if same_values and deployed.has_chart_of(expected) else expected
 
     def _upgraded_by_hand(
         self, deployed: HelmRelease, ours: HelmRelease
     ) -> DriverError:
-        how = " with other values" if deployed.chart_label == ours.chart_label else ""
+        how = " with other values" if deployed.has_chart_of(ours) else ""
         return DriverError(
             f"somebody has upgraded it: its revision {deployed.number} is of chart "
             f"{deployed.chart_label}{how}, and the instance's is {ours.chart_label}; "

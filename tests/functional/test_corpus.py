@@ -80,7 +80,9 @@ def playing_the_containers(lab, name):
         while name in SECRETS and not stopping:
             stopping = stop.wait(0.3)
             with contextlib.suppress(Refused):
-                lab.api.create(o.secret(SECRETS[name][1]), SECRETS[name][0])
+                secret, namespace = o.secret(SECRETS[name][1]), SECRETS[name][0]
+                path = lab.api.path_of(secret, namespace, named=False)
+                lab.api.call("POST", path, secret, fieldManager="its-container")
             for found in webhooks(lab) if name == "metallb" else ():
                 ignored = [
                     hook | {"failurePolicy": "Ignore"} for hook in found["webhooks"]

@@ -1,5 +1,8 @@
 """What a terminate leaves, and what the next instance takes up."""
 
+import base64
+import json
+
 import pytest
 
 from sandbox.processes import wait_for
@@ -45,6 +48,48 @@ def test_the_data_and_its_password_outlive_a_terminate_and_a_failed_deploy(
     second.down()
 
 
+def test_a_rollback_gives_a_kept_secret_its_data_back(lab):
+    first = helm_cnf(lab, chart(GENERATED, database())).up()
+    data, kept = lab.find(GENERATED)["data"], [CLAIMS[0], "Secret/db"]
+    first.down(leaving=kept, **KEEP_DATA)
+    other = o.secret("db", password="of-another-site", root="{{ randAlphaNum 20 }}")
+    operation = helm_cnf(lab, chart(other, database(image="INVALID"))).instantiate()
+    operation.fails()
+    operation.retry().fails()
+    assert lab.find(GENERATED)["data"] != data
+    operation.rollback().expect("ROLLED_BACK")
+    assert (lab.find(GENERATED)["data"], lab.records()) == (data, [])
+    first.twin().up().down()
+
+
+def test_a_password_is_kept_for_a_claim_of_somebody_elses_and_stays_in_every_text(lab):
+    uri = "mongodb://root:{{ $pw }}@{{ .Values.host | default `db` }}/core"
+    mounted = [{"name": "data", "persistentVolumeClaim": {"claimName": "mine"}}]
+
+    def version(more=""):
+        secret = o.secret("db", password="{{ $pw }}", uri=uri)
+        objs = secret, o.config_map("a", conf=f"{more}url: {uri}")
+        text = "\n---\n".join(["{{ $pw := randAlphaNum 16 }}", *map(json.dumps, objs)])
+        return chart(text, o.deployment("a", volumes=mounted))
+
+    def in_use():
+        data = lab.find(GENERATED)["data"]
+        texts = [base64.b64decode(data[key]).decode() for key in ("password", "uri")]
+        return [*texts, lab.find(o.config_map("a"))["data"]["conf"]]
+
+    lab.create(o.claim("mine"))
+    first = helm_cnf(lab, version()).up()
+    before = password, *_ = in_use()
+    moved = {"helmparameter": ["host=db.site-b"]}
+    first.update(vnfdId=charts.onboard(lab, version("a: b; ")), edits=moved).completes()
+    new = f"mongodb://root:{password}@db.site-b/core"
+    assert in_use() == [password, new, f"a: b; url: {new}"]
+    first.down(leaving=["PersistentVolumeClaim/mine", "Secret/db"], **KEEP_DATA)
+    second = first.twin().up()
+    assert in_use() == before
+    second.down(leaving=["PersistentVolumeClaim/mine"])
+
+
 def test_the_password_of_a_dropped_database_is_kept_with_its_claim(lab):
     first = helm_cnf(lab, chart(GENERATED, database())).up()
     data = lab.find(GENERATED)["data"]
@@ -71,6 +116,13 @@ def test_the_claim_and_password_that_an_operator_made_are_kept(lab):
         lab.create(obj | {"metadata": obj["metadata"] | owned})
     cnf.down(leaving=["PersistentVolumeClaim/data", "Secret/db"], **KEEP_DATA)
     assert "ownerReferences" not in lab.find(o.claim("data"))["metadata"]
+
+
+def test_a_claim_that_was_there_first_is_named_as_it_stays(lab):
+    lab.create(o.claim("data-db-0"))
+    cnf = lab.cnf(o.stateful_set("db")).up()
+    cnf.down(leaving=CLAIMS[:1])
+    assert "data-db-0" in cnf.instance.show()["metadata"][metadata.KEPT]
 
 
 def test_a_mistyped_keep_data_deletes_nothing(lab):

@@ -214,8 +214,85 @@ def test_a_whole_heal_gives_files_and_a_chart_the_same_password(lab, terminal):
     rotate(lab, "site", **given("second-word"))
     cnf.instance.heal().completes()
     assert held() == {"first-word"}
-    terminal("status", cnf.id).exits(1, "PW, values.yaml has changed")
+    terminal("status", cnf.id).exits(1, "PW has changed", "values.yaml has changed")
     lab.delete(*lab.records())  # as for an instance of an earlier release
     cnf.instance.heal().completes()
     assert held() == {"second-word"}
+    cnf.down(leaving=["Secret/site"])
+
+
+def test_a_job_that_has_run_stays_so_in_a_chart_that_is_rendered_late(lab):
+    def version(image, tag):
+        late = o.config_map("a", key="{{ len (lookup `v1` `Pod` `none` `none`) }}")
+        return chart(late, o.job("seed", tag), o.deployment("a", image))
+
+    files = [o.config_map("first")]
+    cnf = helm_cnf(lab, version("v1", "v1"), files=files).up()
+    failing = charts.onboard(lab, version("INVALID", "v2"), files=files)
+    assert "was restored" in cnf.update(vnfdId=failing).fails_for_good()
+    third = charts.onboard(lab, version("v3", "v1"), files=files)
+    cnf.update(vnfdId=third).completes()
+    assert not lab.find(o.job("seed"))
+    cnf.down()
+
+
+@pytest.mark.parametrize("then", ["update", "terminate"])
+def test_the_password_of_a_database_that_a_failed_update_began_stays(lab, then):
+    def version(image):
+        return chart(GENERATED, o.stateful_set("db"), o.deployment("a", image))
+
+    cnf = helm_cnf(lab, chart(o.deployment("a")), failure_grace=2).up()
+    operation = cnf.update(vnfdId=charts.onboard(lab, version("missing")))
+    lab.until_there(GENERATED)
+    drawn = password(lab)
+    assert "was restored" in operation.fails_for_good()
+    if then == "update":
+        cnf.update(vnfdId=charts.onboard(lab, version("v2"))).completes()
+    else:
+        kept = ["PersistentVolumeClaim/data-db-0", "Secret/db"]
+        cnf.down(leaving=kept, additionalParams={"keep_data": True})
+        cnf = helm_cnf(lab, version("v2")).up()
+    assert password(lab) == drawn
+    cnf.down()
+
+
+def test_a_repair_brings_back_the_password_that_was_last_seen(lab):
+    cnf = helm_cnf(lab, chart(o.config_map("a"))).up()
+    second = charts.onboard(lab, chart(GENERATED, o.config_map("a")))
+    cnf.update(vnfdId=second).completes()
+    rotate(lab, password="rotated-by-hand")
+    cnf.update().completes()
+    for lose in (
+        lambda: lab.delete(GENERATED),
+        lambda: charts.helm(lab, "rollback", "a", "1"),
+        lambda: charts.helm(lab, "uninstall", "a"),
+    ):
+        lose()
+        assert not lab.find(GENERATED)
+        cnf.update().completes()
+        assert password(lab) == "rotated-by-hand"
+    cnf.down()
+
+
+def test_the_way_back_finds_a_password_in_helms_history(lab):
+    cnf = helm_cnf(lab, chart(GENERATED)).up()
+    drawn = password(lab)
+    cnf.update(vnfdId=charts.onboard(lab, chart(o.config_map("a")))).completes()
+    lab.delete(*lab.records())
+    cnf.update(revision=1).completes()
+    assert password(lab) == drawn
+    cnf.down()
+
+
+def test_with_no_record_a_restore_records_no_value_that_never_ran(lab, terminal):
+    site = lab.create(o.secret("site", TAG="v1"))
+    customize = {"variables_from": [{"secret": "site"}]}
+    cnf = lab.cnf(o.deployment("a", "${TAG}"), customize=customize).up()
+    lab.delete(*lab.records())
+    rotate(lab, "site", TAG="INVALID")
+    assert "was restored" in cnf.update().fails_for_good()
+    lab.patch(site, {"stringData": {"TAG": "v1"}})
+    terminal("status", cnf.id).ok()
+    cnf.instance.heal().completes()
+    assert images(lab.pods()) == ["v1"]
     cnf.down(leaving=["Secret/site"])

@@ -184,8 +184,8 @@ def with_revisions(lab, source):
     terminal = yield
     terminal("status", cnf.id).ok()
     terminal("history", cnf.id).ok("1 ", "2 ")
-    failing = versions.package(lab, source, version("missing"), "a")
-    failure = cnf.update(vnfdId=failing, params={"failure_grace": 0}).fails_for_good()
+    failing = versions.package(lab, source, version("INVALID"), "a")
+    failure = cnf.update(vnfdId=failing).fails_for_good()
     assert "was restored" in failure
     assert uids(lab.pods()) == pods
     cnf.update(revision=1).completes()

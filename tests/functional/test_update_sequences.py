@@ -141,7 +141,8 @@ class Walk:
         is_due = self.finds_work()
         self.proxy.requests.clear()
         self.update().completes()
-        assert any(request.is_write for request in self.proxy.requests) == is_due
+        # It may also note a rotated password in the record.
+        assert bool(versions.writes(self.proxy)) == is_due
         return is_due
 
     def mend(self, *others):

@@ -202,12 +202,13 @@ RECORD_OF_FORMAT_3 = """{
     "siteValues": [
       {"kind": "Secret", "namespace": "n", "name": "site", "key": "PW", "digest": "ab"}
     ],
+    "passwords": {"/Secret/n/s": {"password": "cHc="}},
     "claims": {"/PersistentVolumeClaim/n/c": "u"},
     "hasRun": ["batch/Job/n/j"], "hasEdits": ["/ConfigMap/n/c"],
     "retired": {"/Secret/n/old": {"body": {}, "revision": 1}}
   },
   "restorePoint": {
-    "revision": {"revision": 1, "vnfdId": "old", "partial": true},
+    "revision": {"revision": 1, "vnfdId": "old", "partial": true, "doubtful": true},
     "releases": {"db": 7}, "bodies": {"/Secret/n/s": {"data": {}}},
     "seen": ["/Secret/n/s"], "drifted": ["/Secret/n/s"], "notReady": ["/Pod/n/p"],
     "missing": ["/Pod/n/q"], "oneTime": {"batch/Job/n/j": "u"}
@@ -233,6 +234,8 @@ def test_a_record_of_format_3():
     assert (pod.body, pod.file, pod.line, pod.wave) == ({"kind": "Pod"}, "a.yaml", 4, 1)
     assert crds.crds_of == release.release == Ref("helm.sh/v3", "Release", "n", "db")
     assert (list(release.count_paths), release.is_customized) == (["replicas"], True)
+    assert new.passwords == {secret: {"password": "cHc="}}
+    assert point.revision.is_doubtful
     assert release.generated == {secret: ["password"]}
     assert [(key.name, rule["initial"]) for key, rule in new.scaling.items()] == [
         ("a", 1)

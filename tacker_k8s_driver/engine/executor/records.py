@@ -1,6 +1,5 @@
 """Stores and drops the cluster's records of a revision."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from tacker_k8s_driver.engine import revision_records
@@ -67,19 +66,21 @@ def store_pending(
         op.records = replace(op.records, pending=[*op.records.pending, made])
 
 
-def _delete(op: Operation, writer: Writer, secrets: Sequence[KubeObject]) -> None:
-    op.cluster.gather(lambda secret: writer.delete(secret.ref, secret.uid), secrets)
-
-
 def _keep_only(op: Operation, writer: Writer, record: RevisionRecord | None) -> None:
-    """A pending record is marked first, so that a crash leaves one that counts."""
+    """The order is free, as a pending record holds the revision before it too."""
     own = {secret.ref for secret in record.secrets} if record else set()
+
+    def settle(secret: KubeObject) -> None:
+        if secret.ref in own:
+            change = {"uid": secret.uid, "labels": {STATE: APPLIED}}
+            writer.patch(secret.ref, {"metadata": change})
+        else:
+            writer.delete(secret.ref, secret.uid)
+
+    heads = record.secrets[:1] if record and record.is_pending else []
+    outdated = [secret for secret in op.records.secrets if secret.ref not in own]
     try:
-        if record and record.is_pending:
-            head = record.secrets[0]
-            change = {"uid": head.uid, "labels": {STATE: APPLIED}}
-            writer.patch(head.ref, {"metadata": change})
-        _delete(op, writer, [s for s in op.records.secrets if s.ref not in own])
+        op.cluster.gather(settle, [*heads, *outdated])
     except ApiError as error:
         raise _translated(error) from None
     rows = op.inventory.having(Role.REVISION)
@@ -89,7 +90,7 @@ def _keep_only(op: Operation, writer: Writer, record: RevisionRecord | None) -> 
 
 def store(op: Operation, writer: Writer, revision: AppliedRevision) -> None:
     """Make it the only record. One that says just the same is used again."""
-    if revision.is_partial:
+    if not revision.is_what_ran:
         _keep_only(op, writer, None)
         return
     known = filter(None, (*reversed(op.records.pending), op.records.applied))

@@ -243,6 +243,12 @@ class Executor:
         self._pruner.leave_secrets(step.secrets)
 
     @_take.register
+    def _put_back_secrets(self, step: plan.PutBackSecrets) -> None:
+        for live, data in step.secrets:
+            whole = dict.fromkeys(live.data) | data
+            self._writer.patch(live.ref, {"metadata": {"uid": live.uid}, "data": whole})
+
+    @_take.register
     def _leave_shared(self, step: plan.LeaveShared) -> None:
         self._pruner.leave_shared(step.makers)
 
