@@ -16,9 +16,13 @@ from tacker_k8s_driver.rules import revisions
 from tests import objects as o
 from tests.functional import versions
 from tests.functional.lab import assert_says, sql
-from tests.functional.versions import either_source, images
+from tests.functional.versions import images
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
+# Tacker's side of these is the same for a chart.
+either_source = pytest.mark.parametrize(
+    "source", ["files", pytest.param("chart", marks=pytest.mark.slow)]
+)
 
 
 @pytest.mark.core

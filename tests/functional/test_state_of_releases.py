@@ -304,8 +304,14 @@ def begun(request, cluster, running_tacker, tmp_path_factory):
         yield stories
 
 
+def case(release, name):
+    """CI takes a story that both releases have from the older one alone."""
+    is_repeated = release == "0.2.0" and name in OF_0_1_0
+    return pytest.param(release, name, marks=[pytest.mark.slow] * is_repeated)
+
+
 @pytest.mark.parametrize(
-    ("release", "name"), [(r, name) for r in STORIES for name in STORIES[r]]
+    ("release", "name"), [case(r, name) for r in STORIES for name in STORIES[r]]
 )
 def test_it_goes_on_under_the_present_driver(
     begun, release, name, tmp_path, monkeypatch
