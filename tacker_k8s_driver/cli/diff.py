@@ -58,6 +58,7 @@ def consequences(found: Preview) -> list[str]:
         "Would replace": named(Action.REPLACE),
         "Would prune": named(Action.PRUNE),
         "Would keep": [f"{kept.subject} ({kept.reason})" for kept in found.kept],
+        "Would still differ": [f"{r.subject} ({r.reason})" for r in found.remarks],
         "Would run the hooks": list(map(str, dict.fromkeys(found.hooks))),
         "Would restart the Pods": pods,
         "Would settle": [f"{one.subject} ({one.reason})" for one in found.divergences],
@@ -79,6 +80,7 @@ def _print_json(found: Preview, *, is_summary: bool) -> None:
             "hooks": list(map(output.ref_as_json, found.hooks)),
             "kept": [kept.subject for kept in found.kept],
             "divergences": list(map(str, found.divergences)),
+            "remarks": list(map(str, found.remarks)),
             "problems": list(map(output.finding_as_json, found.problems)),
         }
     )

@@ -47,6 +47,8 @@ class Write(PlanStep):
 
 @dataclass(frozen=True)
 class AwaitReady(PlanStep):
+    # With None, all that has been written so far.
+    only: Collection[Key] | None = None
     _CHANGES_CNF = False
 
 

@@ -182,6 +182,8 @@ class _Planner:
         yield from _write(
             wanted, [c for c in changes if c.ref.key not in self._written_early]
         )
+        if revision and revision.hooks_at("post"):
+            yield AwaitReady({desired.ref.key for desired in stage.objects})
         yield from hooks("post")
 
     def writing(self) -> Iterator[PlanStep]:
@@ -194,7 +196,10 @@ class _Planner:
                 yield ReplacePods(wanted.pods_to_replace)
         is_fresh = wanted.policy.is_fresh
         keys = {change.ref.key for change in self._prunes}
-        in_the_way = [c for c in self.change_set.in_the_way() if c.ref.key in keys]
+        keys &= self._found.observed.in_the_way.union(
+            change.ref.key for change in self.change_set.in_the_way()
+        )
+        in_the_way = [change for change in self._prunes if change.ref.key in keys]
         yield from self._prune_early(self._prunes if is_fresh else in_the_way)
         for position, stage in list(enumerate(wanted.stages))[self._start :]:
             yield from self._stage(position, stage)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tacker_k8s_driver.engine import claims, preflight, releases, restarts
+from tacker_k8s_driver.engine import claims, preflight, releases, restarts, still_needed
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.plan import Plan
 from tacker_k8s_driver.engine.planner import make_plan
@@ -16,7 +16,7 @@ from tacker_k8s_driver.model.manifest import resources_defined_in
 from tacker_k8s_driver.model.objects import Crd, KubeObject
 from tacker_k8s_driver.model.problems import raise_if_any
 from tacker_k8s_driver.rules.cache import ObjectCache
-from tacker_k8s_driver.rules.changes import Differ, Observed, Prune
+from tacker_k8s_driver.rules.changes import Change, Differ, Observed, Prune
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import Role
 from tacker_k8s_driver.rules.restarts import Restarts
@@ -41,7 +41,8 @@ class Planning:
     ) -> None:
         self._op, self.wanted, self._waiter = op, wanted, waiter
         self._rendered = list(wanted.stages)
-        self.observed = Observed(dict(live or {}))
+        self._calm: set[Key] = set()
+        self.observed = Observed(dict(live or {}), has_record=bool(op.records.applied))
 
     @property
     def waiter(self) -> ReadinessWaiter:
@@ -95,7 +96,11 @@ class Planning:
             live.update(restarts.read_live(op, unread))
         if wanted.rolls_pods:
             ours = {key: obj for key, obj in live.items() if obj and op.owns(obj)}
-            rule = Restarts(op.owner.id, ours, wanted.policy.has_unfinished_update)
+            self._calm |= restarts.as_admitted(
+                op, stages[start:end], wanted.policy, ours
+            )
+            is_unfinished = wanted.policy.has_unfinished_update
+            rule = Restarts(op.owner.id, ours, is_unfinished, self._calm)
             stages = restarts.with_restarts(stages, rule)
         return claims.with_retention_suspended(
             stages, live, op.inventory.by_key, is_scale=bool(wanted.rescale)
@@ -113,6 +118,16 @@ class Planning:
             ):
                 waiter.prepare(view)
 
+    def _sparing_what_is_needed(self, pruned: Sequence[Change]) -> Wanted:
+        op, wanted, policy = self._op, self.wanted, self.wanted.policy
+        is_update = policy.prune is Prune.DROPPED and not policy.is_fresh
+        if wanted.rescale or not is_update or not any(map(still_needed.may_be, pruned)):
+            return wanted
+        differ = Differ(op.owner, op.inventory.by_key, self.observed, policy)
+        changes = [*map(differ.change, in_use(wanted.stages)), *pruned]
+        spared = {**policy.spared, **still_needed.among(op, changes)}
+        return replace(wanted, policy=replace(policy, spared=spared))
+
     def _plan(self, start: int, end: int) -> Plan:
         """Look at the stages from ``start`` up to ``end``; the later ones are known."""
         op, waiter, observed = self._op, self._waiter, self.observed
@@ -128,6 +143,8 @@ class Planning:
         is_partial = bool(problems_of(stages)) or any(stage.doubts for stage in stages)
         check = Preflight(op, wanted.policy, observed)
         refusals = check.run(steps, pruned, is_partial=is_partial)
+        if not refusals or not waiter:
+            wanted = self.wanted = self._sparing_what_is_needed(pruned)
         if waiter and wanted.present and not refusals:
             # The restore point tells which objects are ready now.
             for change in pruned:

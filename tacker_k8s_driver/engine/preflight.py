@@ -4,13 +4,14 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.engine.update_checks import UpdateChecks, is_worth_repeating
 from tacker_k8s_driver.kube.errors import ApiError, Cause
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.objects import Crd, KubeObject, Pod
+from tacker_k8s_driver.model.objects import Crd, KubeObject, Pod, RunsPods
 from tacker_k8s_driver.model.problems import Problem
-from tacker_k8s_driver.rules import deletion, namespaces
+from tacker_k8s_driver.rules import deletion, namespaces, succession
 from tacker_k8s_driver.rules.changes import (
     Action,
     Change,
@@ -28,16 +29,10 @@ from tacker_k8s_driver.rules.refusals import PendingObjects
 _INVALID = (400, 422)
 
 
-def _is_worth_repeating(error: ApiError) -> bool:
-    return error.transient and Cause.SILENT_WEBHOOK not in error.causes
-
-
 def _is_blocked_by(holders: Sequence[KubeObject], desired: Desired) -> bool:
-    view = desired.manifest.view
-    return deletion.can_be_in_the_way(view) and any(
-        old.ref.key != desired.ref.key and deletion.is_in_the_way(old, view)
-        for old in holders
-    )
+    needed = succession.held_by(desired.manifest.view)
+    others = (old for old in holders if old.ref.key != desired.ref.key)
+    return bool(needed) and any(needed & succession.held_by(old) for old in others)
 
 
 def read_undesired(
@@ -72,6 +67,7 @@ class Preflight:
         self._namespaces_to_make: set[str] = set()
         self._schemas_to_change: set[kinds.GroupKind] = set()
         self._refused: dict[Key, ApiError] = {}
+        self._updates = UpdateChecks(op, self._differ, self._refused)
 
     def run(
         self,
@@ -85,7 +81,7 @@ class Preflight:
         stored = [d for d in desired if d.ref.group_kind not in kinds.UNSTORED]
         self._list_recorded(stored)
         first = [d for d in stored if kinds.is_a(d.ref, kinds.NAMESPACE, kinds.CRD)]
-        _, problems = self._op.attempt(self._examine, first)
+        problems = self._examine_all(first)
         self._note_what_changes(first)
         # What stands in a Namespace that is made anew goes with the old one.
         live = self._observed.live
@@ -94,10 +90,45 @@ class Preflight:
         others = [
             d for d in stored if not kinds.is_a(d.ref, kinds.NAMESPACE, kinds.CRD)
         ]
-        problems += self._op.attempt(self._examine, others)[1]
+        problems += self._examine_all(others)
         if self._refused:
             problems += self._definite_refusals(steps, pruned, is_partial)
         return problems
+
+    def _examine_all(self, desired: Sequence[Desired]) -> list[Problem]:
+        op, live, problems = self._op, self._observed.live, []
+        changed = [
+            one
+            for one in desired
+            if one.previous and not one.is_as_before and one.role is Role.OBJECT
+            if live.get(one.ref.key)
+            and one.ref.group_kind not in self._schemas_to_change
+        ]
+        # A changed object will need both dry runs, so they share a round trip.
+        op.cluster.each(
+            self._updates.create,
+            changed,
+            meanwhile=lambda: problems.extend(op.attempt(self._examine, desired)[1]),
+        )
+        return problems + op.attempt(self._updates.finish, self._updates.begun())[1]
+
+    def _makes_room(
+        self, one: Desired, error: ApiError, pruned: Sequence[Change]
+    ) -> bool:
+        """Note a pruned object of its kind that the server names, or a quota counts."""
+        alike = [
+            change.ref
+            for change in pruned
+            if change.action is Action.PRUNE
+            if change.ref.group_kind == one.ref.group_kind
+        ]
+        if Cause.QUOTA in error.causes:
+            here = (ref for ref in alike if ref.namespace == one.ref.namespace)
+            going = [r for r in here if r.key not in self._observed.in_the_way][:1]
+        else:
+            going = [ref for ref in alike if succession.is_named_in(str(error), ref)]
+        self._observed.in_the_way.update(ref.key for ref in going)
+        return bool(going)
 
     def _definite_refusals(
         self,
@@ -111,7 +142,7 @@ class Preflight:
         written = result.of(Action.CREATE, Action.UPDATE, Action.REPLACE)
         pending = PendingObjects({c.ref.key: numbers[c.ref.key] for c in written})
         outgoing = [c.live for c in result.of(Action.PRUNE, Action.UPDATE) if c.live]
-        holders = list(filter(deletion.can_be_in_the_way, outgoing))
+        holders = [obj for obj in outgoing if not isinstance(obj, RunsPods)]
         frees_quota = self._policy.is_fresh and bool(outgoing)
         is_blocked = self._policy.has_unfinished_update and any(
             deletion.may_block(obj.ref) for obj in outgoing
@@ -122,6 +153,9 @@ class Preflight:
             is_over_quota = Cause.QUOTA in error.causes
             if frees_quota if is_over_quota else _is_blocked_by(holders, one):
                 continue  # what goes or changes first makes room
+            is_new = not (self._observed.live.get(one.ref.key) or error.lacks_right)
+            if is_new and self._makes_room(one, error, pruned):
+                continue
             is_by_admission = (
                 error.status == 403 or Cause.WEBHOOK_OR_POLICY in error.causes
             )
@@ -168,22 +202,26 @@ class Preflight:
         elsewhere = ref.namespace in self._namespaces_to_make
         if may_stand and not elsewhere and ref.key not in self._observed.live:
             self._read(ref)
-        if ref.group_kind in self._schemas_to_change:
-            if ref.key not in self._observed.live:
-                self._read(ref)
+        has_new_schema = ref.group_kind in self._schemas_to_change
+        if has_new_schema and ref.key not in self._observed.live:
+            self._read(ref)
+        if not is_hook and (live := self._observed.live.get(ref.key)):
+            self._updates.learn_of(desired, live)
+        if has_new_schema:
             return  # a dry run would judge it by the old schema
         change = self._differ.change(desired)
         # A hook gets no dry run, as the hooks before it are gone again by now.
         if change.action is Action.CREATE and op.settings.preflight and not is_hook:
             self._try_create(desired, elsewhere=elsewhere)
-            if self._observed.live.get(ref.key):  # its name turned out to be taken
+            if live := self._observed.live.get(ref.key):  # its name is taken after all
+                self._updates.learn_of(desired, live)
                 change = self._differ.change(desired)
         if change.action is Action.UPDATE:
-            self._try_update(change, desired)
+            self._updates.begin(change)
 
     def _dry_run(self, manifest: Manifest) -> ApiError | None:
         try:
-            self._op.cluster.dry_run_create(manifest.body, _is_worth_repeating)
+            self._op.cluster.dry_run_create(manifest.body, is_worth_repeating)
         except ApiError as error:
             return error
         return None
@@ -213,34 +251,6 @@ class Preflight:
             )
             return bool(has_namespace) and not self._op.cluster.get(account)
         return False
-
-    def _try_update(self, change: Change, desired: Desired) -> None:
-        key = change.ref.key
-        try:
-            self._observed.predicted[key] = self._op.cluster.dry_run_patch(
-                change.ref, change.patch, _is_worth_repeating
-            )
-        except ApiError as error:
-            if error.status == 404:
-                self._observed.live[key] = None
-            elif error.lacks_right:
-                self._observed.unasked.add(key)
-                self._refused[key] = error
-            elif error.status == 422 and Cause.WEBHOOK_OR_POLICY not in error.causes:
-                self._tell_invalid_from_immutable(desired, error)
-            else:
-                self._refused[key] = error
-
-    def _tell_invalid_from_immutable(self, desired: Desired, refusal: ApiError) -> None:
-        """An object that is valid as a new one has a change to an immutable field."""
-        key, error = desired.ref.key, self._dry_run(desired.manifest)
-        is_valid = not error or error.status == 409 or Cause.QUOTA in error.causes
-        # A Service's own port or address is in the way of a new one.
-        is_service = kinds.is_a(desired.ref, kinds.SERVICE)
-        if is_valid or (is_service and Cause.IMMUTABLE in refusal.causes):
-            self._observed.immutable[key] = str(refusal)
-        else:
-            self._refused[key] = refusal
 
     def _is_definite(
         self,

@@ -87,6 +87,10 @@ class Cluster:
     def dry_run_patch(self, ref: Ref, changes: Json, retry: ShouldRetry) -> KubeObject:
         return self._requests.patch(ref, changes, dry_run=True, retry=retry)
 
+    def dry_run_apply(self, ref: Ref, retry: ShouldRetry) -> KubeObject:
+        """Return an object with managedFields, even if it is stored with none."""
+        return self._requests.dry_run_apply(ref, retry)
+
     def snapshot(
         self,
         kind: Ref,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tacker_k8s_driver.kube.connection import Connection, ShouldRetry
+from tacker_k8s_driver.kube.connection import USER_AGENT, Connection, ShouldRetry
 from tacker_k8s_driver.kube.discovery import Discovery
 from tacker_k8s_driver.kube.dispatch import Dispatcher
 from tacker_k8s_driver.kube.errors import ApiError
@@ -48,3 +48,10 @@ class Requests:
         path, query = self._discovery.path(ref), _query(dry_run)
         send = self._connection.sender("PATCH", path, query, changes, **merge)
         return view_of(self._connection.call(send, changes | {"kind": ref.kind}, retry))
+
+    def dry_run_apply(self, ref: Ref, retry: ShouldRetry) -> KubeObject:
+        media = {"Content-Type": "application/apply-patch+yaml"}
+        query = {"dryRun": "All", "fieldManager": USER_AGENT}
+        path, nothing = self._discovery.path(ref), ref.as_stub()
+        send = self._connection.sender("PATCH", path, query, nothing, **media)
+        return view_of(self._connection.call(send, nothing, retry))

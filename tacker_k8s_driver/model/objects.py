@@ -164,6 +164,7 @@ class Claim(KubeObject):
     phase = text("status.phase")
     storage_class = text("spec.storageClassName")
     volume_name = text("spec.volumeName")
+    access_modes = texts("spec.accessModes")
 
 
 class StorageClass(KubeObject):

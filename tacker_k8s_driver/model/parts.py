@@ -87,8 +87,15 @@ class _Variable(View):
     value_from = part(View, "valueFrom")
 
 
+class _ContainerPort(View):
+    container_port = number("containerPort")
+    host_port = number("hostPort")
+    protocol = text("protocol")
+
+
 class Container(View):
     image = text("image")
+    ports = parts(_ContainerPort, "ports")
     env = parts(_Variable, "env")
     env_from = parts(View, "envFrom")
 
@@ -97,6 +104,7 @@ class PodSpec(View):
     node_name = text("nodeName")
     restart_policy = text("restartPolicy")
     grace = number("terminationGracePeriodSeconds")
+    has_host_network = flag("hostNetwork")
     priority_class = text("priorityClassName")
     runtime_class = text("runtimeClassName")
     mounts_token = Field("automountServiceAccountToken", lambda v: v is not False)
@@ -126,6 +134,16 @@ class PodSpec(View):
                 if name and not (required_only and source.optional):
                     found.append((_KIND_OF_SOURCE[key], name))
         return list(dict.fromkeys(found))
+
+    @property
+    def host_ports(self) -> list[tuple[str, int]]:
+        """The protocol and number of each port that it takes on its node."""
+        ports = (port for container in self.containers for port in container.ports)
+        return [
+            (port.protocol or "TCP", port.host_port or port.container_port)
+            for port in ports
+            if port.host_port or self.has_host_network
+        ]
 
     @property
     def claim_names(self) -> list[str]:

@@ -14,6 +14,7 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import (
     Claim,
     Controller,
+    Crd,
     KubeObject,
     RunsPods,
     StatefulSet,
@@ -60,6 +61,8 @@ class Preview:
     doubts: list[Problem]
     # What a repair would settle, other than an object's fields.
     divergences: list[Problem]
+    # CRDs that will go on differing from the package's.
+    remarks: Sequence[Problem] = ()
 
 
 def _from_secrets(op: Operation, cnfs: Sequence[Cnf]) -> dict[Key, set[str]]:
@@ -179,4 +182,10 @@ def run(
         list(dict.fromkeys([*update.problems, *planned.problems, *plan.problems])),
         [doubt for stage in planning.wanted.stages for doubt in stage.doubts],
         [Problem(one.reason, subject=str(one.ref)) for one in notes],
+        [
+            op.problem(change, change.reason)
+            for change in plan.change_set.left_as_they_are()
+            if isinstance(change.live, Crd)
+            if all(one.ref != change.ref for one in notes)
+        ],
     )

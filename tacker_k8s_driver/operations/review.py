@@ -15,6 +15,7 @@ from tacker_k8s_driver.engine.wanted import Wanted
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.applied import AppliedRevision
 from tacker_k8s_driver.rules.cache import ObjectCache
+from tacker_k8s_driver.rules.changes import Action
 
 
 def _replaced_claims(
@@ -36,6 +37,13 @@ def _unsettled_releases(op: Operation, plan: Plan) -> Iterator[Divergence]:
         yield Divergence(dropped.record.ref, "it is no part of the present revision")
 
 
+def _outdated_crds(plan: Plan) -> Iterator[Divergence]:
+    for change in plan.change_set.left_as_they_are():
+        is_left = change.action is not Action.UPDATE
+        if is_left and change.fields and kinds.is_a(change.ref, kinds.CRD):
+            yield Divergence(change.ref, change.reason)
+
+
 def divergences(
     op: Operation,
     revision: AppliedRevision,
@@ -48,6 +56,7 @@ def divergences(
         *present.divergences(op, revision),
         *_replaced_claims(revision, wanted, cache),
         *_unsettled_releases(op, plan),
+        *_outdated_crds(plan),
     ]
     if op.records.pending:
         reason = "an update is half done; retry it, or undo it by a repair"

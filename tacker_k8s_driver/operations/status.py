@@ -10,9 +10,9 @@ from tacker_k8s_driver.engine.planning import Planning
 from tacker_k8s_driver.engine.wanted import Wanted
 from tacker_k8s_driver.model.applied import AppliedRevision
 from tacker_k8s_driver.model.keys import Key, Ref
-from tacker_k8s_driver.model.objects import KubeObject
+from tacker_k8s_driver.model.objects import Crd, KubeObject
 from tacker_k8s_driver.operations import review
-from tacker_k8s_driver.rules import ownership, readiness, restarts
+from tacker_k8s_driver.rules import ownership, readiness, restarts, succession
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.changes import Action, Change
 from tacker_k8s_driver.rules.ownership import LABEL, Record, Role
@@ -44,6 +44,12 @@ def _of_absent(record: Record, change: Change | None) -> ObjectStatus:
     return ObjectStatus(record.ref, "missing")
 
 
+def _is_remarked(change: Change) -> bool:
+    """A CRD may differ for good, and what is dropped may stay for a while."""
+    is_spared = change.action is Action.KEEP and succession.can_be_needed(change.ref)
+    return is_spared or bool(change.desired and isinstance(change.live, Crd))
+
+
 def _status(
     op: Operation,
     cache: ObjectCache,
@@ -66,7 +72,10 @@ def _status(
     if not (status := readiness.assess(obj, cache)).ready:
         reason = redactor.clean_message(status.reason())
         return ObjectStatus(record.ref, "not ready", reason, changed)
-    return ObjectStatus(record.ref, "changed" if changed else "ready", "", changed)
+    remark = (
+        redactor.clean_message(change.reason) if change and _is_remarked(change) else ""
+    )
+    return ObjectStatus(record.ref, "changed" if changed else "ready", remark, changed)
 
 
 def run(
@@ -97,6 +106,12 @@ def run(
     for change in plan.change_set.of(Action.CREATE):
         if change.desired and change.desired.role is Role.OBJECT:
             found.setdefault(change.ref.key, ObjectStatus(change.ref, "missing"))
+    for change in changes.values():
+        # A CRD that no instance made has no row.
+        if isinstance(change.live, Crd) and (change.fields or change.reason):
+            state, paths = "changed" if change.fields else "ready", list(change.fields)
+            entry = ObjectStatus(change.ref, state, change.reason, paths)
+            found.setdefault(change.ref.key, entry)
     for one in (
         review.divergences(op, revision, repair, plan, cache) if revision else ()
     ):

@@ -10,15 +10,25 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import (
     Claim,
+    Crd,
     Job,
     KubeObject,
     Pod,
     RunsPods,
 )
 from tacker_k8s_driver.model.problems import Problem
-from tacker_k8s_driver.rules import comparison, deletion, merge, ownership, readiness
-from tacker_k8s_driver.rules.merge import Scope
+from tacker_k8s_driver.rules import (
+    comparison,
+    crds,
+    deletion,
+    merge,
+    ownership,
+    readiness,
+    succession,
+)
+from tacker_k8s_driver.rules.merge import Merge, Scope
 from tacker_k8s_driver.rules.ownership import Owner, Record, Role
+from tacker_k8s_driver.rules.places import DryRuns
 
 GONE = "is gone, or is not this instance's; a repair or a whole heal restores it"
 
@@ -82,6 +92,8 @@ class Handling(Flag):
     AS_USUAL = 0
     # It is made if it is missing, and never changed.
     CREATE_ONLY = auto()
+    # A CRD of a chart's crds/, which loses nothing even if no resource uses it.
+    FORWARD_ONLY = auto()
     # It is replaced, whatever its state.
     RENEW = auto()
     # A Job or a Pod that has done its work, and is not made again if it is missing.
@@ -121,7 +133,8 @@ class Desired:
     @property
     def is_as_before(self) -> bool:
         body = self.manifest.body
-        return bool(self.previous) and all(old == body for old in self.previous)
+        previous = self.previous
+        return bool(previous) and all(comparison.same(old, body) for old in previous)
 
 
 @dataclass
@@ -134,9 +147,17 @@ class Observed:
     immutable: dict[Key, str] = field(default_factory=dict)
     # The account may make no dry run of these, so only what surely differs counts.
     unasked: set[Key] = field(default_factory=set)
+    # Where a patch alone would not end as a fresh install does.
+    dry_runs: dict[Key, DryRuns] = field(default_factory=dict)
+    # By CRD, all its resources, if an update would take something from it.
+    resources: dict[Key, Sequence[KubeObject]] = field(default_factory=dict)
+    # The pruned objects because of which the server refuses another.
+    in_the_way: set[Key] = field(default_factory=set)
+    # The previous manifests are a record of what was sent, and not rendered anew.
+    has_record: bool = False
 
     def forget(self, key: Key) -> None:
-        for known in (self.live, self.predicted, self.immutable):
+        for known in (self.live, self.predicted, self.immutable, self.dry_runs):
             known.pop(key, None)
 
 
@@ -154,6 +175,9 @@ class Change:
     reason: str = ""
     # What the server would make of that patch, if it was asked.
     predicted: KubeObject | None = None
+    dry_runs: DryRuns | None = None
+    # It is somebody else's CRD, which an update moves forward.
+    is_shared: bool = False
 
 
 @dataclass
@@ -177,23 +201,35 @@ class ChangeSet:
             change
             for change in written + [c for c in self.of(Action.UNCHANGED) if c.live]
             if change.desired and change.desired.role is Role.OBJECT
-            if change.ref.group_kind not in kinds.UNSTORED
+            if change.ref.group_kind not in kinds.UNSTORED and not change.is_shared
         ]
 
     def left_as_they_are(self) -> list[Change]:
-        """Return the desired objects that differ, and cannot be changed."""
-        return [c for c in self.of(Action.UNCHANGED) if c.desired and c.reason]
+        """Return the desired objects that will still differ, each with a reason."""
+        left = self.of(Action.UNCHANGED, Action.UPDATE, Action.SHARE)
+        return [change for change in left if change.desired and change.reason]
 
     def in_the_way(self) -> list[Change]:
         """Return the prunes that cannot wait, as they hold what a successor needs."""
-        written = self.of(Action.CREATE, Action.UPDATE, Action.REPLACE)
-        successors = [c.desired.manifest.view for c in written if c.desired]
-        return [
-            change
-            for change in self.of(Action.PRUNE)
-            if change.live
-            and any(deletion.is_in_the_way(change.live, s) for s in successors)
-        ]
+        if not (prunes := self.of(Action.PRUNE)):
+            return []
+        claims = (
+            c.desired.manifest.view if c.desired else c.live for c in self.changes
+        )
+        sharable = {
+            claim.ref.key
+            for claim in claims
+            if isinstance(claim, Claim)
+            if any(mode.endswith("Many") for mode in claim.access_modes)
+        }
+        needed = {
+            held
+            for c in self.of(Action.CREATE, Action.UPDATE, Action.REPLACE)
+            if c.desired and c.desired.role is Role.OBJECT
+            for held in succession.held_by(c.desired.manifest.view, sharable)
+            - succession.held_by(c.live)
+        }
+        return [c for c in prunes if needed & succession.held_by(c.live)]
 
     @property
     def problems(self) -> list[Problem]:
@@ -244,8 +280,10 @@ class Differ:
         if reason := self._why_renewed(desired, live):
             return replace(change, action=Action.REPLACE, reason=reason)
         if not is_ours:
-            return replace(change, action=Action.SHARE)
-        return self._update(change, desired, live)
+            change = replace(change, action=Action.SHARE)
+        if isinstance(live, Crd) and desired.role is not Role.HOOK:
+            return self._crd(change, desired, live)
+        return self._update(change, desired, live) if is_ours else change
 
     def _is_absent_by_design(self, desired: Desired, record: Record | None) -> bool:
         view = desired.manifest.view
@@ -278,24 +316,93 @@ class Differ:
             return "it has failed"
         return "it is to be healed" if Handling.RENEW in desired.handling else ""
 
-    def _update(self, change: Change, desired: Desired, live: KubeObject) -> Change:
-        key, body = desired.ref.key, desired.manifest.body
-        if desired.role is Role.HOOK or Handling.CREATE_ONLY in desired.handling:
+    def _crd(self, change: Change, desired: Desired, live: Crd) -> Change:
+        if self.policy.scope is Scope.NOTHING:
             return change
-        merged = merge.merge(
-            body,
+        others = sorted(ownership.users(live) - {self.owner.id})
+        if others or change.action is Action.SHARE:
+            return self._shared_crd(change, desired, live, others)
+        body = desired.manifest.body
+        resources = self.observed.resources.get(live.ref.key)
+        if Handling.FORWARD_ONLY in desired.handling:
+            is_ahead = crds.lacking(body, live.raw) and not crds.lacking(live.raw, body)
+            if desired.is_as_before or is_ahead:
+                return change
+            resources = None
+        moved = crds.moved_forward(body, live, resources)
+        change = self._update(change, desired.with_body(moved), live)
+        kept = crds.lacking(body, moved)
+        if kept and not change.reason and Handling.CREATE_ONLY not in desired.handling:
+            reason = f"it keeps {crds.named(kept)}, which a stored resource may use"
+            change = replace(change, reason=reason)
+        return change
+
+    def _shared_crd(
+        self, change: Change, desired: Desired, live: Crd, others: Sequence[str]
+    ) -> Change:
+        """Only its versions concern the package; all else is its maker's."""
+        body, policy = desired.manifest.body, self.policy
+        missing, surplus = crds.lacking(live.raw, body), crds.lacking(body, live.raw)
+        if not (missing or surplus or crds.has_other_versions(body, live.raw)):
+            return change
+        may_write = policy.scope is Scope.DRIFT and not policy.is_fresh
+        before = [old.get("spec") for old in desired.previous] or [None]
+        is_asked = (
+            may_write
+            and policy.on_immutable is OnImmutable.REFUSE
+            and Handling.CREATE_ONLY not in desired.handling
+            and any(spec != body.get("spec") for spec in before)
+        )
+        how = (
+            f"lacks {crds.named(missing)}" if missing else "differs from the package's"
+        )
+        is_needed = missing or (is_asked and any(before) and not surplus)
+        if is_needed and may_write and not others:
+            versions = crds.moved_forward(body, live)["spec"].get("versions")
+            predicted = self.observed.predicted.get(live.ref.key)
+            if not (refusal := self.observed.immutable.get(live.ref.key)):
+                return replace(
+                    change,
+                    action=Action.UPDATE,
+                    fields=["spec.versions"],
+                    patch={"spec": {"versions": versions}},
+                    predicted=predicted,
+                    is_shared=True,
+                )
+            how += f", and cannot be changed: {refusal}"
+        elif others:
+            how += f", and VNF instance {others[0]} uses it too"
+        if is_needed and is_asked:
+            way_out = "apply the new CRD with kubectl, once all its users can take it"
+            return replace(change, action=Action.CONFLICT, reason=f"{how}; {way_out}")
+        fields = ["spec.versions"] if missing else []
+        return replace(change, fields=fields, reason=f"it is shared, and {how}")
+
+    def merged(
+        self, desired: Desired, live: KubeObject, dry_runs: DryRuns | None
+    ) -> Merge:
+        return merge.merge(
+            desired.manifest.body,
             live,
             desired.previous,
             self.policy.scope,
             has_unknown_fields=self.policy.has_unfinished_update
             or Handling.HAS_EDITS in desired.handling,
+            dry_runs=dry_runs,
         )
-        fields = merged.fields
-        if predicted := self.observed.predicted.get(key):
+
+    def _update(self, change: Change, desired: Desired, live: KubeObject) -> Change:
+        key, observed = desired.ref.key, self.observed
+        if desired.role is Role.HOOK or Handling.CREATE_ONLY in desired.handling:
+            return change
+        dry_runs = observed.dry_runs.get(key)
+        merged = self.merged(desired, live, dry_runs)
+        fields, predicted = merged.fields, observed.predicted.get(key)
+        if predicted:
             fields = comparison.differing_fields(live.raw, predicted.raw)
-        if not merged.patch or (
-            not fields and (predicted or key in self.observed.unasked)
-        ):
+        elif key in observed.unasked and observed.has_record:
+            fields = [path for path in fields if path not in merged.maybe_admitted]
+        if not merged.patch or (not fields and (predicted or key in observed.unasked)):
             return change
         change = replace(
             change,
@@ -303,6 +410,7 @@ class Differ:
             fields=fields,
             patch=merged.patch,
             predicted=predicted,
+            dry_runs=dry_runs,
         )
         if not (refusal := self.observed.immutable.get(key)):
             if predicted and _restarts_pod(live, fields):

@@ -15,14 +15,9 @@ ABSENT: Any = object()
 _QUANTITY = re.compile(
     r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)([numkKMGTPE]i?)?"
 )
+# The server writes a quantity with no point and no zero in front.
+_RESPELLED = re.compile(r"-?(0|[1-9]\d*)([numkKMGTPE]i?|e-?\d{1,3})?")
 _POWERS = {letter: n for n, letter in enumerate("num kMGTPE", start=-3)} | {"K": 1}
-# What tells the items of a list apart, where that is not their name.
-_ITEM_KEYS = {
-    "volumeMounts": ("mountPath",),
-    "volumeDevices": ("devicePath",),
-    "hostAliases": ("ip",),
-    "ports": ("containerPort", "port"),
-}
 _WRITABLE_METADATA = ("labels", "annotations", "finalizers")
 
 
@@ -52,49 +47,73 @@ def writable(body: Json) -> Json:
     return kept
 
 
-def _identity(list_name: str, item: Any) -> str | None:
-    if not isinstance(item, dict):
-        return str(item)
-    keys = _ITEM_KEYS.get(list_name, ("name",))
-    found = next((str(item[key]) for key in keys if item.get(key)), None)
-    if found and list_name == "ports" and (item.get("protocol") or "TCP") != "TCP":
-        return f"{found}/{item['protocol']}"
-    return found
+def same(one: Any, other: Any) -> bool:
+    """To Python, true equals 1 and false equals 0."""
+    return bool(one == other) and _has_same_booleans(one, other)
 
 
-def by_identity(path: str, items: Any) -> dict[str, Any]:
-    """Key a list's items so that two versions of it can be paired.
+def _has_same_booleans(one: Any, other: Any) -> bool:
+    if isinstance(one, dict):
+        return all(_has_same_booleans(v, other[key]) for key, v in one.items())
+    if isinstance(one, list):
+        return all(map(_has_same_booleans, one, other))
+    return isinstance(one, bool) == isinstance(other, bool)
 
-    Items with no name pair by position, and so do those that share one, as
-    environment variables may.
+
+def may_be_stored_as(written: Any, stored: Any) -> bool:
+    """A server may add defaults, leave out what is empty, and respell a quantity.
+
+    Only a dry run tells whether it does so to this field.
     """
-    keyed: dict[str, Any] = {}
-    seen: Counter[str | None] = Counter()
-    for item in items if isinstance(items, list) else ():
-        name = _identity(path.rpartition(".")[2], item)
-        count = seen[name]
-        seen[name] += 1
-        keyed[str(count) if name is None else f"{name}#{count}" if count else name] = (
-            item
+    if written is None:
+        return True
+    if isinstance(written, dict) and not isinstance(stored, dict):
+        is_absent = stored is ABSENT or stored is None
+        return is_absent and may_be_stored_as(written, {})
+    if stored is ABSENT or stored is None:
+        return written is stored or not written
+    if isinstance(written, dict):
+        return all(
+            may_be_stored_as(value, stored.get(key, ABSENT))
+            for key, value in written.items()
         )
-    return keyed
+    if isinstance(written, list):
+        is_alike = isinstance(stored, list) and len(written) == len(stored)
+        return is_alike and all(map(may_be_stored_as, written, stored))
+    is_respelled = isinstance(stored, str) and bool(_RESPELLED.fullmatch(stored))
+    return same(written, stored) or (is_respelled and amount(written) == amount(stored))
 
 
-def is_merged_by_item(path: str, *versions: Any) -> bool:
-    """A list of plain values, such as a command, means something only as a whole."""
-    items = (item for items in versions if isinstance(items, list) for item in items)
-    return path.endswith(".finalizers") or all(isinstance(i, dict) for i in items)
+def by_label(items: Any) -> dict[str, Any]:
+    """Label a list's items for a reader, by name or else by position.
+
+    Nothing is merged by these labels.
+    """
+    labelled: dict[str, Any] = {}
+    seen: Counter[str] = Counter()
+    for position, item in enumerate(items if isinstance(items, list) else ()):
+        name = str((isinstance(item, dict) and item.get("name")) or position)
+        labelled[f"{name}#{seen[name]}" if seen[name] else name] = item
+        seen[name] += 1
+    return labelled
+
+
+def _are_mappings(*lists: Any) -> bool:
+    return all(
+        isinstance(items, list) and all(isinstance(item, dict) for item in items)
+        for items in lists
+    )
 
 
 def _differing(path: str, old: Any, new: Any) -> Iterator[str]:
-    if old == new:
+    if same(old, new):
         return
     if isinstance(old, dict | None) and isinstance(new, dict | None) and (old or new):
         old, new = old or {}, new or {}
         for key in old | new:
             yield from _differing(f"{path}.{key}", old.get(key), new.get(key))
-    elif type(old) is type(new) is list and is_merged_by_item(path, old, new):
-        before, after = by_identity(path, old), by_identity(path, new)
+    elif _are_mappings(old, new):
+        before, after = by_label(old), by_label(new)
         if list(before) != list(after):
             yield path
         for name in filter(after.__contains__, before):
@@ -112,7 +131,7 @@ def merge_patch(old: Json, new: Json) -> Json:
     """Return the JSON merge patch that turns one into the other."""
     patch: Json = dict.fromkeys(key for key in old if key not in new)
     for key, value in new.items():
-        if key not in old or old[key] != value:
+        if key not in old or not same(old[key], value):
             nested = isinstance(value, dict) and isinstance(old.get(key), dict)
             patch[key] = merge_patch(old[key], value) if nested else value
     return patch

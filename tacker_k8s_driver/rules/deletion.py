@@ -6,14 +6,12 @@ from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import (
     Crd,
-    Ingress,
     Job,
     KubeObject,
     Pod,
     RbacRole,
     RoleBinding,
     RunsPods,
-    Service,
     StatefulSet,
 )
 from tacker_k8s_driver.rules import order, ownership, references
@@ -66,24 +64,6 @@ def is_claim_of(ref: Ref, workloads: Iterable[RunsPods]) -> bool:
         or (isinstance(workload, StatefulSet) and ownership.template_of(ref, workload))
         for workload in workloads
     )
-
-
-def _exclusive(obj: KubeObject) -> set[object]:
-    """Return the ports, addresses and routes that no second object can have."""
-    if isinstance(obj, Service):
-        taken = {*obj.node_ports, obj.cluster_ip}
-        return {("Service", one) for one in taken - {0, "", "None"}}
-    if isinstance(obj, Ingress):
-        return {("Ingress", rule.host) for rule in obj.rules}
-    return set()
-
-
-def can_be_in_the_way(obj: KubeObject) -> bool:
-    return bool(_exclusive(obj))
-
-
-def is_in_the_way(old: KubeObject, successor: KubeObject) -> bool:
-    return bool(_exclusive(old) & _exclusive(successor))
 
 
 def _may_manage(

@@ -1,4 +1,4 @@
-"""Who last set each field of an object, as its managedFields say."""
+"""What managedFields say: who last set each field, and what identifies an item."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from typing import Any, Self
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.model.parts import ManagedFields
+from tacker_k8s_driver.rules.list_keys import ListKey
 
 # This driver, and helm, whose objects it takes over.
 _OURS = ("tacker-k8s-driver", "helm")
@@ -22,6 +23,16 @@ _ROLLOUT = "kubectl-rollout"
 _UNNAMED = re.compile(
     r"(?i:python.*|curl|mozilla|node-fetch|unknown|before-first-apply)"
 )
+# Its tree tells the keys of an object's lists, and nothing of who wrote them.
+_NOBODY = ""
+
+
+def with_list_keys(obj: KubeObject, tracked: KubeObject) -> KubeObject:
+    """Give an object that names no managers the keys that another version shows."""
+    trees = [{"manager": _NOBODY, "fieldsV1": e.fields} for e in tracked.managed_fields]
+    if FieldManagers.of(obj).is_tracked or not trees:
+        return obj
+    return obj.with_metadata(managedFields=trees)
 
 
 @dataclass(frozen=True)
@@ -42,7 +53,7 @@ class FieldManagers:
             return _OURS[0] if is_built_in else entry.manager
 
         trees = tuple((name(e), e.fields) for e in obj.managed_fields if e.fields)
-        return cls(trees, is_tracked=bool(trees))
+        return cls(trees, is_tracked=any(name != _NOBODY for name, _ in trees))
 
     def _below(self, find: Callable[[Json], Json | None], *, atomic: bool) -> Self:
         found = []
@@ -54,8 +65,7 @@ class FieldManagers:
     def field(self, key: str) -> Self:
         # A manager with no entry below a field has all of it, or only made it
         # empty. Entries from another manager tell the two apart.
-        atomic = not any(tree for _, tree in self.trees)
-        return self._below(lambda tree: tree.get(f"f:{key}"), atomic=atomic)
+        return self._below(lambda tree: tree.get(f"f:{key}"), atomic=self.is_atomic)
 
     def item(self, value: Any) -> Self:
         def find(tree: Json) -> Json | None:
@@ -68,15 +78,28 @@ class FieldManagers:
                     return dict(subtree)
             return None
 
-        return self._below(find, atomic=not any(tree for _, tree in self.trees))
+        return self._below(find, atomic=self.is_atomic)
+
+    @property
+    def is_atomic(self) -> bool:
+        """Say whether the server takes the field as one value."""
+        return bool(self.trees) and not any(tree for _, tree in self.trees)
+
+    @property
+    def list_key(self) -> ListKey | None:
+        """None for a list that is one value, or of which nothing is known."""
+        entries = [name for _, tree in self.trees for name in tree]
+        if keyed := [json.loads(e[2:]) for e in entries if e.startswith("k:")]:
+            return ListKey(sorted({field for key in keyed for field in key}))
+        return ListKey() if any(e.startswith("v:") for e in entries) else None
 
     @property
     def names(self) -> set[str]:
-        return {manager for manager, _ in self.trees}
+        return {manager for manager, _ in self.trees} - {_NOBODY}
 
     @property
     def only_us(self) -> bool:
-        return bool(self.trees) and all(name in _OURS for name in self.names)
+        return bool(self.names) and all(name in _OURS for name in self.names)
 
     @property
     def may_be_tackers(self) -> bool:
@@ -92,8 +115,10 @@ class FieldManagers:
         return any(_UNNAMED.fullmatch(name) for name in self.names)
 
     @property
-    def has_controller(self) -> bool:
-        named = self.names - {*_OURS, _PYTHON_CLIENT}
-        return _ROLLOUT in named or not all(
-            _PEOPLE.fullmatch(name) or _UNNAMED.fullmatch(name) for name in named
-        )
+    def controllers(self) -> set[str]:
+        return {
+            name
+            for name in self.names - {*_OURS, _PYTHON_CLIENT}
+            if name == _ROLLOUT
+            or not (_PEOPLE.fullmatch(name) or _UNNAMED.fullmatch(name))
+        }

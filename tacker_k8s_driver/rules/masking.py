@@ -24,12 +24,6 @@ def as_shown(body: Json) -> Json:
     return written | named | {"metadata": {k: v for k, v in own.items() if v}}
 
 
-def _keyed(path: str, items: Any) -> Json:
-    if comparison.is_merged_by_item(path, items):
-        return comparison.by_identity(path, items)
-    return {str(position): item for position, item in enumerate(items)}
-
-
 @dataclass(frozen=True)
 class _Masker:
     confidential: Collection[str]
@@ -50,7 +44,7 @@ class _Masker:
                 for key, v in value.items()
             }
         if isinstance(value, list):
-            own, others = _keyed(path, value), _keyed(path, other)
+            own, others = map(comparison.by_label, (value, other))
             return [
                 self.masked(f"{path}[{key}]", v, others.get(key, ABSENT), side, hide)
                 for key, v in own.items()

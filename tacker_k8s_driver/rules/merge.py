@@ -3,32 +3,33 @@
 Three things decide each field: the manifest, the manifests applied before it, and
 who last set the field. The server's defaults count as set by whoever created the
 object, so removing one is harmless: the server gives it again.
+
+Nothing here knows a schema. Whatever may differ goes into the patch, and a dry run
+tells whether it does.
 """
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
 from tacker_k8s_driver.model.fields import Json
-from tacker_k8s_driver.model.objects import KubeObject
+from tacker_k8s_driver.model.objects import Claim, KubeObject
 from tacker_k8s_driver.rules import comparison, ownership
-from tacker_k8s_driver.rules.comparison import ABSENT
+from tacker_k8s_driver.rules.comparison import ABSENT, may_be_stored_as, same
 from tacker_k8s_driver.rules.managers import FieldManagers
+from tacker_k8s_driver.rules.places import DryRuns, Place, is_empty
 
 _REPLICAS = ".spec.replicas"
 _CLAIM_SIZE = ".spec.resources.requests.storage"
-_HOLD_QUANTITIES = re.compile(
-    r"\.(limits|requests|hard|capacity|overhead|sizeLimit|\w*Value)\b"
-)
 _DATA = (".data.", ".binaryData.")
-# Each key of these stands alone, and an empty value is a value.
-_STRING_MAP = re.compile(r"^\.(data|binaryData)|\.(labels|annotations|nodeSelector)")
+# Everybody writes into these, each key for itself.
+_SHARED_MAPS = (".labels", ".annotations", ".data", ".binaryData")
 # Admission and controllers add to these lists without always signing it.
 _OPEN_LISTS = re.compile(
-    r"^\.(secrets|imagePullSecrets|metadata\.finalizers|spec\.finalizers"
-    r"|spec\.(volumes|tolerations|imagePullSecrets|\w*[cC]ontainers\[.*\]\.volumeMounts))$"
+    r"^\.(secrets|imagePullSecrets|metadata\.finalizers"
+    r"|spec\.(volumes|imagePullSecrets|\w*[cC]ontainers\[.*\]\.volumeMounts))$"
 )
 _RESOURCE_POLICY = f".metadata.annotations.{ownership.RESOURCE_POLICY}"
 _SHARING_MARK = f".metadata.labels.{ownership.USER_LABEL}"
@@ -46,69 +47,18 @@ class Scope(Enum):
     DRIFT = auto()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Merge:
-    patch: Json
-    # The paths that surely differ. The rest of the patch may undo no more than
-    # defaults, which only a dry run can tell.
-    fields: list[str]
+    patch: Json = field(default_factory=dict)
+    # The paths that surely differ. Of the rest of the patch only a dry run can tell.
+    fields: list[str] = field(default_factory=list)
+    # Those among them that nobody else has written, so that admission may have.
+    maybe_admitted: list[str] = field(default_factory=list)
+    # The paths whose change the server takes and ignores, by the dry runs.
+    ignored: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Place:
-    """One field, in the manifest, the live object and the earlier manifests."""
-
-    path: str
-    desired: Any
-    live: Any
-    previous: list[Any]
-    managers: FieldManagers
-
-    def field(self, key: str) -> "_Place":
-        def below(value: Any) -> Any:
-            return value.get(key, ABSENT) if isinstance(value, dict) else ABSENT
-
-        return _Place(
-            f"{self.path}.{key}",
-            below(self.desired),
-            below(self.live),
-            [below(value) for value in self.previous],
-            self.managers.field(key),
-        )
-
-    def items(self) -> dict[str, "_Place"]:
-        """Return the manifest's items in its order, and then the others."""
-        desired, live, *previous = (
-            comparison.by_identity(self.path, items)
-            for items in (self.desired, self.live, *self.previous)
-        )
-        return {
-            name: _Place(
-                f"{self.path}[{name}]",
-                desired.get(name, ABSENT),
-                live.get(name, ABSENT),
-                [items.get(name, ABSENT) for items in previous],
-                self.managers.item(live.get(name)),
-            )
-            for name in desired | live
-        }
-
-    @property
-    def is_changed(self) -> bool:
-        return any(value != self.desired for value in self.previous)
-
-    @property
-    def was_written(self) -> bool:
-        return any(not self.is_blank(v) or v == self.live for v in self.previous)
-
-    def is_blank(self, value: Any) -> bool:
-        """The server takes these as not given, and may fill them in."""
-        if value == "":
-            return not _STRING_MAP.search(self.path)
-        return value is ABSENT or value is None or value == []
-
-
-def _is_kept_by_somebody(place: _Place) -> bool:
+def _is_kept_by_somebody(place: Place) -> bool:
     """To ask that an object never be deleted is no drift."""
     if place.path != _RESOURCE_POLICY or str(place.live).strip().lower() != "keep":
         return False
@@ -116,127 +66,181 @@ def _is_kept_by_somebody(place: _Place) -> bool:
     return not was_ours
 
 
-class _Merger:
-    def __init__(self, scope: Scope, *, may_have_dropped: bool) -> None:
-        self._scope, self._may_have_dropped = scope, may_have_dropped
-        self.fields: list[str] = []
+def _has_grown(size: Place) -> bool:
+    """A size that the package itself takes back is for the server to refuse."""
+    wanted, present, *before = map(
+        comparison.amount, (size.desired, size.live, *size.previous)
+    )
+    is_larger = wanted is not None and present is not None and present > wanted
+    return is_larger and present not in before
 
-    def _differs(self, place: _Place, value: Any) -> Any:
-        self.fields.append(place.path[1:])
+
+def _has_neighbour(dropped: Place) -> bool:
+    """Say whether a controller has fields of its own in a mapping that is dropped.
+
+    One that also holds the package's fields has copied it, and its defaults with it.
+    """
+    copiers = {n for leaf in dropped.given_leaves() for n in leaf.managers.controllers}
+    return bool(dropped.managers.controllers - copiers)
+
+
+def _or_absent(value: Any) -> Any:
+    return ABSENT if value is None else value
+
+
+@dataclass
+class _Merger:
+    scope: Scope
+    is_claim: bool
+    # The live object may hold fields of a manifest that is not among the previous.
+    has_unknown_fields: bool
+    has_new_manifest: bool
+    was_refused: bool
+    result: Merge = field(default_factory=Merge)
+
+    def _is_as_we_left_it(self, place: Place) -> bool:
+        is_known = not (place.is_changed or self.has_unknown_fields)
+        return is_known and place.managers.only_us
+
+    def _note(self, place: Place) -> None:
+        self.result.fields.append(place.path[1:])
+        if self._is_as_we_left_it(place):
+            self.result.maybe_admitted.append(place.path[1:])
+
+    def _as_created(self, place: Place, value: Any) -> Any:
+        """Return what to send for the field to end as in a new object."""
+        if not place.dry_runs:
+            return value
+        created, patched = map(_or_absent, place.dry_runs)
+        if same(created, patched) and not self.was_refused:
+            return value
+        managers, live = place.managers, _or_absent(place.live)
+        by_hand = managers.has_person or managers.has_unnamed
+        if place.is_changed or by_hand or not place.previous:
+            if same(patched, live) and not self.was_refused:
+                self.result.ignored.append(place.path[1:])
+        elif managers.only_us and not may_be_stored_as(value, created):
+            return place.live  # admission may give each new object another value
+        return created
+
+    def _written(self, place: Place, value: Any) -> Any:
+        value = self._as_created(place, value)
+        is_edited = place.managers.has_person and not same(value, place.live)
+        if is_edited or not may_be_stored_as(value, place.live):
+            self._note(place)
         return value
 
-    def value(self, place: _Place) -> Any:
+    def value(self, place: Place) -> Any:
         """Return what the field is to hold."""
         desired, live = place.desired, place.live
-        if desired == live or (self._scope is Scope.CHANGES and not place.is_changed):
+        if self.scope is Scope.CHANGES and not place.is_changed:
             return live
-        if _is_kept_by_somebody(place):
+        if same(desired, live) or _is_kept_by_somebody(place):
             return live
-        if place.is_blank(desired):
-            left = self._unwanted(place)
-            # In a custom resource an empty value is not the same as none.
-            is_emptied = left is ABSENT and live is not ABSENT and desired in ("", [])
-            return desired if is_emptied else left
+        if is_empty(desired):
+            return self._emptied(place)
         if isinstance(desired, dict) and isinstance(live, dict):
+            is_replaced = place.managers.is_atomic and place.is_changed
+            if not is_replaced:
+                return self._mapping(place)
+        elif isinstance(desired, dict) and desired and live is ABSENT:
             return self._mapping(place)
-        if isinstance(desired, dict) and live is ABSENT:
-            return self._mapping(place)
-        by_item = comparison.is_merged_by_item(place.path, desired, live)
-        if isinstance(desired, list) and isinstance(live, list) and by_item:
+        elif isinstance(desired, list) and place.list_key:
             return self._list(place)
-        if live is ABSENT and desired in (0, False):
-            return desired  # the server leaves most of these out
-        return live if self._stays(place) else self._differs(place, desired)
+        return live if self._stays(place) else self._written(place, desired)
 
-    def _mapping(self, place: _Place) -> Json:
+    def _mapping(self, place: Place) -> Json:
         keys = (
             k for v in (place.live, place.desired) if isinstance(v, dict) for k in v
         )
         merged = ((key, self.value(place.field(key))) for key in dict.fromkeys(keys))
         return {key: value for key, value in merged if value is not ABSENT}
 
-    def _list(self, place: _Place) -> list[Any]:
-        merged = {}
-        for name, item in place.items().items():
-            if item.desired is ABSENT:
-                value = ABSENT if self._item_goes(place, item) else item.live
-            elif item.live is ABSENT:
-                passed_over = self._scope is Scope.CHANGES and not item.is_changed
-                value = ABSENT if passed_over else item.desired
-            else:
-                value = self.value(item)
-            if value is not ABSENT:
-                merged[name] = value
-        live = comparison.by_identity(place.path, place.live)
-        wanted = comparison.by_identity(place.path, place.desired)
-        in_order = [n for n in live if n in wanted] == [
-            n for n in merged if n in wanted
-        ]
-        # Somebody's item keeps its place among ours, where it can.
-        names = [n for n in live if n in merged] if in_order else list(merged)
-        items = [merged[name] for name in names]
-        return items if names == list(live) else self._differs(place, items)
+    def _item(self, items: Place, item: Place) -> Any:
+        if item.desired is ABSENT:
+            goes = self._item_goes(items, item)
+            return self._as_created(item, ABSENT) if goes else item.live
+        if item.live is not ABSENT:
+            return self.value(item)
+        passed_over = self.scope is Scope.CHANGES and not item.is_changed
+        return ABSENT if passed_over else self._as_created(item, item.desired)
 
-    def _stays(self, place: _Place) -> bool:
+    def _list(self, place: Place) -> list[Any]:
+        items = place.items()
+        values = ((key, self._item(place, item)) for key, item in items.items())
+        merged = {key: value for key, value in values if value is not ABSENT}
+        live = list(place.identified(place.live))
+        ours = [key for key in merged if items[key].desired is not ABSENT]
+        order = [key for key in live if key in merged]
+        if [key for key in order if key in ours] != ours:
+            # What somebody has put before all of the package's items stays there.
+            first = next((n for n, key in enumerate(order) if key in ours), 0)
+            order = list(dict.fromkeys([*order[:first], *merged]))
+        if order != live:
+            self._note(place)
+        return [merged[key] for key in order]
+
+    def _stays(self, place: Place) -> bool:
         """Say whether a value other than the manifest's is to be left."""
-        path, managers = place.path, place.managers
-        if _HOLD_QUANTITIES.search(path):
-            wanted, present = map(comparison.amount, (place.desired, place.live))
-            if wanted is not None and present is not None:
-                has_grown = path == _CLAIM_SIZE and present > wanted
-                if wanted == present or has_grown:
-                    return True
-        if self._scope is Scope.CHANGES:
+        managers = place.managers
+        if self.is_claim and place.path == _CLAIM_SIZE and _has_grown(place):
+            return True
+        if self.scope is Scope.CHANGES:
             return False
-        if managers.has_controller:
-            return path == _REPLICAS or not place.is_changed
-        by_hand = managers.has_person or managers.has_unnamed
-        return by_hand and self._scope is Scope.OUR_FIELDS and not place.is_changed
+        if managers.controllers:
+            return place.path == _REPLICAS or not place.is_changed
+        if place.is_changed:
+            return False
+        if managers.has_person or managers.has_unnamed:
+            return self.scope is Scope.OUR_FIELDS
+        # It saves a dry run: whoever writes to such a list becomes its manager.
+        is_ours = not self.has_unknown_fields and isinstance(place.live, list)
+        return is_ours and may_be_stored_as(place.desired, place.live)
 
-    def _is_drift(self, place: _Place, *, unsigned_too: bool) -> bool:
+    def _is_drift(self, place: Place, *, unsigned_too: bool) -> bool:
         managers = place.managers
         unsigned = managers.has_unnamed or not managers.is_tracked
         by_hand = managers.has_person or (unsigned_too and unsigned)
-        return by_hand and self._scope is Scope.DRIFT
+        return by_hand and self.scope is Scope.DRIFT
 
-    def _may_be_dropped(self, place: _Place) -> bool:
-        return self._may_have_dropped and place.managers.only_us
+    def _may_be_dropped(self, place: Place) -> bool:
+        is_doubtful = self.has_new_manifest or self.has_unknown_fields
+        is_whole = self.scope is not Scope.CHANGES
+        return is_doubtful and is_whole and place.managers.only_us
 
-    def _item_goes(self, items: _Place, item: _Place) -> bool:
-        if item.was_written:
+    def _item_goes(self, items: Place, item: Place) -> bool:
+        if item.was_given:
             return True
-        if item.managers.has_controller:
+        if item.managers.controllers:
             return False
         if _OPEN_LISTS.match(items.path):
             return self._is_drift(item, unsigned_too=False)
         return self._is_drift(item, unsigned_too=True) or self._may_be_dropped(item)
 
-    def _unwanted(self, place: _Place) -> Any:
-        """Decide on a field that the manifest does not give."""
-        live, managers = place.live, place.managers
+    def _emptied(self, place: Place) -> Any:
+        """Decide on a field that the manifest does not give, or gives as empty."""
+        live, managers, empty = place.live, place.managers, _or_absent(place.desired)
         if live is ABSENT or live is None:
-            return live
+            value = self._as_created(place, empty)
+            return live if value is ABSENT else value
         if place.path == _REPLICAS or place.path.startswith(_SHARING_MARK):
             return live
-        if (
-            live
-            and isinstance(live, list)
-            and comparison.is_merged_by_item(place.path, live)
-        ):
-            return self._list(place) or ABSENT
-        is_one_thing = place.was_written and not managers.has_controller
-        if (
-            isinstance(live, dict)
-            and live
-            and (_STRING_MAP.search(place.path) or not is_one_thing)
-        ):
-            return self._mapping(place) or ABSENT
-        if managers.has_controller:
+        if live and place.list_key:
+            return self._list(place) or empty
+        if live and isinstance(live, dict) and self._goes_key_by_key(place):
+            return self._mapping(place) or empty
+        if not place.was_given and managers.controllers:
             return live
-        is_data = place.path.startswith(_DATA)
-        if place.was_written or self._is_drift(place, unsigned_too=is_data):
-            return self._differs(place, ABSENT)
-        return ABSENT if self._may_be_dropped(place) else live
+        is_edited = place.path.startswith(_DATA) or (
+            empty is not ABSENT and managers.has_unnamed
+        )
+        if place.was_given or self._is_drift(place, unsigned_too=is_edited):
+            return self._written(place, empty)
+        return self._as_created(place, empty) if self._may_be_dropped(place) else live
+
+    def _goes_key_by_key(self, place: Place) -> bool:
+        is_shared = place.path.endswith(_SHARED_MAPS)
+        return is_shared or not place.was_given or _has_neighbour(place)
 
 
 def merge(
@@ -246,21 +250,26 @@ def merge(
     scope: Scope,
     *,
     has_unknown_fields: bool = False,
+    dry_runs: DryRuns | None = None,
 ) -> Merge:
     """``previous`` has the manifests that may have been applied, if they are known."""
+    if scope is Scope.NOTHING:
+        return Merge()
     present = comparison.writable(live.raw)
-    whole = _Place(
+    whole = Place(
         "",
         comparison.writable(desired),
         present,
         [comparison.writable(manifest) for manifest in previous],
         FieldManagers.of(live),
+        dry_runs,
     )
-    if scope is Scope.NOTHING:
-        return Merge({}, [])
-    may_have_dropped = scope is not Scope.CHANGES and (
-        whole.is_changed or has_unknown_fields or not previous
+    merger = _Merger(
+        scope,
+        is_claim=isinstance(live, Claim),
+        has_unknown_fields=has_unknown_fields or not previous,
+        has_new_manifest=whole.is_changed,
+        was_refused=bool(dry_runs and dry_runs.patched is ABSENT),
     )
-    merger = _Merger(scope, may_have_dropped=may_have_dropped)
-    merged = merger.value(whole)
-    return Merge(comparison.merge_patch(present, merged), merger.fields)
+    patch = comparison.merge_patch(present, merger.value(whole))
+    return replace(merger.result, patch=patch)

@@ -8,7 +8,7 @@ again, and the Pods that still run the old version are left alone.
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tacker_k8s_driver.model import kinds
@@ -76,9 +76,13 @@ def _with_note(desired: Desired, key: str, now: str | None, new: str | None) -> 
     )
 
 
-def _has_other_data(body: Json, desired: Desired, live: KubeObject) -> bool:
-    drift = merge.merge(body, live, desired.previous, Scope.DRIFT)
-    return any(path.startswith(_DATA) for path in drift.fields)
+def is_data(path: str) -> bool:
+    return path.startswith(_DATA)
+
+
+def has_other_data(body: Json, desired: Desired, live: KubeObject) -> bool:
+    patch = merge.merge(body, live, desired.previous, Scope.DRIFT).patch
+    return any(patch.get(key, {}) != {} for key in _DATA)
 
 
 def _changes_unseen(
@@ -89,24 +93,13 @@ def _changes_unseen(
     if isinstance(desired.manifest, WithClusterValues):
         # The previous manifests were made with today's values, and may never have run.
         known = filter(None, (body, *desired.previous))
-        return all(_has_other_data(one, desired, live) for one in known)
+        return all(has_other_data(one, desired, live) for one in known)
     is_left_by_update = (
         has_unfinished_update and FieldManagers.of(live).field("data").only_us
     )
     if not desired.is_as_before or is_left_by_update:
         return False
-    return _has_other_data(body, desired, live)
-
-
-def _with_repair_mark(
-    desired: Desired, live: KubeObject | None, *, has_unfinished_update: bool
-) -> Desired:
-    if not live:
-        return desired
-    now = new = live.annotations.get(REPAIRED)
-    if _changes_unseen(desired, live, has_unfinished_update=has_unfinished_update):
-        new = live.resource_version
-    return _with_note(desired, REPAIRED, now, new)
+    return has_other_data(body, desired, live)
 
 
 @dataclass(frozen=True)
@@ -116,18 +109,22 @@ class Restarts:
     salt: str
     live: Live
     has_unfinished_update: bool
+    # The ConfigMaps and Secrets that differ only by what admission has rewritten.
+    admitted: Collection[Key] = ()
+
+    def _with_repair_mark(self, desired: Desired) -> Desired:
+        key = desired.ref.key
+        if not (is_configuration(desired.ref) and (live := self.live.get(key))):
+            return desired
+        now = new = live.annotations.get(REPAIRED)
+        if key not in self.admitted and _changes_unseen(
+            desired, live, has_unfinished_update=self.has_unfinished_update
+        ):
+            new = live.resource_version
+        return _with_note(desired, REPAIRED, now, new)
 
     def applied_to(self, objects: Sequence[Desired]) -> list[Desired]:
-        marked = [
-            _with_repair_mark(
-                d,
-                self.live.get(d.ref.key),
-                has_unfinished_update=self.has_unfinished_update,
-            )
-            if is_configuration(d.ref)
-            else d
-            for d in objects
-        ]
+        marked = list(map(self._with_repair_mark, objects))
         configurations = {
             d.ref.key: d
             for d in marked

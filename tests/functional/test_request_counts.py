@@ -70,7 +70,7 @@ def test_an_update_and_a_repair_list_each_kind_and_read_no_object(lab):
     update, _ = requests_of(proxy, lambda: cnf.update(vnfdId=newer))
     # The new record is created and then marked as applied, and the old one deleted.
     of_records = {"POST": 1, "PATCH": 1 + 1, "DELETE": 1}
-    assert update == following | {"watch": 4, "dry run": 1} | of_records
+    assert update == following | {"watch": 4, "dry run": 2} | of_records
 
     repair, _ = requests_of(proxy, cnf.update)
     # With nothing to wait for, it may end before its watches have begun.

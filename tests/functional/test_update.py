@@ -222,7 +222,7 @@ def test_a_chart_runs_its_hooks_and_keeps_its_history(lab):
         cnf.update().completes()
         cnf.update(revision=1).completes()
         assert "was restored" in with_image("missing").fails_for_good()
-    assert ran == events + events
+    assert ran == events + [event for event in events if event != "post-upgrade"]
     assert charts.history(lab) == ["superseded"] * 3 + ["failed", "deployed"]
     assert json.loads(charts.helm(lab, "get", "values", "a", "-ojson")) is None
     assert images(lab.pods("a")) == [o.IMAGE]

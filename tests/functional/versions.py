@@ -3,7 +3,7 @@
 import pytest
 
 from tests.functional import charts
-from tests.functional.lab import RECORD
+from tests.functional.lab import RECORD, uids
 
 either_source = pytest.mark.parametrize("source", ["files", "chart"])
 
@@ -53,3 +53,20 @@ def writes(proxy):
         if "sh.helm.release" not in write and RECORD not in write
         if write != "POST secrets"
     ]
+
+
+def assert_calm(cnf, terminal):
+    """``status`` and ``diff`` find nothing, and a repair changes nothing."""
+
+    def marks():
+        lasting = [*cnf.lab.all("ConfigMap"), *cnf.lab.all("Secret"), *cnf.stored()]
+        return uids([*cnf.lab.pods(), *cnf.lab.all("Job", "batch/v1")]), [
+            metadata.get("generation") or metadata["resourceVersion"]
+            for metadata in (obj["metadata"] for obj in filter(None, lasting))
+        ]
+
+    terminal("status", cnf.id).ok()
+    terminal("diff", cnf.id).ok()
+    before = marks()
+    cnf.update().completes()
+    assert marks() == before

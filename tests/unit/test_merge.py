@@ -1,10 +1,14 @@
 """Which fields of a live object are written, and which are left to others."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from tacker_k8s_driver.rules.comparison import patched
+from tacker_k8s_driver.model.fields import dig
+from tacker_k8s_driver.rules.comparison import patched, same
+from tacker_k8s_driver.rules.list_keys import ListKey
 from tacker_k8s_driver.rules.merge import Scope, merge
-from tacker_k8s_driver.rules.renderings import with_difference, with_generated_values
+from tacker_k8s_driver.rules.renderings import with_difference
 from tests import objects as o
 from tests.unit.live import US, live
 
@@ -21,13 +25,13 @@ def limits(**values):
         (
             o.deployment("a"),
             o.deployment("a", "new"),
-            ["spec.template.spec.containers[main].image"],
+            ["spec.template.spec.containers"],
         ),
         (limits(cpu=0.5, memory="1024Mi"), limits(cpu="500m", memory="1Gi"), []),
         (
             limits(cpu=1),
             limits(cpu="100m"),
-            ["spec.containers[main].resources.limits.cpu"],
+            ["spec.containers"],
         ),
         (
             o.pod("a", hostNetwork=False, volumes=[]),
@@ -124,11 +128,36 @@ CASES = {
         {"a": 1},
         {"a": 1, "replicas": 3},
     ),
-    "a grown claim stays": (
-        {"resources": {"requests": {"storage": "1Gi"}}},
-        {PERSON: {"resources": {"requests": {"storage": "2Gi"}}}},
-        {"resources": {"requests": {"storage": "1Gi"}}},
-        {"resources": {"requests": {"storage": "2Gi"}}},
+    "empty values are added": (
+        {"a": 1},
+        {US: {"a": 1}},
+        {"a": 1, "b": "", "c": [], "d": {}, "e": 0},
+        {"a": 1, "b": "", "c": [], "d": {}, "e": 0},
+    ),
+    "an empty value leaves room for a controller": (
+        {"a": 1, "b": ""},
+        {US: {"a": 1}, CONTROLLER: {"b": "x"}},
+        {"a": 2, "b": ""},
+        {"a": 2, "b": "x"},
+    ),
+    "what looks like a quantity is text": (
+        {"limits": {"a": "1000m"}},
+        {US: {"limits": {"a": "1000m"}}},
+        {"limits": {"a": "1"}},
+        {"limits": {"a": "1"}},
+    ),
+    "true is not 1": ({"a": [1]}, {US: {"a": [1]}}, {"a": [True]}, {"a": [True]}),
+    "a list with no key is one value": (
+        {"terms": [{"key": "a"}]},
+        {CONTROLLER: {"terms": [{"key": "a"}, {"key": "z", "values": ["x"]}]}},
+        {"terms": [{"key": "a"}, {"key": "b"}]},
+        {"terms": [{"key": "a"}, {"key": "b"}]},
+    ),
+    "a dropped mapping goes from a copy, with its defaults": (
+        {"a": 1, "probe": {"port": 1}},
+        {CONTROLLER: {"a": 1, "probe": {"port": 1, "period": 10}}},
+        {"a": 1},
+        {"a": 1},
     ),
     "a repeated name is kept": (
         {"env": env("a1", "a2")},
@@ -156,8 +185,33 @@ def merged(before, owned, now, scope=Scope.DRIFT):
 
 @pytest.mark.parametrize("name", CASES)
 def test_who_keeps_a_field(name):
-    *given, expected = CASES[name]
-    assert merged(*given) == expected
+    *inputs, expected = CASES[name]
+    assert same(merged(*inputs), expected)
+
+
+@pytest.mark.parametrize(("before", "expected"), [("1Gi", {}), ("2048Mi", "1Gi")])
+def test_a_claim_keeps_a_size_that_the_package_did_not_give(before, expected):
+    def sized(size):
+        return o.claim("a", resources={"requests": {"storage": size}})
+
+    present = live(sized("2Gi"), {PERSON: sized("2Gi")})
+    patch = merge(sized("1Gi"), present, [sized(before)], Scope.DRIFT).patch
+    assert (dig(patch, "spec", "resources", "requests", "storage") or {}) == expected
+
+
+PORTS = st.lists(
+    st.tuples(st.sampled_from([53, 80]), st.sampled_from([None, "TCP", "UDP"])),
+    unique_by=lambda port: (port[0], port[1] or "TCP"),
+).map(lambda ports: [{"port": n} | ({"protocol": p} if p else {}) for n, p in ports])
+
+
+@given(PORTS, st.randoms())
+def test_an_item_is_paired_with_the_one_that_has_its_defaults(written, random):
+    key = ListKey(["port", "protocol"])
+    stored = [{"protocol": "TCP"} | port for port in written]
+    shuffled = random.sample(stored, len(stored))
+    identified = key.identify(shuffled, shuffled)
+    assert [identified[one] for one in key.identify(written, shuffled)] == stored
 
 
 def test_an_injected_item_keeps_its_place():
@@ -183,15 +237,6 @@ def test_what_each_scope_writes(scope, expected):
     before = {"edited": 1, "changed": 1, "ours": 1}
     owned = {PERSON: {"edited": 9}, US: {"changed": 1, "ours": 9}}
     assert merged(before, owned, before | {"changed": 2}, scope) == expected
-
-
-def test_a_value_that_differs_between_two_renderings_stays_as_deployed():
-    rendered, again = ({"image": "new", "env": env(f"p{n}", "q1")} for n in "12")
-    deployed = {"image": "old", "env": env("p0")}
-    assert with_generated_values(rendered, again, deployed) == {
-        "image": "new",
-        "env": env("p0", "q1"),
-    }
 
 
 def test_a_scale_takes_only_the_difference_that_the_count_makes():

@@ -203,8 +203,8 @@ PLANS = {
         ),
         [
             *("SetReleaseStatus failed", "SetReleaseStatus superseded", "BeginRelease"),
-            *("RunHooks pre", "Write update a", "RunHooks post", "AwaitReady"),
-            "FinishRelease",
+            *("RunHooks pre", "Write update a", "AwaitReady", "RunHooks post"),
+            *("AwaitReady", "FinishRelease"),
         ],
     ),
     "a forecast is planned again, and makes no room before that": (

@@ -39,6 +39,9 @@ class _Review(BaseHTTPRequestHandler):
             self.server.probed.set()
         elif refusal := self.server.rule(request):
             response |= {"allowed": False, "status": {"message": refusal}}
+        elif operations := self.server.mutation(request):
+            patch = b64encode(json.dumps(operations).encode()).decode()
+            response |= {"patchType": "JSONPatch", "patch": patch}
         data = json.dumps(review | {"response": response}).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
@@ -69,6 +72,8 @@ class AdmissionWebhook(socketserver.ThreadingUnixStreamServer):
     ``rule`` sees each AdmissionRequest, and returns why it is refused, or None.
     """
 
+    _KIND = "ValidatingWebhookConfiguration"
+
     daemon_threads = True
     request_queue_size = 128
 
@@ -83,7 +88,7 @@ class AdmissionWebhook(socketserver.ThreadingUnixStreamServer):
         self.lift()
 
     def lift(self):
-        self.rule = lambda _request: None
+        self.rule = self.mutation = lambda _request: None
 
     def _configure(self, resources, operations):
         rule = {
@@ -106,7 +111,7 @@ class AdmissionWebhook(socketserver.ThreadingUnixStreamServer):
         }
         return {
             "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": "ValidatingWebhookConfiguration",
+            "kind": self._KIND,
             "metadata": {"name": f"webhook-{self._namespace}"},
             "webhooks": [webhook],
         }
@@ -131,3 +136,13 @@ class AdmissionWebhook(socketserver.ThreadingUnixStreamServer):
         self.shutdown()
         self.server_close()
         self._cluster.egress_socket.unlink()
+
+
+class MutatingWebhook(AdmissionWebhook):
+    """``mutation`` sees each AdmissionRequest, and returns a JSON patch, or None."""
+
+    _KIND = "MutatingWebhookConfiguration"
+
+    def cover(self, namespace):
+        labels = {"metadata": {"labels": {_LABEL: self._namespace}}}
+        self._api.call("PATCH", f"/api/v1/namespaces/{namespace}", labels)

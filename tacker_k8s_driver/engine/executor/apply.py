@@ -22,7 +22,7 @@ from tacker_k8s_driver.model.problems import (
     Problem,
     raise_if_any,
 )
-from tacker_k8s_driver.rules import comparison, ownership
+from tacker_k8s_driver.rules import comparison, managers, ownership
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.changes import (
     Action,
@@ -89,7 +89,7 @@ class Applier:
             inventory.forget(list(self._foreign))
 
     def _is_recorded(self, change: Change) -> bool:
-        if change.action is Action.SHARE and change.live:
+        if _is_somebodys(change) and change.live:
             return bool(ownership.users(change.live))
         return change.ref.group_kind not in kinds.UNSTORED
 
@@ -105,7 +105,7 @@ class Applier:
             desired.wave,
             uid,
             change.source,
-            Role.SHARED if change.action is Action.SHARE else desired.role,
+            Role.SHARED if _is_somebodys(change) else desired.role,
             desired.release,
             ownership.is_kept(desired.manifest.view),
             Provenance.EARLIER_INSTANCE
@@ -179,7 +179,9 @@ class Applier:
             if not op.owns(obj):
                 self._foreign.append(self._record(change))
             raise DriverError(change.reason)
-        elif change.action is Action.SHARE:
+        elif _is_somebodys(change):
+            if change.patch:
+                obj = self._writer.patch(change.ref, _guarded(change.patch, obj))
             outcomes = (
                 self._made if sharing.join(op, self._writer, obj) else self._foreign
             )
@@ -215,6 +217,9 @@ class Applier:
             if is_finishing or not live.is_terminating:
                 return replace(change, action=Action.UNCHANGED, live=live)
         observed = Observed({ref.key: live})
+        if live and change.live and uids[0] == uids[1]:
+            observed.live[ref.key] = managers.with_list_keys(live, change.live)
+            observed.dry_runs = {ref.key: change.dry_runs} if change.dry_runs else {}
         differ = Differ(op.owner, op.inventory.by_key, observed, self._policy)
         return differ.change(_desired(change))
 
@@ -247,6 +252,10 @@ def unless_final(ref: Ref) -> ShouldRetry:
         )
 
     return retry
+
+
+def _is_somebodys(change: Change) -> bool:
+    return change.action is Action.SHARE or change.is_shared
 
 
 def _desired(change: Change) -> Desired:

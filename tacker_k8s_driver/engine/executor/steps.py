@@ -93,8 +93,8 @@ class Executor:
         )
 
     @_take.register
-    def _await_ready(self, _step: plan.AwaitReady) -> None:
-        self._waiter.until_ready()
+    def _await_ready(self, step: plan.AwaitReady) -> None:
+        self._waiter.until_ready(lambda ref: step.only is None or ref.key in step.only)
 
     @_take.register
     def _plan_again(self, step: plan.PlanAgain) -> None:
