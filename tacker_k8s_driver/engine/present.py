@@ -109,7 +109,12 @@ def _memory(op: Operation, revision: AppliedRevision) -> Memory:
         for stage in revision.stages
         if stage.release and stage.generated is not None
     }
-    return Memory(frozenset(revision.variables), generated, earlier)
+    crds = {
+        Ref.of(obj.body).key: [obj.body]
+        for stage in revision.stages
+        for obj in (stage.objects if stage.crds_of else ())
+    }
+    return Memory(frozenset(revision.variables), generated, earlier, crds)
 
 
 def _mentions(obj: KubeObject, name: str) -> bool:

@@ -187,6 +187,17 @@ class Chart:
     def asks_cluster(self) -> bool:
         return self.uses_lookup or self._mentions(b".Capabilities")
 
+    def source_of(self, template: str) -> bytes:
+        """Return a template that a rendering names, with the helpers it may use."""
+        name = "/templates/" + template.rpartition("/templates/")[2]
+        own = b"".join(data for p, data in self._files.items() if p.endswith(name))
+        if not re.search(rb"\b(include|template)\b", own):
+            return own
+        return own + b"".join(data for p, data in self._files.items() if "/_" in p)
+
+    def with_template(self, name: str, content: bytes) -> "Chart":
+        return Chart(packed(self._files | {f"{self._top}/templates/{name}": content}))
+
     def only_crds(self) -> "Chart | None":
         """Return the chart without its templates, if it has a crds/ folder.
 

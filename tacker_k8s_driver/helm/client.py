@@ -46,6 +46,11 @@ _QUOTED_BY_PARSER = re.compile(
 _WITHOUT_HISTORY = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": os.devnull}
 # With this flag, of Helm 3.17, helm leaves the question of ownership to the engine.
 _TAKE_OWNERSHIP = "--take-ownership"
+# The deployed manifest has an API version that the cluster no longer serves.
+_OUTDATED_RECORD = "current release manifest"
+# With --debug, helm prints a rendering that is no YAML before it looks for its kinds.
+_INVALID_TEMPLATE = "tacker-k8s-driver-forecast.yaml"
+_DEBUG_TRAILER = re.compile(r"\nhelm\.go:\d+: .*", re.S)
 
 
 @functools.lru_cache(maxsize=8)
@@ -104,19 +109,43 @@ class Helm:
             return Chart(workspace.written_chart())
 
     def template(
-        self,
-        release: Ref,
-        chart: Chart,
-        tree: Json,
-        flags: Sequence[str],
-        secret_paths: frozenset[helm_values.Path] = frozenset(),
+        self, release: Ref, chart: Chart, values: Values, flags: Sequence[str] = ()
     ) -> str:
         """Render with no cluster, into one stream of CRDs, objects and hooks."""
-        values = Values(tree, secret_paths)
-        with self._explained("template", values):
-            words = ["template", "--include-crds", *flags]
+        words = ["template", "--include-crds", *flags]
+
+        def render(given: Values) -> str:
             seconds = self._deadline.remaining
-            return self._run(words, release, chart, values, None, seconds).decode()
+            return self._run(words, release, chart, given, None, seconds).decode()
+
+        with self._explained("template", values):
+            stream = render(values)
+            return render(mended) if (mended := values.mending(stream)) else stream
+
+    def forecast(
+        self, release: Ref, chart: Chart, values: Values, flags: Sequence[str]
+    ) -> str:
+        """Render with the cluster's lookups, though it lacks some of the kinds."""
+        words = ["template", "--dry-run=server", "--debug", *flags]
+        invalid = chart.with_template(_INVALID_TEMPLATE, b"[")
+        marker = re.compile(rf"---\n# Source: \S+/{re.escape(_INVALID_TEMPLATE)}\n\[")
+
+        def attempt(given: Values, kubeconfig: Json, seconds: float) -> str:
+            try:
+                return self._run(
+                    words, release, invalid, given, kubeconfig, seconds
+                ).decode()
+            except HelmFailed as failure:
+                if marker.search(failure.printed):
+                    return marker.sub("", failure.printed)
+                said = failure.said and _DEBUG_TRAILER.sub("", failure.said)
+                raise HelmFailed(said) from None
+
+        with self._explained("template", values):
+            stream = self._patiently(functools.partial(attempt, values))
+            if mended := values.mending(stream):
+                return self._patiently(functools.partial(attempt, mended))
+            return stream
 
     def dry_run(
         self,
@@ -130,31 +159,54 @@ class Helm:
         # The preflight validates each object, and names its template.
         words = [command, "--dry-run=server", "-ojson", "--disable-openapi-validation"]
         words.append("--skip-crds" if command == "install" else "--reset-values")
-        backoff, seconds, unclear = pauses(), self._patience, 0
+
+        def attempt(given: Values, kubeconfig: Json, seconds: float) -> str:
+            run = functools.partial(
+                self._run, words, release, chart, given, kubeconfig, seconds
+            )
+            # Helm would refuse, and the record may change only after the check.
+            if history and history[-1].is_pending:
+                return run(history).decode()
+            try:
+                return run().decode()
+            except HelmFailed as failure:
+                if _OUTDATED_RECORD not in (failure.said or ""):
+                    raise
+                return run(history).decode()
+
+        def render(given: Values) -> HelmRelease:
+            output = self._patiently(functools.partial(attempt, given))
+            return HelmRelease(json.loads(output))
+
         with self._explained(command, values):
             modified = os.path.getmtime(self._binary)
             if command != "install" and _has_flag(
                 self._binary, modified, _TAKE_OWNERSHIP
             ):
                 words.append(_TAKE_OWNERSHIP)
-            while True:
-                kubeconfig = self._kubeconfig()
-                limit = min(seconds, self._deadline.remaining)
-                try:
-                    output = self._run(
-                        words, release, chart, values, kubeconfig, limit, history
-                    )
-                    return HelmRelease(json.loads(output))
-                except HelmFailed as failure:
-                    if failure.said is None:
-                        seconds *= 2  # a reply was lost, or the chart is large
-                    elif _CHARTS_FAULT.search(failure.said):
-                        raise
-                    elif not _CLUSTERS_FAULT.search(failure.said):
-                        unclear += 1
-                    if unclear == _TRIES_WHEN_UNCLEAR or not self._deadline.remaining:
-                        raise
-                self._deadline.sleep(next(backoff))
+            made = render(values)
+            texts = (made.manifest, *(hook.manifest for hook in made.hooks))
+            if mended := values.mending("\n".join(texts)):
+                return render(mended).with_fields(config=values.tree)
+            return made
+
+    def _patiently(self, attempt: Callable[[Json, float], str]) -> str:
+        """Repeat what the cluster fails. ``attempt`` takes a kubeconfig and seconds."""
+        backoff, seconds, unclear = pauses(), self._patience, 0
+        while True:
+            kubeconfig = self._kubeconfig()
+            try:
+                return attempt(kubeconfig, min(seconds, self._deadline.remaining))
+            except HelmFailed as failure:
+                if failure.said is None:
+                    seconds *= 2  # a reply was lost, or the chart is large
+                elif _CHARTS_FAULT.search(failure.said):
+                    raise
+                elif not _CLUSTERS_FAULT.search(failure.said):
+                    unclear += 1
+                if unclear == _TRIES_WHEN_UNCLEAR or not self._deadline.remaining:
+                    raise
+            self._deadline.sleep(next(backoff))
 
     def _workspace(self) -> Workspace:
         return Workspace(self._binary, self._deadline, self._largest_output)
@@ -169,17 +221,16 @@ class Helm:
         seconds: float,
         history: Sequence[Revision] = (),
     ) -> bytes:
+        """With a ``history``, helm sees the least of that in place of its records."""
         with self._workspace() as workspace:
             (workspace.home / "chart.tgz").write_bytes(chart.data)
-            integers = helm_values.integer_settings(values.tree, values.secret_paths)
             flags = [
                 f"--namespace={release.namespace}",
                 f"--values={workspace.in_memory(yaml_writer.dump_all([values.tree]))}",
-                *(f"--set={pair}" for pair in integers),
+                *(f"--set={pair}" for pair in values.integer_settings),
             ]
             environment = dict(_WITHOUT_HISTORY) if words[0] == "install" else {}
-            if history and history[-1].is_pending:
-                # Helm would refuse, and the record may change only after the check.
+            if history:
                 settled = workspace.in_memory(json.dumps(_as_settled(history)))
                 environment = _WITHOUT_HISTORY | {"HELM_MEMORY_DRIVER_DATA": settled}
             if kubeconfig:

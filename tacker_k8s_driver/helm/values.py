@@ -3,9 +3,11 @@
 The tree reaches helm as a file, so that no text shows on its command line.
 """
 
+import base64
+import contextlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from tacker_k8s_driver.model.fields import Json
@@ -28,6 +30,8 @@ _INTEGER = re.compile(r"(?!0)[-+]?0*[0-9]{1,19}")
 _INT64 = range(-(2**63), 2**63)
 # Go prints a float from here on with an exponent.
 _LARGE = 1_000_000
+# From here on a number is an identifier, such as an IMSI, and no amount.
+_IDENTIFIER = 10**13
 _DEEPEST = 30
 _CONFIDENTIAL = re.compile(r"(pass(word|wd|phrase)?|secret|token|key|pin)$", re.I)
 
@@ -177,30 +181,34 @@ def confidential(tree: Json) -> list[str]:
     return [str(value) for value in found if value and not isinstance(value, bool)]
 
 
-def _may_be_set(path: Path, value: int, secret_paths: Collection[Path]) -> bool:
-    """Say whether an integer may, and can, go on the command line."""
-    is_public = path not in secret_paths and not _is_confidential(path)
-    return is_public and value in _INT64 and "" not in path
+def integer_paths(tree: Json) -> frozenset[Path]:
+    return frozenset(path for path, value in leaves(tree) if type(value) is int)
 
 
-def integer_settings(tree: Json, secret_paths: Collection[Path] = ()) -> list[str]:
-    """Return the integers as arguments of --set.
+def _with_exponent(number: int) -> str:
+    digits = str(abs(number))
+    mantissa = f"{digits[0]}.{digits[1:]}".rstrip("0").rstrip(".")
+    return f"{mantissa}e+{len(digits) - 1:02}"
 
-    From a file Helm reads them as floats, and prints a large one as 2.08e+14.
-    """
-    return [
-        f"{key_of(path)}={value}"
-        for path, value in leaves(tree)
-        if type(value) is int and _may_be_set(path, value, secret_paths)
-    ]
+
+def _with_base64_read(text: str) -> str:
+    plain = [text]
+    for word in re.findall(r"[A-Za-z0-9+/]{7,}=*", text):
+        with contextlib.suppress(ValueError):
+            plain.append(base64.b64decode(word).decode())
+    return "\n".join(plain)
 
 
 @dataclass(frozen=True, repr=False)
 class Values:
-    """A tree of values, and the paths of those that came from a Secret."""
+    """A tree of values, and the paths of those that came from a Secret.
+
+    Helm takes a number from a file as a float, and one from --set as an integer.
+    """
 
     tree: Json
     secret_paths: frozenset[Path] = frozenset()
+    integer_paths: frozenset[Path] = frozenset()
 
     @property
     def secrets(self) -> list[str]:
@@ -213,25 +221,62 @@ class Values:
         """Return another tree, in which a value that stays the same stays secret."""
         old = dict(leaves(self.tree))
         kept = (p for p, v in leaves(tree) if p in self.secret_paths and v == old[p])
-        return type(self)(tree, frozenset(kept))
+        return replace(self, tree=tree, secret_paths=frozenset(kept))
 
     def under(self, layer: Json, *, is_secret: bool = False) -> Self:
         new = self.replaced(overlaid(self.tree, layer))
         added = {path for path, _ in leaves(layer)} if is_secret else set()
-        return type(self)(new.tree, new.secret_paths | added)
+        return replace(new, secret_paths=new.secret_paths | added)
 
     def with_counts(self, counts: Mapping[str, Any]) -> Self:
         """``counts`` has values by their paths, as --set writes them."""
         tree = self.tree
         for key, count in counts.items():
             tree = with_value(tree, path_of(key), count)
-        return self.replaced(tree)
+        return self.replaced(tree).with_integers(map(path_of, counts))
 
-    def keeping_digits(self) -> Self:
-        """Turn a large integer into text where --set cannot keep it an integer."""
+    def with_integers(self, paths: Iterable[Path]) -> Self:
+        return replace(self, integer_paths=self.integer_paths.union(paths))
+
+    def _may_be_set(self, path: Path, value: int) -> bool:
+        """Say whether an integer may, and can, go on the command line."""
+        is_public = path not in self.secret_paths and not _is_confidential(path)
+        return is_public and value in _INT64 and "" not in path
+
+    @property
+    def integer_settings(self) -> list[str]:
+        """The arguments of --set."""
+        return [
+            f"{key_of(path)}={value}"
+            for path, value in leaves(self.tree)
+            if type(value) is int and path in self.integer_paths
+            if self._may_be_set(path, value)
+        ]
+
+    def _large_floats(self) -> dict[Path, int]:
+        return {
+            path: value
+            for path, value in leaves(self.tree)
+            if type(value) is int and abs(value) >= _LARGE
+            if not (path in self.integer_paths and self._may_be_set(path, value))
+        }
+
+    def _keeping_digits(self, numbers: Mapping[Path, int]) -> Self:
+        """Pass them as integers, or as text where --set would show them."""
         tree = self.tree
-        for path, value in leaves(self.tree):
-            is_large = type(value) is int and abs(value) >= _LARGE
-            if is_large and not _may_be_set(path, value, self.secret_paths):
+        for path, value in numbers.items():
+            if not self._may_be_set(path, value):
                 tree = with_value(tree, path, str(value))
-        return type(self)(tree, self.secret_paths)
+        return replace(self, tree=tree).with_integers(numbers)
+
+    def keeping_identifiers(self) -> Self:
+        large = self._large_floats().items()
+        return self._keeping_digits({p: n for p, n in large if abs(n) >= _IDENTIFIER})
+
+    def mending(self, rendering: str) -> Self | None:
+        """Return other values if a rendering has printed a number as 2.08e+09."""
+        if not (large := self._large_floats()):
+            return None
+        text = _with_base64_read(rendering)
+        mangled = {p: n for p, n in large.items() if _with_exponent(n) in text}
+        return self._keeping_digits(mangled) if mangled else None

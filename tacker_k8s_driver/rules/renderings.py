@@ -1,19 +1,103 @@
-"""Tells what a chart's input changed from what the chart draws anew at each render.
+"""Walks two renderings of one input beside what is in use, to find what is drawn."""
 
-Passwords, certificates and their checksums differ between two renders of the
-same input. Such a field keeps the value that was deployed.
-"""
+import itertools
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-import functools
-import re
-from collections.abc import Callable
-from typing import Any
-
-from tacker_k8s_driver.rules import comparison
 from tacker_k8s_driver.rules.comparison import ABSENT
 
-# Base64 is one word.
-WORD = re.compile(r"([\w+/]+=*(?![\w+/]))")
+
+class Versions(NamedTuple):
+    """Of an object or a field: two renderings of one input, and what is in use."""
+
+    rendered: Any
+    again: Any
+    known: Any
+
+
+# Takes a field's path and its differing texts, and returns the text that it is to have.
+Decide = Callable[[str, Versions], str]
+
+
+def shared_start(*versions: Sequence[object]) -> int:
+    """Count the characters or items with which all of them begin."""
+    columns = zip(*versions, strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda c: len(set(c)) == 1, columns))
+
+
+def _likeness(item: Any, again: Any, other: Any, neighbours: list[Any]) -> int:
+    """Count the constant fields that tell an item from its neighbours, in another."""
+    if isinstance(item, str) and isinstance(again, str) and isinstance(other, str):
+        return shared_start(item, again, other)
+    if not all(isinstance(one, dict) for one in (item, again, other)):
+        return 0
+    return sum(
+        value == again.get(key) == other.get(key)
+        and sum(isinstance(n, dict) and n.get(key) == value for n in neighbours) == 1
+        for key, value in item.items()
+    )
+
+
+def _counterpart(lists: Versions, position: int) -> Any:
+    """Find an item in a known list that may have gained, lost or moved some."""
+    rendered, again, known = lists
+    if not isinstance(known, list) or not known:
+        return ABSENT
+    scores = [
+        _likeness(rendered[position], again[position], k, rendered) for k in known
+    ]
+    is_in_place = len(known) == len(rendered) and scores[position] == max(scores)
+    if max(scores):
+        return known[position if is_in_place else scores.index(max(scores))]
+    is_free = is_in_place and not any(
+        _likeness(item, second, known[position], rendered)
+        for item, second in zip(rendered, again, strict=True)
+    )
+    return known[position] if is_free else ABSENT
+
+
+def _unordered(value: Any) -> Counter[str] | None:
+    if isinstance(value, list):
+        return Counter(json.dumps(item, sort_keys=True) for item in value)
+    is_listing = isinstance(value, str) and len(set(value) & set(" ,\n")) > 0
+    return Counter(value.replace(",", " ").split()) if is_listing else None
+
+
+def walked(field: Versions, decide: Decide, path: str = "") -> Any:
+    """Return the rendering, with a decision wherever the second one differs."""
+    rendered, again, known = field
+    if rendered == again or again is ABSENT:
+        return rendered
+    if (parts := _unordered(rendered)) and parts == _unordered(again):
+        # Sprig's `keys` gives a mapping's keys in any order.
+        return known if parts == _unordered(known) else rendered
+    if isinstance(rendered, dict) and isinstance(again, dict):
+        old = known if isinstance(known, dict) else {}
+        return {
+            key: walked(
+                Versions(value, again.get(key, ABSENT), old.get(key, ABSENT)),
+                decide,
+                f"{path}.{key}",
+            )
+            for key, value in rendered.items()
+        }
+    if isinstance(rendered, list):
+        if not isinstance(again, list) or len(again) != len(rendered):
+            return rendered
+        return [
+            item
+            if item == again[n]
+            else walked(
+                Versions(item, again[n], _counterpart(field, n)), decide, f"{path}[{n}]"
+            )
+            for n, item in enumerate(rendered)
+        ]
+    if isinstance(rendered, str) and isinstance(again, str):
+        text = known if isinstance(known, str) else None
+        return decide(path, Versions(rendered, again, text))
+    return rendered if known is ABSENT else known
 
 
 def _is_alike(*versions: Any) -> bool:
@@ -32,43 +116,6 @@ def _by_part(decide: Callable[..., Any], *versions: Any) -> Any:
         k: decide(*(version.get(k, ABSENT) for version in versions)) for k in keys
     }
     return {key: value for key, value in decided.items() if value is not ABSENT}
-
-
-def _paired(deployed: Any, rendered: Any) -> Any:
-    """Line a deployed list up with a rendered one that has gained or lost items."""
-    if not (isinstance(deployed, list) and isinstance(rendered, list)):
-        return deployed
-    old = comparison.by_identity("", deployed)
-    return [
-        old.get(n, item) for n, item in comparison.by_identity("", rendered).items()
-    ]
-
-
-def _by_word(rendered: str, again: str, deployed: str) -> str:
-    """Keep the generated words of a text, such as a configuration file."""
-    new, second, old = (WORD.split(version) for version in (rendered, again, deployed))
-    if len(new) != len(second) or "-----BEGIN" in rendered:
-        return deployed
-    if len(new) != len(old):
-        return rendered
-    return "".join(n if n == s else o for n, s, o in zip(new, second, old, strict=True))
-
-
-def with_generated_values(
-    rendered: Any, again: Any, deployed: Any, *, is_secret: bool = False
-) -> Any:
-    """Return a rendering with the deployed value wherever ``again`` differs from it."""
-    if rendered == again or deployed is ABSENT:
-        return rendered
-    if not _is_alike(rendered, deployed):
-        deployed = _paired(deployed, rendered)
-    if _is_alike(rendered, again, deployed):
-        is_secret |= isinstance(rendered, dict) and rendered.get("kind") == "Secret"
-        decide = functools.partial(with_generated_values, is_secret=is_secret)
-        return _by_part(decide, rendered, again, deployed)
-    if not is_secret and type(rendered) is type(again) is type(deployed) is str:
-        return _by_word(rendered, again, deployed)
-    return deployed
 
 
 def with_difference(deployed: Any, before: Any, after: Any, before_again: Any) -> Any:

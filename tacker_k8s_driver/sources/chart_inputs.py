@@ -93,7 +93,11 @@ class ChartInputs:
                 problems += error.problems
         raise_if_any(problems)
         found = found.under(request.value_tree)
-        return found.replaced(values.parse(request.values, found.tree)).keeping_digits()
+        return self._typed(found.replaced(values.parse(request.values, found.tree)))
+
+    def _typed(self, found: Values) -> Values:
+        by_set = values.integer_paths(values.parse(self.request.values))
+        return found.with_integers(by_set).keeping_identifiers()
 
     def chart_and_values(self, version: str | None) -> tuple[Chart, Values]:
         """Raise with the problems of both."""
@@ -120,4 +124,4 @@ class ChartInputs:
             )
             stored = values.leaves(release.values)
             secret = frozenset(p for p, value in stored if shown.get(p) != value)
-        return Values(release.values, secret).keeping_digits()
+        return self._typed(Values(release.values, secret))

@@ -1,5 +1,6 @@
 """One Helm release as a source, for each thing that can be done to it."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -13,12 +14,18 @@ from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.customization import Customization
 from tacker_k8s_driver.package.request import Release
+from tacker_k8s_driver.rules.changes import Handling
 from tacker_k8s_driver.sources import generated
 from tacker_k8s_driver.sources.chart_inputs import ChartInputs
 from tacker_k8s_driver.sources.deployed import DeployedRelease
 from tacker_k8s_driver.sources.renderer import Renderer
 from tacker_k8s_driver.sources.rendering import named_in_errors
 from tacker_k8s_driver.sources.stage import Stage
+from tacker_k8s_driver.sources.steadying import steadied
+
+
+def _numbers(version: str) -> list[int]:
+    return list(map(int, re.findall(r"\d{1,18}", version)[:3]))
 
 
 @dataclass
@@ -52,22 +59,20 @@ class ChartSource(DeployedRelease):
             self._own_history()
             chart, given = self._inputs.chart_and_values(version)
             counted = given.with_counts(self.counts)
-            return self._renderer.staged(
-                chart, counted, earlier, self._install, "install"
-            )
+            return self._renderer.staged(chart, counted, earlier, self._install)
 
-    def _install(self, chart: Chart, tree: Values) -> Stage:
-        new = self._renderer.dry_run("install", chart, tree)
+    def _install(self, renderer: Renderer, chart: Chart, tree: Values) -> Stage:
+        new = renderer.dry_run("install", chart, tree)
         if not (history := self._own_history()):
             if generated.may_find_earlier(self.context, new, chart):
-                again = self._renderer.dry_run("install", chart, tree)
-                new = generated.kept_in(self.context, None, new, again)
+                again = renderer.dry_run("install", chart, tree)
+                new = steadied(self.context, None, new, again, chart, tree)
             return new.stage(self.context, "install")
         # An earlier try may have started a database with the password that it drew.
         old = self._read(history[-1])
         if not generated.is_same(old, new):
-            again = self._renderer.dry_run("install", chart, tree)
-            new = generated.kept_in(self.context, old, new, again)
+            again = renderer.dry_run("install", chart, tree)
+            new = steadied(self.context, old, new, again, chart, tree)
         if generated.is_same(old, new):  # so its hooks that have run need not again
             hooks = [hook.raw for hook in old.release.hooks]
             new = replace(new, release=new.release.with_fields(hooks=hooks))
@@ -83,7 +88,8 @@ class ChartSource(DeployedRelease):
             if not cluster or all(cluster.gather(cluster.get, crds)):
                 return []
             chart = self._inputs.chart(release.chart_version)
-            return self._renderer.crds(chart, self._inputs.recorded_values(release))
+            values = self._inputs.recorded_values(release)
+            return self._renderer.crds(chart, values, Handling.CREATE_ONLY)
 
     def scaled(self) -> Stage:
         """Return the release at the counts, with nothing else changed."""
@@ -154,14 +160,17 @@ class ChartSource(DeployedRelease):
                 return self.redeployed()
             deployed = self._deployed().release
             chart, given = self._inputs.chart_and_values(deployed.chart_version)
-            return self._upgrade(chart, given.with_counts(self.counts), "rollback")
+            counted = given.with_counts(self.counts)
+            return self._upgrade(self._renderer, chart, counted, "rollback")
 
-    def _upgrade(self, chart: Chart, tree: Values, operation: str) -> Stage:
+    def _upgrade(
+        self, renderer: Renderer, chart: Chart, tree: Values, operation: str
+    ) -> Stage:
         deployed = self._read(self._deployed())
-        new = self._renderer.dry_run("upgrade", chart, tree)
+        new = renderer.dry_run("upgrade", chart, tree)
         if not generated.is_same(deployed, new):
-            again = self._renderer.dry_run("upgrade", chart, tree)
-            new = generated.kept_in(self.context, deployed, new, again)
+            again = renderer.dry_run("upgrade", chart, tree)
+            new = steadied(self.context, deployed, new, again, chart, tree)
         return new.stage(self.context, operation).with_previous(self.previous())
 
     def _is_deployed_from(self, version: str | None, *, same_package: bool) -> bool:
@@ -178,6 +187,15 @@ class ChartSource(DeployedRelease):
         if deployed.chart_digest:
             return deployed.chart_digest == self._inputs.chart().digest
         return same_package and not self._left_by_driver(deployed)
+
+    def _handling_of_crds(self, chart: Chart, *, goes_back: bool) -> Handling:
+        """Only a newer chart moves its crds/."""
+        deployed = self._deployed().release
+        is_older = chart.name == deployed.chart_name and (
+            _numbers(chart.version) < _numbers(deployed.chart_version)
+        )
+        stays = goes_back or is_older or chart.digest == deployed.chart_digest
+        return Handling.CREATE_ONLY if stays else Handling.FORWARD_ONLY
 
     def updated(
         self,
@@ -196,9 +214,8 @@ class ChartSource(DeployedRelease):
             if not self._is_deployed_from(version, same_package=same_package):
                 chart, given = self._inputs.chart_and_values(version)
                 counted = given.with_counts(self.counts)
-                return self._renderer.staged(
-                    chart, counted, earlier, upgrade, operation
-                )
+                handling = self._handling_of_crds(chart, goes_back=goes_back)
+                return self._renderer.staged(chart, counted, earlier, upgrade, handling)
             if not self._is_at_counts(self._deployed().release):
                 return [self.scaled()]
             return [

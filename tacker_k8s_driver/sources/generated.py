@@ -15,9 +15,9 @@ from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Controller, KubeObject, Secret
 from tacker_k8s_driver.rules import comparison, ownership, redaction
 from tacker_k8s_driver.rules.comparison import ABSENT
-from tacker_k8s_driver.rules.drawn import Drawn, Versions
+from tacker_k8s_driver.rules.drawn import Drawn, Holder
 from tacker_k8s_driver.rules.managers import FieldManagers
-from tacker_k8s_driver.rules.renderings import with_difference, with_generated_values
+from tacker_k8s_driver.rules.renderings import Versions, with_difference
 from tacker_k8s_driver.sources.context import Context
 from tacker_k8s_driver.sources.rendering import Rendered, Rendering
 
@@ -91,7 +91,11 @@ def _data_that_ran(
 
 
 def _last_known(
-    context: Context, release: Ref, rendered: Rendered, deployed: Any
+    context: Context,
+    release: Ref,
+    rendered: Rendered,
+    deployed: Any,
+    live: Secret | None,
 ) -> Any:
     """Return an object as it was deployed, and a Secret with its keys as they ran."""
     key = rendered.ref.key
@@ -99,7 +103,6 @@ def _last_known(
         return (
             context.memory.earlier.get(key, ABSENT) if deployed is ABSENT else deployed
         )
-    live = _live_secret(context, release, rendered)
     # A failed try may have started a database with a password that it drew.
     data = (live.data if live else {}) | _data_that_ran(context, release, key, live)
     if deployed is ABSENT:
@@ -136,33 +139,43 @@ def is_same(one: Rendering, other: Rendering) -> bool:
     return contents(one) == contents(other)
 
 
-def kept_in(
-    context: Context, deployed: Rendering | None, new: Rendering, again: Rendering
-) -> Rendering:
-    """Return a new rendering, with the old value wherever a second one differs."""
-
-    old = deployed or replace(new, objects={}, hooks={})
-    alike = [
-        (m, again.objects.get(k), old.objects.get(k)) for k, m in new.objects.items()
-    ]
-    alike += [(h, again.hook_like(h), old.hook_like(h)) for h in new.hooks.values()]
-    differing = {
-        m: Versions(m.body, second.body, _last_known(context, new.ref, m, _body(was)))
-        for m, second, was in alike
-        if second and second.body != m.body
-    }
-    drawn = Drawn.among(differing.values())
-
-    def steady(manifest: Rendered) -> Rendered:
-        if not (bodies := differing.get(manifest)):
-            return manifest
-        first, second = (drawn.put_back(body, bodies.known) for body in bodies[:2])
-        return manifest.with_body(with_generated_values(first, second, bodies.known))
-
-    return new.rewritten(
-        {key: steady(manifest) for key, manifest in new.objects.items()},
-        {index: steady(hook) for index, hook in new.hooks.items()},
+def holder_of(
+    context: Context,
+    release: Ref,
+    manifest: Rendered,
+    again: Rendered,
+    deployed: Rendered | None,
+) -> Holder:
+    live = _live_secret(context, release, manifest)
+    known = _last_known(context, release, manifest, _body(deployed), live)
+    holder = Holder(Versions(manifest.body, again.body, known))
+    if not live:
+        return holder
+    managers, written = (
+        FieldManagers.of(live),
+        _data_of(deployed.body if deployed else {}),
     )
+
+    def is_rotated(key: str) -> bool:
+        if managers.is_tracked:
+            # Whoever holds the instance's label too has only restored a copy.
+            makers = managers.field("metadata").field("labels").field(ownership.LABEL)
+            of_key = managers.field("data").field(key)
+            return not of_key.only_us and bool(of_key.names - makers.names)
+        return key in written and written[key] != live.data[key]
+
+    return replace(holder, rotated=set(filter(is_rotated, live.data)))
+
+
+def password(context: Context, deployed: Rendering, name: str, key: str) -> str | None:
+    """Return a key of one of the release's Secrets, as it is in use."""
+    for secret in deployed.manifests:
+        if isinstance(secret.view, Secret) and secret.ref.name == name:
+            live = _live_secret(context, deployed.ref, secret)
+            known = _last_known(context, deployed.ref, secret, secret.body, live)
+            with contextlib.suppress(KeyError, ValueError):
+                return base64.b64decode(_data_of(known)[key]).decode()
+    return None
 
 
 def _listed(context: Context, secrets: Iterable[Rendered]) -> dict[Key, KubeObject]:
@@ -265,10 +278,12 @@ def rescaled(
     hooks = {}
     for index, hook in after.hooks.items():
         first, second = before.hook_like(hook), before_again.hook_like(hook)
-        was = _last_known(context, after.ref, hook, _body(deployed.hook_like(hook)))
         body = hook.body
         if first and second and first.body != second.body:
-            steady = with_generated_values(first.body, second.body, was)
+            holder = holder_of(
+                context, after.ref, first, second, deployed.hook_like(hook)
+            )
+            steady = Drawn([holder], has_same_input=True).body(holder)
             body = with_difference(steady, first.body, hook.body, second.body)
         hooks[index] = hook.with_body(body)
     return after.rewritten(objects, hooks)

@@ -1,17 +1,20 @@
 """Has helm render one release, and customizes what it gives, once."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from tacker_k8s_driver.helm import passwords, records
+from tacker_k8s_driver.helm import values as helm_values
 from tacker_k8s_driver.helm.archive import Chart
 from tacker_k8s_driver.helm.process import MissingHelm
-from tacker_k8s_driver.helm.values import Values
+from tacker_k8s_driver.helm.values import Path, Values
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest, resources_defined_in
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.customization import Customization
 from tacker_k8s_driver.rules import order, ownership
+from tacker_k8s_driver.rules.changes import Handling
 from tacker_k8s_driver.sources import generated
 from tacker_k8s_driver.sources.context import Context
 from tacker_k8s_driver.sources.customizer import Customizer
@@ -30,6 +33,10 @@ class Renderer:
     context: Context
     ref: Ref
     customization: Customization
+    # For a forecast: the kinds that the cluster will serve by the release's turn.
+    coming: Sequence[kinds.Resource] = ()
+    # The generated passwords that the chart has asked for as values.
+    _passwords: dict[Path, str] = field(default_factory=dict, repr=False)
 
     def digest_for(self, rendering: Rendering) -> str:
         """A patch for another release's object is no cause to upgrade this one."""
@@ -65,13 +72,49 @@ class Renderer:
         return replace(new, problems=[*new.problems, *customizer.problems])
 
     def dry_run(self, command: str, chart: Chart, values: Values) -> Rendering:
+        """Return what ``helm install`` or ``helm upgrade`` would make."""
+        while True:
+            given = values
+            for path, password in self._passwords.items():
+                layer = helm_values.with_value({}, path, password)
+                given = given.under(layer, is_secret=True)
+            try:
+                new = self._rendered(command, chart, given)
+                break
+            except DriverError as error:
+                if command != "upgrade" or not self._finds_passwords(str(error)):
+                    raise
+        release = new.release.with_digest(chart.digest)
+        if self._passwords:
+            release = release.with_fields(config=values.tree)
+        new = replace(new, release=release.with_secret_paths(values.secret_paths))
+        return _marked(new, self.digest_for(new))
+
+    def _rendered(self, command: str, chart: Chart, values: Values) -> Rendering:
+        if self.coming or not self.context.cluster:
+            return self._forecast(command, chart, values)
         history = self.context.history(self.ref) if command == "upgrade" else []
         release = self.context.helm.dry_run(command, self.ref, chart, values, history)
-        release = release.with_digest(chart.digest).with_secret_paths(
-            values.secret_paths
-        )
-        new = self._customized(Rendering.of(self.context, self.ref, release))
-        return _marked(new, self.digest_for(new))
+        release = release.with_secret_paths(values.secret_paths)
+        return self._customized(Rendering.of(self.context, self.ref, release))
+
+    def _finds_passwords(self, refusal: str) -> bool:
+        """Do as the chart's refusal tells its users to, if it is of that kind."""
+        context, asked = self.context, passwords.asked_in(refusal)
+        deployed = records.last_deployed(context.history(self.ref))
+        if not (asked and deployed):
+            return False
+        rendering = Rendering.of_record(context, self.ref, deployed)
+        for path, secret, key in asked:
+            password = generated.password(context, rendering, secret, key)
+            if not password or path in self._passwords:
+                raise DriverError(
+                    f"the chart wants {helm_values.key_of(path)} for an upgrade, and "
+                    f"has no key {key} in a Secret {secret} of its own; give that "
+                    "value from a Secret, by helmvalues_from or --values-from"
+                )
+            self._passwords[path] = password
+        return True
 
     def is_current(self, recorded: Rendering) -> bool:
         """Say whether a record is customized as the request says."""
@@ -83,28 +126,35 @@ class Renderer:
             return _marked(rescaled, self.digest_for(rescaled))
         return _marked(rescaled, deployed.release.customization)
 
-    def _template(
-        self,
-        chart: Chart,
-        values: Values,
-        coming: Iterable[kinds.Resource] = (),
-        *,
-        crds: bool,
-    ) -> Rendering:
+    def _flags(self) -> list[str]:
         flags = [
             f"--api-versions={resource.api_version}{kind}"
-            for resource in coming
+            for resource in self.coming
             for kind in ("", f"/{resource.kind}")
         ]
         if cluster := self.context.cluster:
             flags.append(f"--kube-version={cluster.discovery.server_version()}")
-        stream = self.context.helm.template(
-            self.ref, chart, values.tree, flags, values.secret_paths
-        )
+        return flags
+
+    def _read(self, stream: str, *, crds: bool = False) -> Rendering:
         read = Rendering.of_template(self.context, self.ref, stream, crds=crds)
         return self._customized(read)
 
-    def crds(self, chart: Chart, values: Values) -> list[Stage]:
+    def _template(self, chart: Chart, values: Values, *, crds: bool) -> Rendering:
+        stream = self.context.helm.template(self.ref, chart, values, self._flags())
+        return self._read(stream, crds=crds)
+
+    def _forecast(self, command: str, chart: Chart, values: Values) -> Rendering:
+        """Helm's install and upgrade refuse a kind that is not served yet."""
+        helm, is_upgrade = self.context.helm, command == "upgrade"
+        flags = self._flags() + ["--is-upgrade"] * is_upgrade
+        asks = chart.uses_lookup or (is_upgrade and chart.asks_cluster)
+        render = helm.forecast if asks and self.context.cluster else helm.template
+        return self._read(render(self.ref, chart, values, flags))
+
+    def crds(
+        self, chart: Chart, values: Values, handling: Handling = Handling.FORWARD_ONLY
+    ) -> list[Stage]:
         if not (bare := chart.only_crds()):
             return []
         crds = self._template(bare, values, crds=True)
@@ -114,7 +164,12 @@ class Renderer:
         unserved = self.context.unserved(labelled)
         waves = order.waves(labelled, as_one_file=True)
         problems = [*crds.problems, *unserved.values()]
-        return [Stage(in_waves(waves, unserved), problems, crds_of=self.ref)]
+        applied = self.context.memory.crds
+        objects = [
+            replace(d, previous=applied.get(d.ref.key, ()), handling=handling)
+            for d in in_waves(waves, unserved)
+        ]
+        return [Stage(objects, problems, crds_of=self.ref)]
 
     def generated_keys(
         self, chart: Chart, values: Values, manifests: Iterable[Manifest]
@@ -139,18 +194,18 @@ class Renderer:
         chart: Chart,
         values: Values,
         earlier: Sequence[Stage],
-        render: Callable[[Chart, Values], Stage],
-        operation: str,
+        render: Callable[["Renderer", Chart, Values], Stage],
+        crd_handling: Handling = Handling.FORWARD_ONLY,
     ) -> list[Stage]:
         """Return its CRDs, and then the release or, for now, a forecast of it."""
 
         def for_good() -> Stage:
             with named_in_errors(self.ref):
-                stage = render(chart, values)
+                stage = render(self, chart, values)
                 keys = self.generated_keys(chart, values, with_hooks([stage]))
                 return replace(stage, generated=keys)
 
-        crds = self.crds(chart, values)
+        crds = self.crds(chart, values, crd_handling)
         before = [d.manifest for s in (*earlier, *crds) for w in s.steps() for d in w]
         coming = [r for r in resources_defined_in(before) if not self.context.serves(r)]
         is_unforeseen = any(stage.doubts for stage in earlier)
@@ -159,11 +214,7 @@ class Renderer:
             return [*crds, for_good()]
         try:
             with named_in_errors(self.ref):
-                if on_client:  # helm refuses a kind that the cluster does not serve yet
-                    read = self._template(chart, values, coming, crds=False)
-                    forecast = read.stage(self.context, operation)
-                else:
-                    forecast = render(chart, values)
+                forecast = render(replace(self, coming=coming), chart, values)
         except MissingHelm:
             raise
         except DriverError as error:

@@ -21,6 +21,7 @@ from tacker_k8s_driver.sources.context import Context
 from tacker_k8s_driver.sources.stage import NewRevision, Stage, in_waves
 
 _SOURCE = re.compile(r"^---\n# Source: (.+)\n", re.MULTILINE)
+_SEPARATOR = re.compile(r"^---\s*", re.MULTILINE)
 _CRDS_FOLDER = re.compile(r"[^/]+/(charts/[^/]+/)*crds/")
 _HOOK_ANNOTATION = re.compile(r"""["']?helm\.sh/hook["']?\s*:""")
 _MANAGED_BY_HELM = {"app.kubernetes.io/managed-by": "Helm"}
@@ -128,7 +129,12 @@ class Rendering:
     ) -> Self:
         """Take either the CRDs or all else from the output of ``helm template``."""
         objects, hooks = [], []
-        for path, written in _documents(stream):
+        documents = [
+            (path, document)
+            for path, written in _documents(stream)
+            for document in ([written] if crds else _SEPARATOR.split(written))
+        ]
+        for path, written in documents:
             if bool(_CRDS_FOLDER.match(path)) != crds:
                 continue
             if not crds and _HOOK_ANNOTATION.search(written):

@@ -1,15 +1,17 @@
 """A value that a chart draws once is put back wherever it is used."""
 
 import base64
+import hashlib
 import string
+import uuid
+from random import Random
 
+import bcrypt
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tacker_k8s_driver.rules.comparison import ABSENT
-from tacker_k8s_driver.rules.drawn import Drawn, Versions
-from tacker_k8s_driver.rules.renderings import with_generated_values
+from tacker_k8s_driver.rules.drawn import CHOICE, Drawn, Holder
+from tacker_k8s_driver.rules.renderings import Versions
 from tests import objects as o
 
 
@@ -26,29 +28,41 @@ def rendering(password, host="db", more=""):
     ]
 
 
-def steady(*renderings):
-    objects = [Versions(*bodies) for bodies in zip(*renderings, strict=True)]
-    drawn = Drawn.among(objects)
-    return [
-        with_generated_values(
-            *(drawn.put_back(body, one.known) for body in one[:2]), one.known
-        )
-        for one in objects
-    ]
+def decided(*renderings, has_same_input=False, **circumstances):
+    versions = zip(*renderings, strict=True)
+    holders = [Holder(Versions(*bodies), **circumstances) for bodies in versions]
+    drawn = Drawn(holders, has_same_input=has_same_input, passwords=lambda: ["given"])
+    return [drawn.body(holder) for holder in holders], [p for _, p in drawn.doubts]
 
 
-def passwords(alphabet):
-    ends = st.text(alphabet, min_size=12, max_size=12)
-    return st.tuples(*(ends.map(start.__add__) for start in ("Q", "X", "Z")))
+def steady(*renderings, **circumstances):
+    bodies, doubts = decided(*renderings, **circumstances)
+    assert not doubts
+    return bodies
 
 
-@pytest.mark.parametrize("alphabet", [string.ascii_letters, "abcdefghijkl-!#"])
-@given(data=st.data())
-def test_the_text_around_it_follows_the_new_input(alphabet, data):
-    first, second, old = data.draw(passwords(alphabet))
+ALPHABETS = [
+    string.ascii_letters,
+    string.digits,
+    "abcdefghijkl-!#",
+    string.printable[:95],
+]
+
+
+def draws(alphabet, count=300):
+    """Each is as sprig would draw it: twice now, and once before."""
+    random = Random(alphabet)
+    for _ in range(count):
+        length = random.randint(8, 32)
+        yield ["".join(random.choices(alphabet, k=length)) for _ in range(3)]
+
+
+@pytest.mark.parametrize("alphabet", ALPHABETS)
+def test_the_text_around_it_follows_the_new_input(alphabet):
     changes = {"host": "db.site-b.local", "more": "level: debug\n"}
-    renderings = rendering(first, **changes), rendering(second, **changes)
-    assert steady(*renderings, rendering(old)) == rendering(old, **changes)
+    for first, second, old in draws(alphabet):
+        renderings = rendering(first, **changes), rendering(second, **changes)
+        assert steady(*renderings, rendering(old)) == rendering(old, **changes)
 
 
 def test_a_kept_secret_gives_its_value_to_an_object_that_is_new():
@@ -70,3 +84,118 @@ def test_a_short_value_is_not_looked_for_elsewhere():
         for pin in ("8080", "1234", "5678")
     )
     assert steady(first, second, old) == old
+
+
+def test_a_line_of_another_form_is_in_doubt():
+    lines = ("user=noc;pw=FirstFirst", "user=noc;pw=SecondSeco", "noc:OldOld")
+    assert decided(*([secret(login=line)] for line in lines))[1] == ["data.login"]
+
+
+DRAWS = {
+    "a word": ("FirstFirst", "SecondSeco", "OldOldOldO"),
+    "a short word": ("abcde", "fghij", "klmno"),
+    "signs": ("a#b(c", "d!!ef", "g~h.i"),
+    "a uuid": tuple(str(uuid.UUID(int=7**n)) for n in (43, 44, 45)),
+}
+
+
+@pytest.mark.parametrize("draw", DRAWS)
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("mcc: 001\nsecret: %s\n", "mcc: 999\nmnc: 70\nsecret: %s\n"),
+        ("token=%s mcc=001", "token=%s mcc=999"),
+        ("alice:%s", "carol:%s"),
+        ('{"token": "%s", "n": 1}', '{"level": 2, "token": "%s"}'),
+    ],
+)
+def test_a_file_follows_its_input_and_keeps_its_word(draw, before, after):
+    first, second, old = DRAWS[draw]
+    files = after % first, after % second, before % old
+    assert steady(*([secret(file=file)] for file in files)) == [
+        secret(file=after % old)
+    ]
+
+
+def test_a_word_is_followed_through_base64():
+    def config(user, password):
+        auth = base64.b64encode(f"{user}:{password}".encode()).decode()
+        return [secret(config=f'{{"auth": "{auth}"}}')]
+
+    first, second, old = DRAWS["a word"]
+    renderings = config("carol", first), config("carol", second), config("alice", old)
+    assert steady(*renderings) == config("carol", old)
+
+
+def test_a_variable_keeps_its_own_value_when_its_list_changes():
+    def pod(**variables):
+        return [{"env": [{"name": n, "value": v} for n, v in variables.items()]}]
+
+    renderings = pod(new="n1", b="b1", a="a1"), pod(new="n2", b="b2", a="a2")
+    assert steady(*renderings, pod(a="a0", b="b0", gone="g0")) == pod(
+        new="n1", b="b0", a="a0"
+    )
+
+
+@pytest.mark.parametrize("join", [list, ",".join])
+def test_keys_in_any_order_hide_no_new_key(join):
+    first, second, old, fewer = ([{"k": join(k)}] for k in ("abc", "cab", "bca", "ab"))
+    assert steady(first, second, old) == old
+    assert steady(first, second, fewer) == first
+
+
+def hashed(password):
+    return bcrypt.hashpw(password.encode(), bcrypt.gensalt(10, b"2a")).decode()
+
+
+def test_a_salted_hash_follows_its_password_and_nothing_else():
+    first, second, old = ([secret(users=f"noc:{hashed('given')}")] for _ in range(3))
+    assert steady(first, second, old) == old
+    other = [secret(users=f"noc:{hashed('earlier')}")]
+    assert steady(first, second, other) == first
+    assert steady(first, second, other, has_same_input=True) == other
+
+
+def sha256(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def test_the_hashes_of_a_drawn_password_are_of_the_one_in_use():
+    first, second, old = DRAWS["a word"]
+    drawn = (
+        [secret(password=p, salted=hashed(p), sum=sha256(p))] for p in (first, second)
+    )
+    [kept] = steady(*drawn, [secret(password=old)])
+    data = {key: base64.b64decode(value) for key, value in kept["data"].items()}
+    assert bcrypt.checkpw(old.encode(), data.pop("salted"))
+    assert data == {"password": old.encode(), "sum": sha256(old).encode()}
+
+
+SALTED = b"{{ print .Values.password (randAlpha 8) | sha256sum }}"
+
+
+@pytest.mark.parametrize(
+    ("circumstances", "choice", "expected", "doubts"),
+    [
+        ({"templates": b"{{ randAlpha 8 | sha256sum | b64enc }}"}, None, "old", []),
+        ({"templates": SALTED}, None, "old", ["data.key"]),
+        ({"templates": SALTED}, "keep", "old", []),
+        ({"templates": SALTED}, "renew", "first", []),
+        ({"templates": SALTED, "guards_data": True}, None, "old", []),
+    ],
+)
+def test_a_digest_that_may_hide_a_change_is_in_doubt(
+    circumstances, choice, expected, doubts
+):
+    def made(word):
+        return [
+            secret(key=sha256(word)) | {"metadata": {"annotations": {CHOICE: choice}}}
+        ]
+
+    renderings = map(made, ("first", "second", "old"))
+    assert decided(*renderings, **circumstances) == (made(expected), doubts)
+
+
+def test_a_new_prefix_of_a_random_word_is_not_hidden():
+    words = ("northFirstFirst", "northSecondSeco", "southOldOldOldO")
+    assert decided(*([secret(id=word)] for word in words))[1] == ["data.id"]

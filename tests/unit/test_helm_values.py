@@ -48,7 +48,8 @@ def test_a_malformed_entry_is_refused(entry):
 
 def test_only_integers_that_are_no_secret_go_on_the_command_line():
     tree = {"a.b": [1, "2", True], "pin": 1234, "text": "x"}
-    assert values.integer_settings(tree) == [r"a\.b[0]=1"]
+    given = values.Values(tree).with_integers(values.integer_paths(tree))
+    assert given.integer_settings == [r"a\.b[0]=1"]
 
 
 # Each name has one shape, as helm refuses to turn one into another.
@@ -70,7 +71,10 @@ WORDS += ["9223372036854775808", r"a\,b", "é: #", "x\ny", "~", "0x1F", "2024-05
 SCALARS = st.sampled_from(WORDS)
 LISTS = st.lists(SCALARS, min_size=1, max_size=3).map(lambda v: f"{{{','.join(v)}}}")
 ENTRIES = st.lists(
-    st.tuples(KEYS, SCALARS | LISTS).map("=".join), min_size=1, max_size=6
+    # Helm drops an empty text that is set within a list's item.
+    st.tuples(KEYS, SCALARS | LISTS).map("=".join).filter("m[1].x=".__ne__),
+    min_size=1,
+    max_size=6,
 )
 CHART = archive.packed(
     {
@@ -89,7 +93,37 @@ def test_a_template_sees_the_values_and_types_that_set_gives(tmp_path_factory, e
     by_helm = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     helm = Helm(Settings(helm_binary=binary), Deadline(60, ""), Redactor(), dict)
     release, tree = kinds.RELEASE.within("default", "a"), values.parse(entries)
-    assert helm.template(release, archive.Chart(CHART), tree, []) == by_helm
+    given = values.Values(tree).with_integers(values.integer_paths(tree))
+    assert helm.template(release, archive.Chart(CHART), given) == by_helm
+
+
+@pytest.mark.parametrize("is_secret", [False, True])
+@pytest.mark.parametrize(
+    ("number", "template", "expected"),
+    [
+        (8080, "kindOf .Values.n", "float64"),
+        (2_000_000, "gt .Values.n 0.0", "true"),
+        (2_000_000, ".Values.n", "2000000"),
+        (-1_234_567, ".Values.n", "-1234567"),
+        (4915112345678, "print .Values.n | b64enc", "NDkxNTExMjM0NTY3OA=="),
+        (999700000000001, "print .Values.n | trunc 5", "99970"),
+        (8988211000000123457, "int64 .Values.n", "8988211000000123457"),
+    ],
+)
+def test_a_files_number_is_a_float_unless_that_loses_digits(
+    number, template, expected, is_secret
+):
+    chart = archive.Chart(CHART).with_template(
+        "a.yaml", b"b: {{ %s }}" % template.encode()
+    )
+    helm = Helm(
+        Settings(helm_binary=str(programs.helm())), Deadline(60, ""), Redactor(), dict
+    )
+    given = values.Values({}).under({"n": number}, is_secret=is_secret)
+    release = kinds.RELEASE.within("default", "a")
+    assert f"b: {expected}\n" in helm.template(
+        release, chart, given.keeping_identifiers()
+    )
 
 
 @pytest.mark.parametrize(
