@@ -68,6 +68,13 @@ _OPTIONS = [
         "Tacker does when it registers one. If false, such a VIM is refused.",
     ),
     _option(
+        cfg.BoolOpt,
+        "allow_unknown_tacker",
+        "Start tacker-k8s-conductor even if the methods of Tacker that it overrides "
+        "are not those of a release that it knows. A step that Tacker has added to "
+        "one of them is then skipped without a sign.",
+    ),
+    _option(
         cfg.StrOpt,
         "proxy_url",
         "Proxy through which every VIM's cluster and OIDC provider is reached, like "

@@ -12,10 +12,10 @@ from tacker.vnfm.infra_drivers.abstract_driver import VnfAbstractDriver
 from tacker.vnfm.infra_drivers.scale_driver import VnfScaleAbstractDriver
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.host import grants
-from tacker_k8s_driver.host.instance import Instance
+from tacker_k8s_driver.host import grants, outcomes
 from tacker_k8s_driver.host.v1 import lifecycle, scale
 from tacker_k8s_driver.host.v1.call import Call
+from tacker_k8s_driver.host.v1.instance import V1Instance
 from tacker_k8s_driver.host.v1.sync import IdleInstance
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.sources.cnf import Cnf
@@ -68,7 +68,7 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
     def post_vnf_instantiation(
         self, context: Any, vnf_instance: Any, vim_connection_info: Any, **_: Any
     ) -> None:
-        instance = Instance(context, vnf_instance, vim_connection_info.access_info)
+        instance = V1Instance(context, vnf_instance, vim_connection_info.access_info)
         lifecycle.follow_management_script(instance)
 
     def delete(
@@ -128,10 +128,7 @@ class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: i
             instance.save_if_still_idle()
 
     def change_ext_conn_vnf(self, **_: Any) -> None:
-        raise DriverError(
-            "change_ext_conn is not supported for a CNF, whose connectivity its "
-            "manifests define; nothing was changed"
-        )
+        raise DriverError(outcomes.NO_CONNECTIVITY)
 
     # These describe Heat stacks and Cinder volumes, of which a CNF has none.
 

@@ -15,6 +15,7 @@ class Settings:
     max_concurrency: int = 32
     preflight: bool = True
     allow_unverified_tls: bool = True
+    allow_unknown_tacker: bool = False
     # It may hold a password.
     proxy_url: str | None = field(default=None, repr=False)
     helm_binary: str = "helm"

@@ -20,6 +20,8 @@ def pytest_addoption(parser):
     )
     add("--helm", default=programs.NEWEST_HELM, help="the conductor's version")
     add("--mysql", action="store_true", help="run every test on MySQL and RabbitMQ")
+    add("--stock-conductor", action="store_true", help="and so leave out v2")
+    add("--api", default="v1", help="for the tests that do not choose one")
     add(
         "--full-sweep",
         nargs="?",

@@ -1,4 +1,4 @@
-"""tacker-k8s-db-manage: runs our migration on Tacker's database."""
+"""tacker-k8s-db-manage: runs our migrations on Tacker's database."""
 
 import argparse
 import logging
@@ -20,9 +20,9 @@ from tacker_k8s_driver.model.problems import DriverError
 VERSION_TABLE = "tacker_k8s_alembic_version"
 _TACKERS_TABLES = ("vnf_instantiated_info", "vnf_resources")
 _ACTIONS = {
-    "upgrade": "widen the columns that are still narrow",
+    "upgrade": "widen the columns that are still narrow, and add our tables",
     "current": "show the revision that the database is at",
-    "downgrade": "narrow what upgrade widened, where that is safe",
+    "downgrade": "drop our tables, and narrow what upgrade widened, where that is safe",
 }
 
 

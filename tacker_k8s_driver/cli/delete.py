@@ -49,7 +49,7 @@ def _confirm(follower: Follower, failed: Occurrence | None) -> None:
 
 def _check_nothing_is_left(follower: Follower) -> None:
     """Tacker terminates no instance whose instantiate was marked failed."""
-    listed = occurrences.of_instance(follower.tacker, follower.instance.id)
+    listed = occurrences.of_instance(follower.tacker, follower.instance)
     if listed and listed[-1].state == "FAILED" and not follower.args.force:
         recover = f"`tacker-k8s recover {follower.instance.id} --yes`"
         raise DriverError(
@@ -93,7 +93,7 @@ def run(args: argparse.Namespace) -> bool:
     tacker = Tacker(args.os_cloud)
     instance = instances.find(tacker, args.instance)
     follower = Follower.of(args, tacker, instance)
-    unfinished = occurrences.unfinished(tacker, instance.id)
+    unfinished = occurrences.unfinished(tacker, instance)
     if unfinished and unfinished.is_running:
         raise follower.busy(unfinished)
     if not args.delete_data:
@@ -103,8 +103,8 @@ def run(args: argparse.Namespace) -> bool:
     if ended and ended.state != ("ROLLED_BACK" if _is_rollback(ended) else "COMPLETED"):
         return follower.conclude(ended, kept=[])
     # The list goes with the instance.
-    kept = instances.show(tacker, instance.id).kept
-    tacker.send("DELETE", instances.path_of(instance.id))
+    kept = instances.show(tacker, instance).kept
+    tacker.send("DELETE", instance.path)
     follower.narrator.say(f"{instance.name} is deleted")
     if kept:
         _tell_kept(follower, kept, is_usable=not args.delete_data)

@@ -19,9 +19,10 @@ from tacker_k8s_driver.cli.following import Follower, Narrator
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.packages import Packages
 from tacker_k8s_driver.client.tacker import Refused, Tacker
-from tacker_k8s_driver.client.views import Occurrence, VnfInstance
+from tacker_k8s_driver.client.views import Occurrence, Vim
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.package import v2
 from tacker_k8s_driver.sources import editing
 
 
@@ -74,9 +75,10 @@ def _request(given: inputs.Given) -> Json:
     return body | {"additionalParams": given.params}
 
 
-def _create(tacker: Tacker, name: str, vnfd_id: str) -> VnfInstance:
-    body = {"vnfdId": vnfd_id, "vnfInstanceName": name}
-    return VnfInstance(tacker.call("POST", instances.PATH, body))
+def _connection(api: str, vim: Vim) -> Json | list[Json]:
+    if api == "v2":
+        return {"vim": {"vimId": vim.id, "vimType": v2.KUBERNETES_VIMS[0]}}
+    return [{"id": str(uuid.uuid4()), "vimId": vim.id, "vimType": vim.type}]
 
 
 def _clean_up(follower: Follower, failed: Occurrence) -> bool:
@@ -87,7 +89,7 @@ def _clean_up(follower: Follower, failed: Occurrence) -> bool:
         ended = follower.resume(failed, "rollback")
     if ended.state != "ROLLED_BACK":
         return follower.conclude(ended)
-    follower.tacker.send("DELETE", instances.path_of(follower.instance.id))
+    follower.tacker.send("DELETE", follower.instance.path)
     output.remark(f"Nothing that {follower.instance.name} made is left.")
     follower.print_json(
         Occurrence(ended.raw | {"error": failed.raw.get("error")}), exists=False
@@ -103,18 +105,23 @@ def run(args: argparse.Namespace) -> bool:
         request = _request(given)
         if args.vim:
             vim = instances.kubernetes_vim(instances.vims(tacker), args.vim)
-            link = {"id": str(uuid.uuid4()), "vimId": vim.id, "vimType": vim.type}
-            request["vimConnectionInfo"] = [link]
+            request["vimConnectionInfo"] = _connection(args.api, vim)
         vnfd_id = package.onboard(packages, narrator.say)
-    instance = _create(tacker, args.instance, vnfd_id)
+    instance = instances.create(tacker, args.api, args.instance, vnfd_id)
     follower = Follower(args, tacker, instance, narrator)
     try:
         ended = follower.operate("instantiate", request, "Instantiate")
     except Refused:  # the request, so no operation has begun
-        tacker.send("DELETE", instances.path_of(instance.id))
+        tacker.send("DELETE", instance.path)
         raise
     if ended.state == "COMPLETED":
-        narrator.say(summary.of(given, instances.show(tacker, instance.id)))
+        made = instances.show(tacker, instance)
+        if made.is_of_tackers_v2_driver:
+            raise DriverError(
+                f"Tacker's own driver has made {made.name}, and knows only some of "
+                f"the request; {hints.NEEDS_CONDUCTOR}"
+            )
+        narrator.say(summary.of(given, made))
         return follower.conclude(ended)
     succeeded = follower.conclude(ended) if args.keep else _clean_up(follower, ended)
     hints.tell(ended.error.splitlines())

@@ -87,7 +87,8 @@ class Follower:
     def next_step(self, occurrence: Occurrence) -> str:
         if occurrence.is_running:
             follow, cancel = self.command("op", "follow"), self.command("op", "cancel")
-            return f"follow it with {follow}, or stop it with {cancel}"
+            or_stop = f", or stop it with {cancel}" if self.instance.api == "v1" else ""
+            return f"follow it with {follow}{or_stop}"
         retry = f"try it again with {self.command('op', 'retry')}"
         if occurrence.can_roll_back:
             return f"{retry}, or undo it with {self.command('op', 'rollback')}"
@@ -99,12 +100,12 @@ class Follower:
         return DriverError(f"{name} is busy, as {what}; {self.next_step(occurrence)}")
 
     def check_idle(self) -> None:
-        if occurrence := occurrences.unfinished(self.tacker, self.instance.id):
+        if occurrence := occurrences.unfinished(self.tacker, self.instance):
             raise self.busy(occurrence)
 
     def operate(self, action: str, request: Json, what: str) -> Occurrence:
         try:
-            started = occurrences.start(self.tacker, self.instance.id, action, request)
+            started = occurrences.start(self.tacker, self.instance, action, request)
         except Refused as refusal:
             if refusal.status != 409:
                 raise
@@ -122,6 +123,8 @@ class Follower:
 
     def _if_conductor_died(self) -> str:
         cancel, retry = self.command("op", "cancel"), self.command("op", "retry")
+        if self.instance.api == "v2":
+            return f"if its conductor has died, start one, and then run {retry}"
         return (
             f"if its conductor has died, run {cancel} and {retry}, or where Tacker "
             f"refuses that, `tacker-k8s recover {self.instance.id}` on Tacker's host"
@@ -142,6 +145,7 @@ class Follower:
             narrator.say(f"{what} of {self.instance.name}: operation {occurrence_id}")
             ended = occurrences.follow(
                 self.tacker,
+                self.instance,
                 occurrence_id,
                 self._patience,
                 narrator.progress,
@@ -172,7 +176,7 @@ class Follower:
     ) -> None:
         if not self.args.output:
             return
-        now = instances.show(self.tacker, self.instance.id) if exists else None
+        now = instances.show(self.tacker, self.instance) if exists else None
         is_up = now is not None and now.is_instantiated
         output.print_json(
             {

@@ -21,8 +21,10 @@ def run(args: argparse.Namespace) -> bool:
             raise DriverError(f"Tacker knows {how_many} {given}; it knows: {known}")
         chosen += matches
     follower = Follower.of(args, tacker, instance)
-    if not chosen:
+    # The v2 API takes a heal during another operation, and then drops it.
+    if not chosen or instance.api == "v2":
         follower.check_idle()
+    if not chosen:
         confirmation.require(args, f"Stop all of {instance.name}, and make it anew?")
     request = {"vnfcInstanceId": list(dict.fromkeys(chosen))} if chosen else {}
     return follower.conclude(follower.operate("heal", request, "Heal"))

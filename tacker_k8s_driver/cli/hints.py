@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from tacker_k8s_driver.cli import output
 
+NEEDS_CONDUCTOR = "v2 needs tacker-k8s-conductor in place of every tacker-conductor"
 _HINTS = {
     r'namespaces "[^"]+" not found': (
         "Give --create-namespace to create the namespace that -n names."

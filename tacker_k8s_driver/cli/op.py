@@ -13,9 +13,7 @@ from tacker_k8s_driver.model.problems import DriverError
 def _follow(follower: Follower, unfinished: Occurrence | None) -> bool:
     """It may have ended since somebody stopped following it."""
     tacker, instance = follower.tacker, follower.instance
-    listed = (
-        [unfinished] if unfinished else occurrences.of_instance(tacker, instance.id)
-    )
+    listed = [unfinished] if unfinished else occurrences.of_instance(tacker, instance)
     if not listed:
         raise DriverError(f"{instance.name} has had no operation")
     last = listed[-1]
@@ -23,6 +21,10 @@ def _follow(follower: Follower, unfinished: Occurrence | None) -> bool:
 
 
 def _check_allowed(follower: Follower, action: str, occurrence: Occurrence) -> None:
+    if (action, occurrence.api) == ("cancel", "v2"):
+        raise DriverError(
+            f"Tacker's v2 API has no cancel; {follower.next_step(occurrence)}"
+        )
     is_allowed = {
         "cancel": occurrence.is_running,
         "retry": not occurrence.is_running,
@@ -69,7 +71,7 @@ def run(args: argparse.Namespace) -> bool:
     tacker = Tacker(args.os_cloud)
     instance = instances.find(tacker, args.instance)
     follower = Follower.of(args, tacker, instance)
-    occurrence = occurrences.unfinished(tacker, instance.id)
+    occurrence = occurrences.unfinished(tacker, instance)
     if args.action == "follow":
         return _follow(follower, occurrence)
     if not occurrence:
@@ -85,7 +87,7 @@ def run(args: argparse.Namespace) -> bool:
         ended = _cancel(follower, occurrence)
     else:
         occurrences.mark_failed(tacker, occurrence)
-        ended = occurrences.show(tacker, occurrence.id)
+        ended = occurrences.show(tacker, occurrence.path)
         follower.narrator.say(f"Its {ended.operation} is {ended.state}")
     follower.print_json(ended)
     return True

@@ -102,6 +102,12 @@ def add_deploy_and_update(commands: Commands) -> None:
     )
     _add_namespace(deploy)
     deploy.add_argument("--vim", help="a VIM's name or id (default: the default VIM)")
+    deploy.add_argument(
+        "--api",
+        choices=("v1", "v2"),
+        default="v1",
+        help="the VNF LCM API; v2 needs tacker-k8s-conductor (default: v1)",
+    )
     options.flag(deploy, "--keep", "do not roll back after a failure")
     options.add_cloud(deploy)
     options.add_following(deploy)

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> bool:
         follower.narrator.say(f"{aspect} is at level {level} already")
         follower.print_json(None)
         return True
-    if steps > 0:
+    if steps > 0 and instance.api == "v1":
         _check_vim_type(follower)
     direction = "out" if steps > 0 else "in"
     request = {

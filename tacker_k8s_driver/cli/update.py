@@ -9,10 +9,12 @@ from tacker_k8s_driver.cli.following import Follower
 from tacker_k8s_driver.cli.proposal import Proposal
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.history import History
-from tacker_k8s_driver.client.views import Occurrence
+from tacker_k8s_driver.client.views import Occurrence, VnfInstance
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations import goal
+from tacker_k8s_driver.package import v2
+from tacker_k8s_driver.package.request import FILES
 from tacker_k8s_driver.package.update import MOVED, REFUSED, is_as_before
 
 # How often it starts anew because another update came first.
@@ -23,14 +25,15 @@ def _check_took_effect(
     follower: Follower, member: ApiMember, proposed: Proposal
 ) -> None:
     """Another driver takes an update for a heal, and completes it."""
-    now = instances.show(follower.tacker, follower.instance.id)
+    now = instances.show(follower.tacker, follower.instance)
     number, before = History(follower.tacker, now).revision_number, member.revisions
     if number == before[-1].number:
         wanted = goal.target_revision(proposed.definition, proposed.update, before)
         if (wanted.vnfd_id, wanted.params) != (before[-1].vnfd_id, before[-1].params):
+            need = "updates need the infra driver kubernetes_cnf, 0.3.0 or later"
+            need = hints.NEEDS_CONDUCTOR if now.api == "v2" else need
             raise DriverError(
-                "Tacker healed the instance, and did not update it; "
-                "updates need the infra driver kubernetes_cnf, 0.3.0 or later"
+                f"Tacker healed the instance, and did not update it; {need}"
             )
     follower.narrator.say(f"{now.name} is at revision {number}")
 
@@ -38,10 +41,37 @@ def _check_took_effect(
 def _free(follower: Follower, failed: Occurrence) -> bool:
     follower.tell_cause(failed)
     hints.tell([failed.error])
+    if failed.can_roll_back:
+        ended = follower.resume(failed, "rollback")
+        if ended.state != "ROLLED_BACK":
+            return follower.conclude(ended)
+        follower.print_json(ended)
+        return False
     occurrences.mark_failed(follower.tacker, failed)
     output.remark("The operation is marked failed, so the next update is accepted.")
     follower.print_json(Occurrence(failed.raw | {"operationState": "FAILED"}))
     return False
+
+
+def _request(instance: VnfInstance, body: Json) -> tuple[str, Json]:
+    """Return the operation that carries an update, and its request."""
+    if instance.api == "v2" and "vnfdId" in body:
+        # Tacker insists on the first three.
+        params = {
+            "upgrade_type": "RollingUpdate",
+            "vdu_params": [],
+            FILES: v2.NO_FILES_NAMED,
+        }
+        request = {
+            "vnfdId": body["vnfdId"],
+            "additionalParams": params | {"update": body},
+        }
+        return "change_vnfpkg", request
+    request = {"additionalParams": {"update": body}}
+    # A driver that knows no update then restarts one Pod, and not the whole CNF.
+    if instance.vnfcs:
+        request["vnfcInstanceId"] = [instance.vnfcs[0].id]
+    return "heal", request
 
 
 def _body(args: argparse.Namespace, member: ApiMember, proposed: Proposal) -> Json:
@@ -60,15 +90,11 @@ def _send(
     body = _body(follower.args, member, proposed)
     if proposed.package and "vnfdId" in body:
         body["vnfdId"] = proposed.package.onboard(fleet.packages, follower.narrator.say)
-    now = instances.show(fleet.tacker, follower.instance.id)
+    now = instances.show(fleet.tacker, follower.instance)
     if History(fleet.tacker, now).revision_number != member.summary.revision:
         return None
-    request: Json = {"additionalParams": {"update": body}}
-    # A driver that knows no update then restarts one Pod, and not the whole CNF.
-    if now.vnfcs:
-        request["vnfcInstanceId"] = [now.vnfcs[0].id]
     is_repair = not (proposed.update.names_a_change or proposed.update.revision)
-    ended = follower.operate("heal", request, "Repair" if is_repair else "Update")
+    ended = follower.operate(*_request(now, body), "Repair" if is_repair else "Update")
     if ended.state == "FAILED_TEMP" and REFUSED in ended.error and MOVED in ended.error:
         occurrences.mark_failed(fleet.tacker, ended)
         return None

@@ -9,6 +9,7 @@ from tacker_k8s_driver.client import occurrences
 from tacker_k8s_driver.client.tacker import Tacker
 from tacker_k8s_driver.client.views import Occurrence, VnfInstance
 from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.package import v2, v2_updates
 from tacker_k8s_driver.package.request import RELEASE_NAME, RELEASES
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules import revisions
@@ -79,7 +80,7 @@ class History:
 
     @cached_property
     def _occurrences(self) -> list[Occurrence]:
-        return occurrences.of_instance(self._tacker, self._instance.id)
+        return occurrences.of_instance(self._tacker, self._instance)
 
     @cached_property
     def _instantiation(self) -> Occurrence:
@@ -89,6 +90,16 @@ class History:
 
     @cached_property
     def _updates(self) -> list[tuple[Occurrence, Update]]:
+        if self._instance.api == "v2":
+            release = v2.release_name(self._instance.id)
+            return [
+                (one, update)
+                for one in self._occurrences
+                if one.state not in v2_updates.WITHOUT_EFFECT
+                if (
+                    update := v2_updates.of_request(one.operation, one.request, release)
+                )
+            ]
         heals = (one for one in self._occurrences if one.operation == "HEAL")
         return [(one, u) for one in heals if (u := Update.of_heal(one.request))]
 
@@ -102,7 +113,7 @@ class History:
         return PastUpdates.of(tried)
 
     def _exact(self, shown: Json) -> Json:
-        if not _has_empty_text(shown):
+        if self._instance.api == "v2" or not _has_empty_text(shown):
             return shown
         done = [u for one, u in reversed(self._updates) if one.state == "COMPLETED"]
         sent = [params for update in done for params in _sent_by(update)]
@@ -112,23 +123,29 @@ class History:
         return dict(with_nulls(shown, [*sent, first or {}, *contents]))
 
     @cached_property
-    def params(self) -> Json:
-        return self._exact(revisions.own_params(self._instance.shown_params))
+    def _stored(self) -> Json:
+        if self._instance.is_of_tackers_v2_driver:
+            return self._instance.params_given(self._instantiation.params)
+        return self._instance.shown_params
 
-    def _revisions(self, time: str) -> list[InstanceRevision]:
+    @cached_property
+    def params(self) -> Json:
+        return self._exact(revisions.own_params(self._stored))
+
+    def _revisions(self, stored: Json, time: str) -> list[InstanceRevision]:
         instance = self._instance
         present = InstanceRevision(
             1,
             instance.vnfd_id,
-            revisions.own_params(instance.shown_params),
+            revisions.own_params(stored),
             instance.software_version,
             time,
         )
-        return revisions.history(instance.shown_params, present)
+        return revisions.history(stored, present)
 
     @property
     def revision_number(self) -> int:
-        return self._revisions("")[-1].number
+        return self._revisions(self._instance.shown_params, "")[-1].number
 
     @cached_property
     def revisions(self) -> list[InstanceRevision]:
@@ -136,5 +153,5 @@ class History:
         time = revisions.stamp(first.entered) if first else ""
         return [
             replace(revision, params=self._exact(revision.params))
-            for revision in self._revisions(time)
+            for revision in self._revisions(self._stored, time)
         ]

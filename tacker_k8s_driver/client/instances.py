@@ -2,43 +2,54 @@
 
 import re
 from collections.abc import Sequence
-from urllib.parse import quote
 
-from tacker_k8s_driver.client.tacker import Tacker
+from tacker_k8s_driver.client.tacker import Refused, Tacker
 from tacker_k8s_driver.client.views import Vim, VnfInstance
-from tacker_k8s_driver.model.fields import each
+from tacker_k8s_driver.model.fields import Json, each
 from tacker_k8s_driver.model.problems import DriverError, check_one_instance
 
-PATH = "/vnflcm/v1/vnf_instances"
+APIS = ("v1", "v2")
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 # Any other text would mean something to Tacker's parser of filters.
 _FITS_A_FILTER = re.compile(r"[A-Za-z][-\w.]*", re.ASCII)
 
 
-def path_of(instance_id: str) -> str:
-    return f"{PATH}/{quote(instance_id, safe='')}"
+def create(tacker: Tacker, api: str, name: str, vnfd_id: str) -> VnfInstance:
+    body = {"vnfdId": vnfd_id, "vnfInstanceName": name}
+    return VnfInstance(tacker.call("POST", f"/vnflcm/{api}/vnf_instances", body))
 
 
-def show(tacker: Tacker, instance_id: str) -> VnfInstance:
-    return VnfInstance(tacker.call("GET", path_of(instance_id)))
+def show(tacker: Tacker, instance: VnfInstance) -> VnfInstance:
+    """Return it as it is now."""
+    return VnfInstance(tacker.call("GET", instance.path))
 
 
 def everyone(tacker: Tacker) -> list[VnfInstance]:
-    return list(map(VnfInstance, tacker.pages(PATH)))
+    return list(map(VnfInstance, tacker.pages_of_both("vnf_instances")))
 
 
 def named(tacker: Tacker, name: str) -> list[VnfInstance]:
     query = {"filter": f"(eq,vnfInstanceName,{name})"}
-    listed = tacker.pages(PATH, **(query if _FITS_A_FILTER.fullmatch(name) else {}))
+    listed = tacker.pages_of_both(
+        "vnf_instances", **(query if _FITS_A_FILTER.fullmatch(name) else {})
+    )
     # MySQL's comparison ignores case.
     return [one for one in map(VnfInstance, listed) if one.name == name]
 
 
+def _with_id(tacker: Tacker, api: str, instance_id: str) -> Json | None:
+    try:
+        return tacker.find(f"/vnflcm/{api}/vnf_instances/{instance_id}")
+    except Refused as refusal:
+        if (api, refusal.status) != ("v2", 403):  # a policy may close all of v2
+            raise
+        return None
+
+
 def find(tacker: Tacker, name_or_id: str) -> VnfInstance:
-    if UUID.fullmatch(name_or_id) and (
-        found := tacker.find(path_of(name_or_id.lower()))
-    ):
-        return VnfInstance(found)
+    for api in APIS if UUID.fullmatch(name_or_id) else ():
+        if found := _with_id(tacker, api, name_or_id.lower()):
+            return VnfInstance(found)
     matches = named(tacker, name_or_id)
     check_one_instance(name_or_id, [one.id for one in matches])
     return matches[0]

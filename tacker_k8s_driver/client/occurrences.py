@@ -1,16 +1,14 @@
 """Starts operations, follows them, and settles the ones that fail."""
 
 import time
-from collections.abc import Callable, Iterator
-from urllib.parse import quote
+from collections.abc import Callable, Iterable, Iterator
 
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.patience import Patience, longest_stillness
 from tacker_k8s_driver.client.tacker import Tacker, Unreachable
-from tacker_k8s_driver.client.views import Occurrence
+from tacker_k8s_driver.client.views import Occurrence, VnfInstance, occurrence_path
 from tacker_k8s_driver.model.fields import Json
 
-_PATH = "/vnflcm/v1/vnf_lcm_op_occs"
 _UNFINISHED = "(in,operationState,STARTING,PROCESSING,ROLLING_BACK,FAILED_TEMP)"
 # Long enough for tacker-server to be restarted.
 _LONGEST_OUTAGE_SECONDS = 60
@@ -20,45 +18,47 @@ _SECONDS_TO_RESUME = 15
 _SECONDS_TO_STOP = 10
 
 
-def _path(occurrence_id: str) -> str:
-    return f"{_PATH}/{quote(occurrence_id, safe='')}"
+def show(tacker: Tacker, path: str) -> Occurrence:
+    return Occurrence(tacker.call("GET", path))
 
 
-def show(tacker: Tacker, occurrence_id: str) -> Occurrence:
-    return Occurrence(tacker.call("GET", _path(occurrence_id)))
-
-
-def _listed(tacker: Tacker, **query: str) -> list[Occurrence]:
-    """Return them the oldest first. A modify blocks nothing, and may never end."""
-    found = map(Occurrence, tacker.pages(_PATH, **query))
+def _in_order(listed: Iterable[Json]) -> list[Occurrence]:
+    """The oldest come first. A modify of v1 blocks nothing, and may never end."""
+    found = map(Occurrence, listed)
     return sorted(
-        (one for one in found if one.operation != "MODIFY_INFO"),
+        (one for one in found if (one.api, one.operation) != ("v1", "MODIFY_INFO")),
         key=lambda one: (one.started, one.entered),
     )
 
 
-def of_instance(tacker: Tacker, instance_id: str) -> list[Occurrence]:
-    wanted = f"(eq,vnfInstanceId,{instance_id})"
-    return _listed(tacker, filter=wanted, fields="operationParams")
+def _of(tacker: Tacker, instance: VnfInstance, **query: str) -> list[Occurrence]:
+    return _in_order(tacker.pages(f"/vnflcm/{instance.api}/vnf_lcm_op_occs", **query))
+
+
+def of_instance(tacker: Tacker, instance: VnfInstance) -> list[Occurrence]:
+    wanted = f"(eq,vnfInstanceId,{instance.id})"
+    fields = "operationParams,error" if instance.api == "v2" else "operationParams"
+    return _of(tacker, instance, filter=wanted, fields=fields)
 
 
 def all_unfinished(tacker: Tacker) -> dict[str, Occurrence]:
     """Return the latest of each instance that has any."""
-    found = _listed(tacker, filter=_UNFINISHED, fields="operationParams")
-    return {one.instance_id: one for one in found}
-
-
-def unfinished(tacker: Tacker, instance_id: str) -> Occurrence | None:
-    found = _listed(tacker, filter=f"{_UNFINISHED};(eq,vnfInstanceId,{instance_id})")
-    return show(tacker, found[-1].id) if found else None
-
-
-def start(tacker: Tacker, instance_id: str, action: str, request: Json) -> str:
-    """Return the id of the new op-occ."""
-    path = f"{instances.path_of(instance_id)}/{action}"
-    return (
-        tacker.send("POST", path, json=request).headers["Location"].rpartition("/")[2]
+    listed = tacker.pages_of_both(
+        "vnf_lcm_op_occs", filter=_UNFINISHED, fields="operationParams"
     )
+    return {one.instance_id: one for one in _in_order(listed)}
+
+
+def unfinished(tacker: Tacker, instance: VnfInstance) -> Occurrence | None:
+    wanted = f"{_UNFINISHED};(eq,vnfInstanceId,{instance.id})"
+    found = _of(tacker, instance, filter=wanted)
+    return show(tacker, found[-1].path) if found else None
+
+
+def start(tacker: Tacker, instance: VnfInstance, action: str, request: Json) -> str:
+    """Return the id of the new op-occ."""
+    response = tacker.send("POST", f"{instance.path}/{action}", json=request)
+    return response.headers["Location"].rpartition("/")[2]
 
 
 def _pauses() -> Iterator[float]:
@@ -70,6 +70,7 @@ def _pauses() -> Iterator[float]:
 
 def follow(
     tacker: Tacker,
+    instance: VnfInstance,
     occurrence_id: str,
     patience: Patience,
     tell: Callable[[str], None],
@@ -83,10 +84,10 @@ def follow(
     stillness_allowed = longest_stillness({})
     while True:
         try:
-            occurrence = show(tacker, occurrence_id)
+            occurrence = show(tacker, occurrence_path(instance.api, occurrence_id))
             if not occurrence.is_running:
                 return occurrence
-            instance = instances.show(tacker, occurrence.instance_id)
+            instance = instances.show(tacker, instance)
             tell(instance.progress)
             answered_at = time.monotonic()
             shown = (occurrence.id, occurrence.state, instance.progress)
@@ -107,20 +108,20 @@ def follow(
 
 def _wait_while(
     tacker: Tacker,
-    occurrence_id: str,
+    path: str,
     holds: Callable[[Occurrence], bool],
     seconds: float,
 ) -> Occurrence:
     """Return it as it was last seen, even if the time ran out."""
     end = time.monotonic() + seconds
-    while holds(seen := show(tacker, occurrence_id)) and time.monotonic() < end:
+    while holds(seen := show(tacker, path)) and time.monotonic() < end:
         time.sleep(0.05)
     return seen
 
 
-def _wait_until_stopped(tacker: Tacker, occurrence_id: str) -> Occurrence:
+def _wait_until_stopped(tacker: Tacker, path: str) -> Occurrence:
     return _wait_while(
-        tacker, occurrence_id, lambda one: one.is_cancel_unconfirmed, _SECONDS_TO_STOP
+        tacker, path, lambda one: one.is_cancel_unconfirmed, _SECONDS_TO_STOP
     )
 
 
@@ -129,9 +130,9 @@ def resume(tacker: Tacker, failed: Occurrence, action: str) -> bool:
 
     Only another state shows that: the attempt before may still write its error.
     """
-    tacker.send("POST", f"{_path(failed.id)}/{action}")
+    tacker.send("POST", f"{failed.path}/{action}")
     seen = _wait_while(
-        tacker, failed.id, lambda one: one.state == failed.state, _SECONDS_TO_RESUME
+        tacker, failed.path, lambda one: one.state == failed.state, _SECONDS_TO_RESUME
     )
     return seen.state != failed.state
 
@@ -139,11 +140,11 @@ def resume(tacker: Tacker, failed: Occurrence, action: str) -> bool:
 def mark_failed(tacker: Tacker, occurrence: Occurrence) -> None:
     # A conductor that stops later would turn FAILED back into FAILED_TEMP.
     if occurrence.is_cancel_unconfirmed:
-        _wait_until_stopped(tacker, occurrence.id)
-    tacker.send("POST", f"{_path(occurrence.id)}/fail")
+        _wait_until_stopped(tacker, occurrence.path)
+    tacker.send("POST", f"{occurrence.path}/fail")
 
 
 def cancel(tacker: Tacker, occurrence: Occurrence) -> Occurrence:
     body = {"cancelMode": "FORCEFUL"}
-    tacker.send("POST", f"{_path(occurrence.id)}/cancel", json=body)
-    return _wait_until_stopped(tacker, occurrence.id)
+    tacker.send("POST", f"{occurrence.path}/cancel", json=body)
+    return _wait_until_stopped(tacker, occurrence.path)

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import time
 import warnings
 from collections.abc import Iterator
 from typing import IO, Any
@@ -17,6 +18,9 @@ from tacker_k8s_driver.model.problems import DriverError
 SERVICE_TYPE = "nfv-orchestration"
 _MARKER = "nextpage_opaque_marker"
 _SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER = 10, 120
+_V2 = "/vnflcm/v2/"
+# A v2 conductor holds an instance's lock for a moment after its operation has ended.
+_SECONDS_TO_UNLOCK = 3
 _NEXT_STEPS = {
     401: "check the credentials, or get a new token",
     403: "ask for a role that Tacker's policy allows this",
@@ -120,6 +124,18 @@ class Tacker:
         self._name = f"Tacker at {urlsplit(url).netloc.rpartition('@')[2]}"
 
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
+        if not path.startswith(_V2):
+            return self._send(method, path, **options)
+        end = time.monotonic() + _SECONDS_TO_UNLOCK
+        while True:
+            try:
+                return self._send(method, path, headers={"Version": "2.0.0"}, **options)
+            except Refused as refusal:
+                if refusal.status != 409 or time.monotonic() > end:
+                    raise
+            time.sleep(0.1)
+
+    def _send(self, method: str, path: str, **options: Any) -> requests.Response:
         with _explained(self._name, "its endpoint"):
             response: requests.Response = self._session.request(
                 self._url + path, method, raise_exc=False, log=False, **options
@@ -158,6 +174,17 @@ class Tacker:
             if not (markers := parse_qs(urlsplit(link).query).get(_MARKER)):
                 return
             query[_MARKER] = markers[0]
+
+    def pages_of_both(self, collection: str, **query: str) -> Iterator[Json]:
+        """Yield the items of v1, and then those of v2 unless policy hides them."""
+        yield from self.pages(f"/vnflcm/v1/{collection}", **query)
+        # A list of v2 leaves out most fields by default.
+        fields = {} if "fields" in query else {"all_fields": ""}
+        try:
+            yield from self.pages(f"{_V2}{collection}", **query, **fields)
+        except Refused as refusal:
+            if refusal.status not in (403, 404):
+                raise
 
     def download(self, path: str, target: IO[bytes]) -> None:
         response = self.send(

@@ -1,22 +1,27 @@
 """Typed views of what Tacker's REST API returns."""
 
+import contextlib
 import json
 import re
 from datetime import datetime
 from functools import cached_property
 from typing import Self
+from urllib.parse import quote
 
 from tacker_k8s_driver.model import metadata
 from tacker_k8s_driver.model.fields import (
     Json,
     View,
     dig,
+    each,
     flag,
     mapping,
     number,
     parts,
     text,
 )
+from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.package import v2
 
 # Each layer of Tacker puts these words before the driver's.
 _PREFIXES = re.compile(r"^(?:[A-Za-z ]+ failed for vnf [-0-9a-f]+, error: )+")
@@ -26,13 +31,31 @@ _FORMER_ERROR = re.compile(
 )
 
 
+def occurrence_path(api: str, occurrence_id: str) -> str:
+    return f"/vnflcm/{api}/vnf_lcm_op_occs/{quote(occurrence_id, safe='')}"
+
+
+class _OfEitherApi(View):
+    _link = text("_links.self.href")
+
+    @property
+    def api(self) -> str:
+        return "v2" if "/vnflcm/v2/" in self._link else "v1"
+
+
 class VimConnection(View):
     vim_id = text("vimId")
     # Any text that the request gave, such as ETSINFV.KUBERNETES.V_1.
     vim_type = text("vimType")
+    # Only v2 has it, and needs no registered VIM.
+    endpoint = text("interfaceInfo.endpoint")
 
     def as_vim(self) -> "Vim":
         """Stand in for a VIM that the caller may not read."""
+        if self.endpoint:
+            is_ours = self.vim_type in v2.KUBERNETES_VIMS
+            kind = "kubernetes" if is_ours else self.vim_type
+            return Vim({"id": self.endpoint, "type": kind, "auth_url": self.endpoint})
         is_openstack = "openstack" in self.vim_type.lower()
         return Vim({"id": self.vim_id, "type": "openstack" if is_openstack else ""})
 
@@ -47,20 +70,44 @@ class _ScaleInfo(View):
     level = number("scaleLevel")
 
 
-class VnfInstance(View):
+class VnfInstance(_OfEitherApi):
     id = text("id")
     vnfd_id = text("vnfdId")
     product = text("vnfProductName")
     software_version = text("vnfSoftwareVersion")
     flavour_id = text("instantiatedVnfInfo.flavourId")
-    # With "" for each null in a mapping, and none in a list.
-    shown_params = mapping("instantiatedVnfInfo.additionalParams")
-    vnfcs = parts(Vnfc, "instantiatedVnfInfo.vnfcResourceInfo")
+    _params = mapping("instantiatedVnfInfo.additionalParams")
+    _v2_metadata = mapping("instantiatedVnfInfo.metadata")
+    _resources = parts(Vnfc, "instantiatedVnfInfo.vnfcResourceInfo")
     _name = text("vnfInstanceName")
     _state = text("instantiationState")
     _metadata = mapping("metadata")
     _scale_status = parts(_ScaleInfo, "instantiatedVnfInfo.scaleStatus")
-    _vims = parts(VimConnection, "vimConnectionInfo")
+
+    @property
+    def path(self) -> str:
+        return f"/vnflcm/{self.api}/vnf_instances/{quote(self.id, safe='')}"
+
+    @property
+    def is_of_tackers_v2_driver(self) -> bool:
+        return self.api == "v2" and v2.PARAMS not in self._v2_metadata
+
+    def params_given(self, first_params: Json) -> Json:
+        """On v1, with "" for each null in a mapping, and none in a list."""
+        if self.api == "v1":
+            return self._params
+        return v2.stored_params(self._v2_metadata, first_params, self.id)
+
+    @cached_property
+    def shown_params(self) -> Json:
+        return self.params_given({})
+
+    @property
+    def vnfcs(self) -> list[Vnfc]:
+        """Each has the id that a heal takes, which on v2 is that of its vnfcInfo."""
+        listed = each(self.raw, "instantiatedVnfInfo", "vnfcInfo")
+        ids = {one.get("vnfcResourceInfoId"): one.get("id") for one in listed}
+        return [Vnfc(v.raw | {"id": ids.get(v.id, v.id)}) for v in self._resources]
 
     @property
     def name(self) -> str:
@@ -72,7 +119,7 @@ class VnfInstance(View):
 
     @property
     def namespace(self) -> str:
-        noted = self._metadata.get(metadata.NAMESPACE)
+        noted = (self._v2_metadata or self._metadata).get(metadata.NAMESPACE)
         return str(self.shown_params.get("namespace") or noted or "")
 
     @property
@@ -96,18 +143,25 @@ class VnfInstance(View):
 
     @property
     def vim(self) -> VimConnection:
-        return self._vims[0] if self._vims else VimConnection(None)
+        links = self.raw.get("vimConnectionInfo") or ()
+        listed = links.values() if isinstance(links, dict) else links
+        return VimConnection(next(iter(listed), None))
 
     def as_requested(self, request: Json) -> Self:
         """Add what Tacker shows only once an instantiate has completed."""
         info = {key: request.get(key) for key in ("flavourId", "additionalParams")}
+        if self.api == "v2":
+            params = info["additionalParams"] or {}
+            with contextlib.suppress(DriverError):  # then the instantiate has failed
+                params = v2.own_form(params, self.id)
+            info["metadata"] = {v2.PARAMS: params}
         links = request.get("vimConnectionInfo")
         return type(self)(
             self.raw | {"instantiatedVnfInfo": info, "vimConnectionInfo": links}
         )
 
 
-class Occurrence(View):
+class Occurrence(_OfEitherApi):
     """A VNF LCM operation occurrence."""
 
     id = text("id")
@@ -117,6 +171,10 @@ class Occurrence(View):
     started = text("startTime")
     _entered = text("stateEnteredTime")
     _detail = text("error.detail")
+
+    @property
+    def path(self) -> str:
+        return occurrence_path(self.api, self.id)
 
     @property
     def entered(self) -> datetime:
@@ -173,6 +231,8 @@ class Occurrence(View):
 
     @property
     def can_roll_back(self) -> bool:
+        if self.api == "v2" and self.operation in ("CHANGE_VNFPKG", "MODIFY_INFO"):
+            return True
         is_scale_out = self.request.get("type") == "SCALE_OUT"
         return self.operation == "INSTANTIATE" or is_scale_out
 

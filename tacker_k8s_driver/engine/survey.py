@@ -14,7 +14,7 @@ from tacker_k8s_driver.model.objects import KubeObject, StatefulSet
 from tacker_k8s_driver.rules import ownership
 from tacker_k8s_driver.rules.changes import Desired
 from tacker_k8s_driver.rules.managers import FieldManagers
-from tacker_k8s_driver.rules.ownership import Provenance, Record, Role
+from tacker_k8s_driver.rules.ownership import TACKER_LABEL, Provenance, Record, Role
 from tacker_k8s_driver.sources.rendering import Rendering
 from tacker_k8s_driver.sources.stage import Stage
 
@@ -42,7 +42,7 @@ def _record(op: Operation, desired: Desired, obj: KubeObject | None) -> Record |
     record = replace(record, release=desired.release)
     if not obj:
         return replace(record, provenance=Provenance.SURVEY)
-    if op.owner.has_labelled(obj):
+    if op.owner.has_labelled(obj) or obj.labels.get(TACKER_LABEL) == op.owner.id:
         return replace(record, uid=obj.uid)
     if not kinds.is_shared(obj.ref):
         # The built-in driver labels nothing, and a management driver may drop labels.

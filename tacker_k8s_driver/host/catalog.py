@@ -10,9 +10,12 @@ from tacker.db.nfvo.nfvo_db import Vim
 
 from tacker_k8s_driver.host import database
 from tacker_k8s_driver.host.database import INSTANCES
-from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.occurrences import UNFINISHED, Occurrence
+from tacker_k8s_driver.host.v1.instance import V1Instance
+from tacker_k8s_driver.host.v2 import catalog as v2_catalog
+from tacker_k8s_driver.host.v2.catalog import FoundInstance
 from tacker_k8s_driver.model.problems import check_one_instance
+from tacker_k8s_driver.package import v2
 
 
 class RegisteredVim(NamedTuple):
@@ -25,6 +28,21 @@ class RegisteredVim(NamedTuple):
     is_default: bool = False
 
 
+class Entry(NamedTuple):
+    """An instance of either API, with what Tacker's record says of it."""
+
+    instance: V1Instance | FoundInstance
+    api: str
+    name: str
+    product: str
+    software_version: str
+    flavour_id: str
+    is_instantiated: bool
+    vim: RegisteredVim
+    # The type and the state of an unfinished operation.
+    operation: tuple[str, str] | None
+
+
 class Catalog:
     def __init__(self, context: Any) -> None:
         self._context = context
@@ -34,20 +52,61 @@ class Catalog:
         with database.reading(self._context) as session:
             return list(session.scalars(query))
 
-    def _load(self, instance_id: str) -> Instance:
+    def _of_v1(self, instance_id: str) -> Entry:
         vnf = objects.VnfInstance.get_by_id(self._context, instance_id)
-        return Instance(self._context, vnf)
+        instance = V1Instance(self._context, vnf)
+        unfinished = self._unfinished(instance)
+        return Entry(
+            instance,
+            "v1",
+            vnf.vnf_instance_name or vnf.id,
+            vnf.vnf_product_name,
+            vnf.vnf_software_version,
+            instance.info.flavour_id if instance.info else "",
+            vnf.instantiation_state == "INSTANTIATED",
+            self._vim_of(instance, unfinished),
+            (unfinished.operation, unfinished.state) if unfinished else None,
+        )
 
-    def instance(self, name_or_id: str) -> Instance:
+    def _of_v2(self, instance: FoundInstance) -> Entry:
+        inst, link, vim = instance.inst, instance.vim, RegisteredVim()
+        if link is not None:
+            # Its own copy of the VIM counts, whatever is registered by now.
+            url = (link.get("interfaceInfo") or {}).get("endpoint") or ""
+            kind = "kubernetes" if link.vimType in v2.KUBERNETES_VIMS else link.vimType
+            known = (one for one in self._vims if one.id == link.get("vimId"))
+            vim = next(known, RegisteredVim(url))._replace(type=kind)
+        defaults = [one.id for one in self._vims if one.is_default]
+        if len(defaults) == 1:  # a v2 instance does not say whose it is
+            instance.default_vim_id = defaults[0]
+        return Entry(
+            instance,
+            "v2",
+            inst.get("vnfInstanceName") or inst.id,
+            inst.vnfProductName,
+            inst.vnfSoftwareVersion,
+            instance.info.get("flavourId", ""),
+            instance.is_instantiated,
+            vim,
+            instance.unfinished,
+        )
+
+    def entry(self, name_or_id: str) -> Entry:
         by_id = uuidutils.is_uuid_like(name_or_id)
         column = INSTANCES.c.id if by_id else INSTANCES.c.vnf_instance_name
-        check_one_instance(name_or_id, ids := self._ids(column == name_or_id))
-        return self._load(ids[0])
+        ids = self._ids(column == name_or_id)
+        wanted = {"id" if by_id else "vnfInstanceName": name_or_id}
+        of_v2 = list(v2_catalog.find(self._context, **wanted))
+        check_one_instance(name_or_id, [*ids, *(one.id for one in of_v2)])
+        return self._of_v1(ids[0]) if ids else self._of_v2(of_v2[0])
 
-    def cnfs(self) -> list[Instance]:
+    def cnfs(self) -> list[Entry]:
         """Return those of every project that are on Kubernetes, or on no VIM yet."""
-        found = ((one, self.vim_of(one)) for one in map(self._load, self._ids()))
-        return [one for one, vim in found if vim.type in ("", "kubernetes")]
+        found = [
+            *map(self._of_v1, self._ids()),
+            *map(self._of_v2, v2_catalog.find(self._context)),
+        ]
+        return [one for one in found if one.vim.type in ("", "kubernetes")]
 
     @cached_property
     def _vims(self) -> list[RegisteredVim]:
@@ -57,13 +116,15 @@ class Catalog:
         query = query.order_by(columns.created_at.desc())
         return [RegisteredVim(*row) for row in database.read(self._context, query)]
 
-    def vim_of(self, instance: Instance) -> RegisteredVim:
+    def _vim_of(
+        self, instance: V1Instance, unfinished: Occurrence | None
+    ) -> RegisteredVim:
         """Tacker acts on the registered VIM, whatever type the request claimed."""
         vnf = instance.vnf
         vim_id = next((link.vim_id for link in vnf.vim_connection_info or ()), None)
         if vnf.instantiation_state != "INSTANTIATED":
             # A new instance is linked to the default VIM, whatever it will run on.
-            if not (unfinished := self._unfinished(instance)):
+            if not unfinished:
                 return RegisteredVim()
             if unfinished.operation == "INSTANTIATE":
                 links = unfinished.body.get("vimConnectionInfo") or [{}]
@@ -78,11 +139,7 @@ class Catalog:
             )
         return next(matches, RegisteredVim(vim_id or ""))
 
-    def _unfinished(self, instance: Instance) -> Occurrence | None:
+    def _unfinished(self, instance: V1Instance) -> Occurrence | None:
         found = Occurrence.all_of(self._context, instance.vnf.id, *UNFINISHED)
         found = [one for one in found if one.operation != "MODIFY_INFO"]
         return found[-1] if found else None
-
-    def unfinished_operation(self, instance: Instance) -> tuple[str, str] | None:
-        found = self._unfinished(instance)
-        return (found.operation, found.state) if found else None

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from tacker.db import api
 from tacker.db.db_sqlalchemy import models
 from tacker.db.vnfm.vnfm_db import VNF, VNFD
+from tacker.sol_refactored.db.sqlalchemy import models as v2_models
 
 from tacker_k8s_driver.deadline import pauses
 from tacker_k8s_driver.model.problems import DriverError
@@ -26,6 +27,8 @@ LEGACY_VNFS = VNF.__table__
 OCCURRENCES = models.VnfLcmOpOccs.__table__
 PACKAGES = models.VnfPackage.__table__
 RESOURCES = models.VnfResource.__table__
+V2_INSTANCES = v2_models.VnfInstanceV2.__table__
+V2_OCCURRENCES = v2_models.VnfLcmOpOccV2.__table__
 
 # Giving up gains little: without its database Tacker cannot record a failure.
 _LONGEST_OUTAGE_SECONDS = 1800
@@ -100,7 +103,7 @@ def drop_dead_connection(context: Any) -> None:
         session = context.session
         try:
             if session.in_transaction():
-                session.connection().exec_driver_sql("SELECT 1")
+                session.connection().exec_driver_sql("SELECT 1").close()
         except (exception.DBError, sa.exc.SQLAlchemyError):
             session.rollback()
             session.connection()  # raises until the database is back

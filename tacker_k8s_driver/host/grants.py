@@ -5,7 +5,7 @@ from typing import Any
 
 from tacker import objects
 
-from tacker_k8s_driver.host.instance import Instance
+from tacker_k8s_driver.host.v1.instance import V1Instance
 
 
 def describe_for_grant(vnf: Any, vnf_dict: Any, request: Any) -> None:
@@ -15,7 +15,7 @@ def describe_for_grant(vnf: Any, vnf_dict: Any, request: Any) -> None:
         )
 
     added, removed = [], []
-    instance = Instance(vnf.obj_context, vnf)
+    instance = V1Instance(vnf.obj_context, vnf)
     for vdu in instance.flavour.scaled_by(request.aspect_id):
         count = vdu.steps[request.aspect_id] * request.number_of_steps
         if request.type == "SCALE_OUT":

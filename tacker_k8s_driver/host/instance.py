@@ -1,40 +1,43 @@
 """A VNF instance as Tacker has stored it: its package, its levels, and its cluster."""
 
 import contextlib
+import importlib.metadata
 import logging
+import math
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from functools import cached_property
 from typing import Any
 
 from oslo_log import log
-from tacker import objects
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.deadline import Deadline, never
-from tacker_k8s_driver.engine.inventory import Inventory
+from tacker_k8s_driver.engine.inventory import Inventory, Store
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.revision_records import CurrentRevision
-from tacker_k8s_driver.host import database, history, vim, vnfc_info
+from tacker_k8s_driver.host import history, vim
 from tacker_k8s_driver.host.package import Package
-from tacker_k8s_driver.host.store import ResourceStore, built_in_namespace
+from tacker_k8s_driver.host.progress import ProgressLine
 from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
+from tacker_k8s_driver.operations import sync
+from tacker_k8s_driver.operations.result import Result
 from tacker_k8s_driver.package.request import with_overrides
 from tacker_k8s_driver.package.vnfd import Flavour, Levels
 from tacker_k8s_driver.rules.ownership import Owner
-from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates, stamp
-from tacker_k8s_driver.rules.vnfcs import Vnfc
+from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
 from tacker_k8s_driver.settings import Settings
 from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.definition import Definition
 
 LOG = log.getLogger("tacker_k8s_driver")
-
-
-def load(context: Any, instance_id: str) -> Any:
-    return database.with_retries(
-        lambda: objects.VnfInstance.get_by_id(context, instance_id)
-    )
+VERSION = importlib.metadata.version("tacker-k8s-driver")
+_SKIP_SECONDS = 60
+# Tacker goes through the instances in turn, so a silent cluster would otherwise
+# cost sync_timeout for each of its instances.
+_silent_since: dict[str, float] = {}
 
 
 class _InstanceLog(logging.LoggerAdapter[logging.Logger]):
@@ -44,46 +47,63 @@ class _InstanceLog(logging.LoggerAdapter[logging.Logger]):
         return f"[VNF instance {(self.extra or {})['id']}] {msg}", kwargs
 
 
-class Instance:
-    """``vnf`` is Tacker's VnfInstance. ``overrides`` are one request's own times."""
+class Instance(ABC):
+    """What both APIs' instances share. ``overrides`` are one request's own times."""
+
+    # In the form of a registered VIM's.
+    access_info: Mapping[str, Any]
 
     def __init__(
-        self,
-        context: Any,
-        vnf: Any,
-        access_info: Mapping[str, Any] | None = None,
-        overrides: Mapping[str, Any] | None = None,
+        self, context: Any, instance_id: str, overrides: Mapping[str, Any] | None
     ) -> None:
-        self.context, self.vnf = context, vnf
-        self.access_info, self._overrides = access_info or {}, dict(overrides or {})
-        self.log = _InstanceLog(LOG, {"id": vnf.id})
+        self.context, self.id = context, instance_id
+        self._overrides = dict(overrides or {})
+        self.log = _InstanceLog(LOG, {"id": instance_id})
         self._packages: dict[str, Package] = {}
 
     @property
-    def namespace(self) -> str:
-        return built_in_namespace(self.vnf)
+    @abstractmethod
+    def vnfd_id(self) -> str: ...
 
     @property
-    def vnfcs(self) -> list[Vnfc]:
-        return vnfc_info.stored(self.vnf)
+    @abstractmethod
+    def namespace(self) -> str: ...
 
     @property
-    def info(self) -> Any:
-        """Never kept, since every ``save()`` replaces it."""
-        return self.vnf.instantiated_vnf_info
-
-    @property
+    @abstractmethod
     def params(self) -> dict[str, Any]:
-        """The instantiate request's additionalParams."""
-        return dict((self.info and self.info.additional_params) or {})
+        """Its additionalParams, with its revisions among them."""
+
+    @property
+    @abstractmethod
+    def levels(self) -> dict[str, int]: ...
+
+    @property
+    @abstractmethod
+    def instantiation_level(self) -> str | None: ...
+
+    @property
+    @abstractmethod
+    def revisions(self) -> list[InstanceRevision]: ...
+
+    @property
+    @abstractmethod
+    def past_updates(self) -> PastUpdates: ...
+
+    @property
+    @abstractmethod
+    def owner(self) -> Owner: ...
+
+    @property
+    @abstractmethod
+    def store(self) -> Store: ...
+
+    @abstractmethod
+    def _open_package(self, vnfd_id: str) -> Package: ...
 
     @cached_property
     def settings(self) -> Settings:
         return with_overrides(conf.load(), self.params | self._overrides)
-
-    @cached_property
-    def store(self) -> ResourceStore:
-        return ResourceStore(self.context, self.vnf)
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -91,34 +111,20 @@ class Instance:
 
     def package(self, vnfd_id: str) -> Package:
         if vnfd_id not in self._packages:
-            self._packages[vnfd_id] = Package(
-                self.context, vnfd_id, self.info.flavour_id
-            )
+            self._packages[vnfd_id] = self._open_package(vnfd_id)
         return self._packages[vnfd_id]
 
     @property
     def flavour(self) -> Flavour:
-        return self.package(self.vnf.vnfd_id).flavour
-
-    @property
-    def levels(self) -> dict[str, int]:
-        return {
-            entry.aspect_id: entry.scale_level for entry in self.info.scale_status or ()
-        }
-
-    def set_levels(self, levels: Levels) -> None:
-        self.info.scale_status = [
-            objects.ScaleInfo(aspect_id=aspect, scale_level=level)
-            for aspect, level in levels.items()
-        ]
+        return self.package(self.vnfd_id).flavour
 
     @property
     def definition(self) -> Definition:
         return Definition(
-            self.vnf.vnfd_id,
+            self.vnfd_id,
             self.params,
             self.levels,
-            self.info.instantiation_level_id,
+            self.instantiation_level,
             self.settings,
             self.package,
         )
@@ -127,13 +133,15 @@ class Instance:
         """``levels`` override the stored scale levels."""
         return self.definition.cnf(levels)
 
-    @property
-    def revisions(self) -> list[InstanceRevision]:
-        return history.stored(self.context, self.vnf)
+    def take_over(self, op: Operation) -> None:  # noqa: B027
+        """Complete its inventory, if the driver that made it has kept none."""
 
-    @property
-    def past_updates(self) -> PastUpdates:
-        return history.past_updates(self.context, self.vnf.id)
+    def cnf_to_renew(self) -> Cnf:
+        """A repository's chart stays at its version, even if its release is gone."""
+        cnf = self.cnf()
+        if cnf.request.releases:
+            cnf.pinned_versions = self.revisions[-1].chart_versions
+        return cnf
 
     @property
     def access(self) -> Access:
@@ -143,18 +151,14 @@ class Instance:
             proxy_url=self.settings.proxy_url,
         )
 
-    @property
-    def owner(self) -> Owner:
-        return Owner(self.vnf.id, stamp(self.vnf.created_at))
-
     @contextlib.contextmanager
     def operation(
         self, timeout: str, is_cancelled: Callable[[], bool] = never
     ) -> Iterator[Operation]:
         """Reach its cluster. ``timeout`` names the setting that limits that."""
-        settings, vnf = self.settings, self.vnf
+        settings = self.settings
         deadline = Deadline(getattr(settings, timeout), timeout, is_cancelled)
-        number = history.present_number(self.params, vnf.vnfd_id)
+        number = history.present_number(self.params, self.vnfd_id)
         with Cluster(self.access, deadline, settings) as cluster:
             yield Operation(
                 self.owner,
@@ -163,5 +167,44 @@ class Instance:
                 settings,
                 self.log,
                 lambda ref, state: self.log.debug("%s: %s", ref, state),
-                current=CurrentRevision(number, vnf.vnfd_id, self.namespace),
+                current=CurrentRevision(number, self.vnfd_id, self.namespace),
             )
+
+    @contextlib.contextmanager
+    def watched_operation(
+        self, timeout: str, line: ProgressLine, is_cancelled: Callable[[], bool]
+    ) -> Iterator[Operation]:
+        """An operation that somebody has asked for, and may follow by its line."""
+        if not (access := self.access).verify:
+            self.log.warning(
+                "The VIM has no ssl_ca_cert, so %s is not verified", access.url
+            )
+        op = None
+
+        def on_tick() -> bool:
+            """Asked twice a second, on the one thread that may use the database."""
+            if is_cancelled():
+                return True
+            if op:
+                line.update(op.describe)
+            return False
+
+        try:
+            with self.operation(timeout, on_tick) as op:
+                yield op
+        finally:
+            line.clear()
+
+    def survey(self) -> Result | None:
+        """Find its Pods and scale levels, unless the cluster does not tell."""
+        url = self.access_info["auth_url"]
+        if time.monotonic() - _silent_since.get(url, -math.inf) < _SKIP_SECONDS:
+            return None
+        with self.operation("sync_timeout") as op:
+            result = sync.run(op, self.cnf().replica_policy)
+            if result.pods:
+                return result
+            if not op.deadline.remaining:
+                _silent_since[url] = time.monotonic()
+        self.log.warning("Not synchronized: %s", result.problems[0])
+        return None

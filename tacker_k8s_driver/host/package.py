@@ -40,15 +40,22 @@ class Package:
         except exceptions.VnfPackageVnfdNotFound:
             raise self._refusal("no onboarded package of this project has it") from None
 
+    @property
+    def software_version(self) -> str:
+        return str(self.descriptor.vnf_software_version)
+
     def check_usable(self) -> None:
         """Tacker checks nothing of a package that an update moves to."""
+        self._check_enabled()
+        raise_if_any(self._flavour_file.traps())
+
+    def _check_enabled(self) -> None:
         package = self._ask(objects.VnfPackage.get_by_id, self.descriptor.package_uuid)
         states = package.onboarding_state, package.operational_state
         if states != ("ONBOARDED", "ENABLED"):
             raise self._refusal(
                 f"its package is {' and '.join(states)}, not ONBOARDED and ENABLED"
             )
-        raise_if_any(self._flavour_file.traps())
 
     @cached_property
     def _folder(self) -> Path:
@@ -73,10 +80,12 @@ class Package:
         self.check_usable()
         return csar.of_package(self._folder, conf.load())
 
-    def artifacts(self, settings: Settings) -> Artifacts:
+    def _listed(self) -> list[Artifact]:
         columns = ARTIFACTS.c
         query = sa.select(columns.artifact_path, columns.algorithm, columns.hash).where(
             columns.package_uuid == self._folder.name, columns.deleted == 0
         )
-        listed = [Artifact(*row) for row in database.read(self._context, query)]
-        return Artifacts(listed, files_in(self._folder), settings)
+        return [Artifact(*row) for row in database.read(self._context, query)]
+
+    def artifacts(self, settings: Settings) -> Artifacts:
+        return Artifacts(self._listed(), files_in(self._folder), settings)

@@ -17,6 +17,7 @@ from tacker_k8s_driver.host.database import (
     LEGACY_VNFDS,
     OCCURRENCES,
     PACKAGES,
+    V2_INSTANCES,
 )
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.rules import revisions
@@ -97,6 +98,11 @@ def hand_over(
         session.execute(legacy.values(moved))
 
 
+def use(session: Session, vnfd_id: str) -> None:
+    """For a v2 instance, which has no project."""
+    _set_state(session, vnfd_id, "IN_USE")
+
+
 def _is_awaited(session: Session, vnfd_id: str, settled: str) -> bool:
     """Say whether another instance's update is on its way to the package."""
     columns = OCCURRENCES.c
@@ -118,6 +124,8 @@ def refresh(
 ) -> None:
     """Call when that instance's update is over, or when it is terminated."""
     for vnfd_id in sorted(vnfd_ids):
-        users = _users(session, vnfd_id).keys() - {instance_id if is_leaving else ""}
+        of_v2 = sa.select(V2_INSTANCES.c.id).where(V2_INSTANCES.c.vnfdId == vnfd_id)
+        users = {*_users(session, vnfd_id), *session.scalars(of_v2)}
+        users.discard(instance_id if is_leaving else "")
         is_used = users or _is_awaited(session, vnfd_id, instance_id)
         _set_state(session, vnfd_id, "IN_USE" if is_used else "NOT_IN_USE")

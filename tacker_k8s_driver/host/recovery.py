@@ -14,6 +14,7 @@ from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.store import utc_now
 from tacker_k8s_driver.host.v1.error_points import ErrorPoint
+from tacker_k8s_driver.host.v1.instance import V1Instance
 from tacker_k8s_driver.model.problems import DriverError
 
 
@@ -24,11 +25,11 @@ class Step:
 
 
 @contextlib.contextmanager
-def locked(instance: Instance) -> Iterator[None]:
+def locked(instance_id: str) -> Iterator[None]:
     """Hold the lock that a conductor holds for as long as it works on the instance."""
     coordination.COORDINATOR.start()
     try:
-        lock = coordination.COORDINATOR.get_lock(instance.vnf.id)
+        lock = coordination.COORDINATOR.get_lock(instance_id)
         if not lock.acquire(blocking=False):
             raise DriverError(
                 "a conductor is working on this instance; use the API's cancel"
@@ -50,7 +51,7 @@ def _safe_error_point(occurrence: Occurrence) -> int:
     return max(occurrence.error_point, lowest.value)
 
 
-def _free(instance: Instance, occurrence: Occurrence) -> Step:
+def _free(instance: V1Instance, occurrence: Occurrence) -> Step:
     waited = (utc_now() - occurrence.entered).total_seconds()
     if waited < (least := cfg.CONF.vnf_lcm.operation_timeout):
         raise DriverError(
@@ -69,7 +70,7 @@ def _free(instance: Instance, occurrence: Occurrence) -> Step:
             )
             this = INSTANCES.c.id == instance.vnf.id
             session.execute(sa.update(INSTANCES).where(this).values(task_state=None))
-            progress.store(session, instance.vnf.id, None)
+            progress.store(session, INSTANCES.c.vnf_metadata, instance.vnf.id, None)
             if began:
                 same = LEGACY_VNFS.c.id == instance.vnf.id
                 in_error = sa.update(LEGACY_VNFS).values(status="ERROR")
@@ -91,6 +92,9 @@ def _raise_error_point(occurrence: Occurrence) -> Step:
 
 
 def steps(instance: Instance) -> list[Step]:
+    """A v2 conductor frees an abandoned operation by itself."""
+    if not isinstance(instance, V1Instance):
+        return []
     found = []
     unfinished = Occurrence.all_of(
         instance.context, instance.vnf.id, *occurrences.UNFINISHED
@@ -102,10 +106,3 @@ def steps(instance: Instance) -> list[Step]:
         elif unreachable and occurrence.error_point < _safe_error_point(occurrence):
             found.append(_raise_error_point(occurrence))
     return found
-
-
-def is_abandoned(instance: Instance) -> bool:
-    """Tacker refuses to terminate an instance whose instantiate was marked failed."""
-    context, vnf = instance.context, instance.vnf
-    unfinished = Occurrence.all_of(context, vnf.id, *occurrences.UNFINISHED)
-    return not unfinished and vnf.instantiation_state == "NOT_INSTANTIATED"

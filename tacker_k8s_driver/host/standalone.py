@@ -4,8 +4,8 @@ import contextlib
 import importlib
 import logging
 import warnings
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 from oslo_config import cfg
@@ -15,7 +15,7 @@ from sqlalchemy.orm import configure_mappers
 from tacker_k8s_driver.model.problems import DriverError
 
 if TYPE_CHECKING:  # it imports Tacker, which must be set up first
-    from tacker_k8s_driver.host.catalog import Catalog
+    from tacker_k8s_driver.host.catalog import Catalog, Entry
 
 
 @contextlib.contextmanager
@@ -35,6 +35,7 @@ def opened(config_files: list[str] | None) -> Iterator["Catalog"]:
     from tacker import context, objects
     from tacker.common import exceptions
     from tacker.db import api
+    from tacker.sol_refactored import objects as v2_objects
 
     from tacker_k8s_driver.host.catalog import Catalog
 
@@ -44,6 +45,7 @@ def opened(config_files: list[str] | None) -> Iterator["Catalog"]:
             raise DriverError("[database] connection is not set; give --config-file")
         cfg.CONF.set_override("max_retries", 0, "database")
         objects.register_all()
+        v2_objects.register_all()
         api.get_engine()
         configure_mappers()  # Tacker reads backrefs before its first query
         yield Catalog(context.get_admin_context())
@@ -56,15 +58,18 @@ def opened(config_files: list[str] | None) -> Iterator["Catalog"]:
         raise DriverError(str(error)) from None
 
 
-def access_info(instance: Any) -> Mapping[str, Any]:
+def find_credentials(entry: "Entry") -> None:
+    """A v2 instance has its own copy of them."""
     from tacker.vnflcm import utils
 
-    try:
-        vim = utils.get_vim(instance.context, instance.vnf.vim_connection_info)
-    except Exception as error:  # whatever Keystone's or Barbican's client raises
-        raise DriverError(f"cannot get the VIM's credentials: {error}") from None
-    if vim["vim_type"] != "kubernetes":
-        raise DriverError(
-            f"the instance's VIM is of type {vim['vim_type']}, not kubernetes"
-        )
-    return dict(vim["access_info"])
+    from tacker_k8s_driver.host.v1.instance import V1Instance
+
+    instance, vim_type = entry.instance, entry.vim.type or "kubernetes"
+    if isinstance(instance, V1Instance):
+        try:
+            vim = utils.get_vim(instance.context, instance.vnf.vim_connection_info)
+        except Exception as error:  # whatever Keystone's or Barbican's client raises
+            raise DriverError(f"cannot get the VIM's credentials: {error}") from None
+        instance.access_info, vim_type = dict(vim["access_info"]), vim["vim_type"]
+    if vim_type != "kubernetes":
+        raise DriverError(f"the instance's VIM is of type {vim_type}, not kubernetes")

@@ -1,6 +1,6 @@
 """Scale, and its rollback: the same objects at another level, and no other change."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 
@@ -8,11 +8,11 @@ from tacker_k8s_driver.engine import present, releases, workloads
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.planning import Planning
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
-from tacker_k8s_driver.engine.wanted import Rescale, Wanted
+from tacker_k8s_driver.engine.wanted import PodsToReplace, Rescale, Wanted
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.objects import Controller, StatefulSet
+from tacker_k8s_driver.model.objects import Controller, KubeObject, StatefulSet
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations.result import Result, carry_out
 from tacker_k8s_driver.rules.changes import Desired, Policy, Prune
@@ -73,6 +73,27 @@ def _stages(
     )
 
 
+def _added_pods(
+    waiter: ReadinessWaiter,
+    live: Mapping[Key, KubeObject],
+    counts: Mapping[Record, int],
+    known: Collection[str],
+) -> Iterator[PodsToReplace]:
+    """Among ready Pods of about one age, a controller removes any, and not the newest.
+
+    So a rollback deletes those that the scale added, if the earlier ones suffice.
+    """
+    for record, count in counts.items():
+        if not isinstance(workload := live[record.ref.key], StatefulSet):
+            pods = [
+                pod for pod in waiter.cache.pods(workload) if not pod.is_terminating
+            ]
+            ready = [pod for pod in pods if pod.condition_is_true("Ready")]
+            added = [pod for pod in ready if pod.ref.name not in known]
+            if added and len(ready) - len(added) >= count:
+                yield PodsToReplace(record, workload, added)
+
+
 def _planning(
     op: Operation, cnf: Cnf, aspect: str, attempt: Attempt, vnfcs: Sequence[Vnfc]
 ) -> Planning:
@@ -95,8 +116,10 @@ def _planning(
     known = {vnfc.pod for vnfc in vnfcs}
     pods = waiter.cache.of_kind(kinds.POD)
     spared = {pod.uid for pod in pods if is_first or pod.ref.name in known}
+    added = _added_pods(waiter, live, counts, known) if is_rollback else ()
     wanted = Wanted(
         *_stages(op, cnf, aspect, attempt, counts),
+        pods_to_replace=list(added),
         hooks_may_fail=is_rollback,
         rescale=Rescale({ref.key: n for ref, n in by_ref.items()}, spared, is_rollback),
         claims_to_record=sets if is_first else (),

@@ -9,9 +9,12 @@ from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.planning import Planning
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
 from tacker_k8s_driver.engine.wanted import DeleteHooks, DeleteOptions, Wanted
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.operations.result import Outcome, Result, carry_out
+from tacker_k8s_driver.package.request import KEEP_DATA, switch
+from tacker_k8s_driver.rules import spelling
 from tacker_k8s_driver.rules.changes import Observed, Policy, Prune
 from tacker_k8s_driver.rules.ownership import Role
 from tacker_k8s_driver.sources.cnf import Cnf
@@ -24,6 +27,15 @@ ROLLBACK = DeleteOptions(DeleteHooks.TRIED, is_rollback=True)
 
 def graceful(timeout: int | None) -> DeleteOptions:
     return DeleteOptions(DeleteHooks.REQUIRED, timeout)
+
+
+def with_choice_of_data(
+    options: DeleteOptions, stored: Json, own: Json
+) -> DeleteOptions:
+    """The request's ``own`` parameters outrank the instance's."""
+    raise_if_any(spelling.misspelt_keep_data(own))
+    params = stored | {key: value for key, value in own.items() if value is not None}
+    return replace(options, keeps_data=switch(params, KEEP_DATA))
 
 
 def _files(op: Operation, cnf_of: Callable[[], Cnf] | None) -> list[Manifest]:

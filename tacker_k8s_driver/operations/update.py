@@ -21,6 +21,7 @@ from tacker_k8s_driver.operations.move import Move
 from tacker_k8s_driver.operations.result import Outcome, Result
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
+from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.definition import Definition
 
 # Reaches the instance's cluster, with a deadline of its own each time.
@@ -54,6 +55,8 @@ class UpdateResult(Result):
     restore_problems: Sequence[Problem] = ()
     # It changed nothing itself, and an earlier update is still half done.
     was_refused: bool = False
+    # What runs, once it has completed.
+    cnf: Cnf | None = None
 
 
 def _history_after(planned: Move, revisions: Revisions) -> list[InstanceRevision]:
@@ -107,7 +110,7 @@ def _commit(
 ) -> Result:
     cnf, pods = planned.new.cnf, replace(planning.waiter.snapshot(), is_whole=True)
     result = UpdateResult(
-        Outcome.COMPLETED, (), planning.refs, pods, cnf.replica_policy
+        Outcome.COMPLETED, (), planning.refs, pods, cnf.replica_policy, cnf=cnf
     )
     if planned.is_repair:
         executor.finish()
@@ -169,3 +172,29 @@ def run(
         return _run(connect, definition, revisions, update)
     except Cancelled:
         return Result(Outcome.CANCELLED)
+
+
+def undo(
+    connect: Connect,
+    definition: Definition,
+    revisions: Revisions,
+    update: Update,
+    *,
+    may_have_drifted: bool = False,
+) -> Result:
+    """Return to the present revision, from wherever a failed update has stopped.
+
+    It may even have finished, if the VNF manager failed before it stored that.
+    """
+    result = Result(Outcome.RESTORED)
+    with connect() as op:
+        present.recall(op, is_needed=True)
+        if op.records.pending:
+            cnf = definition.cnf()
+            cnf.learn_secrets(op.context)
+            result = restore.run(op, cnf.replica_policy, replaces=update.replaces)
+        if present.recorded(op) and not may_have_drifted:
+            return result
+    repair = Update(restores=False, replaces=update.replaces)
+    repaired = run(connect, definition, revisions, repair).check()
+    return replace(repaired, outcome=Outcome.RESTORED)

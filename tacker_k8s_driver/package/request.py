@@ -17,6 +17,8 @@ from tacker_k8s_driver.settings import Settings
 FILES = "lcm-kubernetes-def-files"
 RELEASES = "using_helm_install_param"
 RELEASE_NAME = "helmreleasename"
+KEEP_DATA = "keep_data"
+VALUE_NAMES = "helm_value_names"
 _LEAST_SECONDS = {"ready_timeout": 1, "failure_grace": 0, "delete_timeout": 1}
 _MOST_SECONDS = 30 * 24 * 3600
 NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -25,6 +27,7 @@ _CHART_NAME = re.compile(r"\w[-\w.]*", re.ASCII)
 _REPOSITORY_URL = re.compile(r"(https?|oci)://[^\s/]+\S*")
 _CHART_VERSION = re.compile(r"[-+.,|*^~<>=! \w]{1,200}", re.ASCII)
 _PATH = re.compile(".+")
+_VALUE_PATH = re.compile(r"[^=,\s]+")
 
 
 def _invalid(parameter: str, reason: str) -> DriverError:
@@ -171,6 +174,8 @@ class Request:
     releases: tuple[Release, ...]
     replica_values: dict[str, str]
     creates_namespace: bool = False
+    # The chart value that counts each VDU. None if the request has no such key.
+    vdu_replica_values: dict[str, str] | None = None
     customization: Customization = field(default_factory=Customization)
     declared: Mapping[str, Declared] = field(default_factory=dict)
     # What it was read from.
@@ -207,13 +212,13 @@ class Request:
         replica_values = _mapping(params, "helm_replica_values")
         for aspect, path in replica_values.items():
             at = f"helm_replica_values.{aspect}"
-            _matching(path, re.compile(r"[^=,\s]+"), at, "the path of a chart value")
+            _matching(path, _VALUE_PATH, at, "the path of a chart value")
         creates = switch(params, "create_namespace")
         if creates and not namespace:
             raise _invalid("create_namespace", "needs a namespace")
-        return cls(
-            files, namespace, _vdu_mapping(params), releases, replica_values, creates
-        )
+        by_vdu = _vdu_replica_values(params) if releases else None
+        mapping = _vdu_mapping(params)
+        return cls(files, namespace, mapping, releases, replica_values, creates, by_vdu)
 
 
 def release_names(params: Mapping[str, Any]) -> list[str]:
@@ -246,6 +251,21 @@ def _vdu_mapping(params: Mapping[str, Any]) -> dict[str, MappedWorkload]:
             raise _invalid(f"vdu_mapping.{vdu}", "needs a workload's name and kind")
         mapping[vdu] = MappedWorkload(*values)
     return mapping
+
+
+def _vdu_replica_values(params: Mapping[str, Any]) -> dict[str, str] | None:
+    if params.get(VALUE_NAMES) is None:
+        return None
+    return {
+        vdu: _matching(
+            dig(entry, "replica"),
+            _VALUE_PATH,
+            f"{VALUE_NAMES}.{vdu}.replica",
+            "the path of a chart value",
+        )
+        for vdu, entry in _mapping(params, VALUE_NAMES).items()
+        if not isinstance(entry, dict) or entry.get("replica")
+    }
 
 
 def chart_sources(request: Request) -> dict[str, Sequence[str]]:

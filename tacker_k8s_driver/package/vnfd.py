@@ -1,7 +1,7 @@
 """The little that a CNF takes from its VNFD: VDUs, and how they scale."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from tacker_k8s_driver.model.fields import Json, dig, each
@@ -60,6 +60,7 @@ class Flavour:
     levels: dict[str, dict[str, int]] = field(default_factory=dict)
     default_level: str | None = None
     has_management_script: bool = False
+    has_script_after_modify: bool = False
 
     @classmethod
     def parse(cls, vnfd: Json) -> Self:
@@ -74,8 +75,11 @@ class Flavour:
                     _number(profile, "min_number_of_instances"),
                     _number(profile, "max_number_of_instances"),
                 )
-        script = ("VNF", "interfaces", "Vnflcm", "instantiate_end", "implementation")
-        flavour.has_management_script = bool(dig(topology, "node_templates", *script))
+        scripts = dig(topology, "node_templates", "VNF", "interfaces", "Vnflcm")
+        flavour.has_management_script, flavour.has_script_after_modify = (
+            bool(dig(scripts, moment, "implementation"))
+            for moment in ("instantiate_end", "modify_information_end")
+        )
         flavour._read_aspects(topology)
         flavour._read_levels(topology)
         return flavour
@@ -116,6 +120,22 @@ class Flavour:
         """Return each aspect's scale level at an instantiation level."""
         chosen = self.levels.get(level_id or self.default_level or "", {})
         return dict.fromkeys(self.max_levels, 0) | chosen
+
+    def counted_from(self, level_id: str | None) -> Self:
+        """Let steps start from the counts of an instantiation level, where it has any.
+
+        That is how Tacker's v2 API counts, whatever the initial deltas say.
+        """
+        first, chosen = self.first_levels(level_id), level_id or self.default_level
+
+        def moved(vdu: Vdu) -> Vdu:
+            count = vdu.counts.get(chosen or "")
+            if count is None or not vdu.steps:
+                return vdu
+            added = sum(step * first.get(name, 0) for name, step in vdu.steps.items())
+            return replace(vdu, initial=count - added)
+
+        return replace(self, vdus={key: moved(vdu) for key, vdu in self.vdus.items()})
 
     def scaled_by(self, aspect: str) -> list[Vdu]:
         return [

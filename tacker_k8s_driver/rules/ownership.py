@@ -12,6 +12,8 @@ from tacker_k8s_driver.model.objects import KubeObject, StatefulSet
 from tacker_k8s_driver.model.parts import ClaimTemplate
 
 LABEL = "tacker-k8s-driver/vnf-instance-id"
+# What Tacker's own v2 driver labels the objects of files with, and knows them by.
+TACKER_LABEL = "tacker_vnf_instance_id"
 # Followed by an instance's id, on a shared object that another instance created.
 USER_LABEL = "tacker-k8s-driver/used-by."
 # An annotation, in place of the label, on what a terminated instance left on purpose.
@@ -87,6 +89,8 @@ class Owner:
     # The Helm releases that are known to be the instance's. What helm makes for
     # one, as it does when run by hand, bears only the release's name.
     releases: frozenset[str] = frozenset()
+    # Its files' objects bear TACKER_LABEL too, so that Tacker could take them back.
+    uses_tacker_label: bool = False
 
     @property
     def selector(self) -> str:
@@ -168,9 +172,22 @@ def labelled(manifest: Manifest, owner: Owner) -> Manifest:
     return manifest.with_fields("metadata", labels=kept | {LABEL: owner.id})
 
 
+def with_tacker_label(manifest: Manifest, owner: Owner) -> Manifest:
+    """Tacker's driver would delete a shared object that has it, whoever uses that."""
+    ref = manifest.ref
+    if (
+        not owner.uses_tacker_label
+        or ref.group_kind in kinds.UNSTORED
+        or kinds.is_shared(ref)
+    ):
+        return manifest
+    labels = manifest.view.labels | {TACKER_LABEL: owner.id}
+    return manifest.with_fields("metadata", labels=labels)
+
+
 def taken_by(obj: KubeObject) -> str:
     """Explain that an object's name is in use."""
-    if instance := obj.labels.get(LABEL):
+    if instance := obj.labels.get(LABEL) or obj.labels.get(TACKER_LABEL):
         return f"already exists and belongs to VNF instance {instance}"
     if release := release_of(obj):
         return f"already exists and belongs to Helm release {release}"

@@ -99,13 +99,10 @@ def place(
 ) -> Placement:
     placed = namespaces.assign(manifests, is_namespaced, namespace, fallback_namespace)
     chosen, problems = distinct(with_names(placed, owner.id))
+    counted = map(replica_policy.applied, customized(chosen))
+    labelled = (ownership.labelled(manifest, owner) for manifest in counted)
     return Placement(
-        order.waves(
-            [
-                ownership.labelled(replica_policy.applied(m), owner)
-                for m in customized(chosen)
-            ]
-        ),
+        order.waves([ownership.with_tacker_label(m, owner) for m in labelled]),
         namespaces.conflicts(manifests, is_namespaced, namespace) + problems,
         namespaces.replaced(manifests, is_namespaced, namespace),
     )

@@ -17,15 +17,24 @@ class ReplicaPolicy:
     mapping: Mapping[str, MappedWorkload] = field(default_factory=dict)
     levels: Levels = field(default_factory=dict)
     instantiation_level: str | None = None
+    # A VDU's workload may also be named NAME-WORD, as after a Helm release.
+    allows_suffix: bool = False
 
     def _is(self, vdu: Vdu, ref: Ref) -> bool:
         mapped = self.mapping.get(vdu.id, MappedWorkload(vdu.name, "", ""))
         is_workload = ref.group_kind in kinds.WORKLOADS
-        return is_workload and ref.name == mapped.name and mapped.kind in ("", ref.kind)
+        names = [ref.name]
+        if self.allows_suffix and vdu.id not in self.mapping:
+            names.append(ref.name.rpartition("-")[0])
+        return is_workload and mapped.name in names and mapped.kind in ("", ref.kind)
 
     def vdu_of(self, ref: Ref) -> Vdu | None:
         matches = [vdu for vdu in self.flavour.vdus.values() if self._is(vdu, ref)]
-        return max(matches, key=lambda vdu: vdu.id in self.mapping, default=None)
+        return max(
+            matches,
+            key=lambda vdu: (vdu.id in self.mapping, vdu.name == ref.name),
+            default=None,
+        )
 
     def vdu_id(self, ref: Ref) -> str:
         """A workload that is no VDU goes by its own name."""

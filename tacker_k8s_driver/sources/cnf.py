@@ -125,23 +125,33 @@ class Cnf:
 
     def _counts(self, release: Release, aspects: Iterable[str]) -> dict[str, int]:
         request, counts = self.request, {}
+        by_vdu = request.vdu_replica_values or {}
         for aspect in aspects:
             for vdu in self.replica_policy.flavour.scaled_by(aspect):
                 mapped = request.vdu_mapping.get(vdu.id)
                 named = mapped.release if mapped else ""
-                has_value = aspect in request.replica_values
-                if request.files and not named and not has_value:
-                    continue  # it is a workload of the files
+                path = by_vdu.get(vdu.id) or request.replica_values.get(aspect)
+                if (request.files or by_vdu) and not named and not path:
+                    continue  # it is a workload of the files, or has a fixed count
                 if not named and len(request.releases) > 1:
                     at = f"additionalParams.vdu_mapping.{vdu.id}"
                     raise DriverError(Problem("needs a helmreleasename", subject=at))
-                if not has_value:
+                if not path:
                     at = "additionalParams.helm_replica_values"
                     raise DriverError(Problem(f"has no entry for {aspect}", subject=at))
                 if named in ("", release.name):
-                    count = self.replica_policy.replicas(vdu) or 0
-                    counts[request.replica_values[aspect]] = count
+                    counts[path] = self.replica_policy.replicas(vdu) or 0
         return counts
+
+    def _fixed_counts(self) -> dict[str, int]:
+        """Return the counts that an instantiation level gives, and no aspect moves."""
+        policy, paths = self.replica_policy, self.request.vdu_replica_values or {}
+        return {
+            paths[vdu.id]: count
+            for vdu in policy.flavour.vdus.values()
+            if vdu.id in paths and not vdu.steps
+            if (count := policy.replicas(vdu)) is not None
+        }
 
     def charts(self, context: Context, aspect: str | None = None) -> list[ChartSource]:
         """Return the releases, or those that an aspect scales."""
@@ -150,7 +160,8 @@ class Cnf:
             ChartSource(
                 context,
                 kinds.RELEASE.within(namespace, release.name),
-                self._counts(release, self.replica_policy.flavour.max_levels),
+                self._fixed_counts()
+                | self._counts(release, self.replica_policy.flavour.max_levels),
                 self.artifacts,
                 release,
                 self.request.customization,

@@ -39,12 +39,19 @@ class Definition:
     settings: Settings
     # Takes a VNFD id.
     package: Callable[[str], VnfPackage]
+    # See ``Flavour.counted_from``.
+    counts_from_level: bool = False
 
     def _cnf(self, package: VnfPackage, params: Json, levels: Levels) -> Cnf:
         artifacts = package.artifacts(self.settings)
         request = Defaults.of(artifacts).request(params)
+        flavour, level = package.flavour, self.instantiation_level
         replicas = ReplicaPolicy(
-            package.flavour, request.vdu_mapping, levels, self.instantiation_level
+            flavour.counted_from(level) if self.counts_from_level else flavour,
+            request.vdu_mapping,
+            levels,
+            level,
+            allows_suffix=request.vdu_replica_values is not None,
         )
         return Cnf(request, artifacts, replicas)
 

@@ -8,7 +8,7 @@ pytest.register_assert_rewrite("tests.functional.lab", "tests.functional.termina
 from sandbox import programs  # noqa: E402
 from sandbox.clusters import SandboxCluster, UsersCluster  # noqa: E402
 from sandbox.processes import Processes  # noqa: E402
-from sandbox.tacker_host import TackerHost  # noqa: E402
+from sandbox.tacker_host import OUR_CONDUCTOR, STOCK_CONDUCTOR, TackerHost  # noqa: E402
 from tests import objects  # noqa: E402
 from tests.functional.lab import Lab  # noqa: E402
 from tests.functional.terminal import Terminal  # noqa: E402
@@ -54,8 +54,10 @@ def _running_tacker(cluster, *, helm, driver_options=None, options=None, **choic
 @pytest.fixture(scope="session")
 def running_tacker(request):
     """For modules that need a Tacker with options of their own."""
+    is_stock = request.config.getoption("--stock-conductor")
     return functools.partial(
         _running_tacker,
+        program=STOCK_CONDUCTOR if is_stock else OUR_CONDUCTOR,
         mysql=request.config.getoption("--mysql"),
         helm=request.config.getoption("--helm"),
     )
@@ -68,8 +70,28 @@ def host(cluster, running_tacker):
 
 
 @pytest.fixture
-def lab(cluster, host):
-    with Lab(cluster, host) as made:
+def api(request):
+    """The version of the VNF LCM API. Marks choose it: ``v2`` and ``both_apis``."""
+    if request.node.get_closest_marker("v2"):
+        return "v2"
+    return request.config.getoption("--api")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_apis"):
+        metafunc.parametrize("api", ["v1", pytest.param("v2", marks=pytest.mark.v2)])
+
+
+def _is_slow_on_v2(item):
+    """``slow`` is true for all of a test's cases, or is a word in the names of some."""
+    mark = item.get_closest_marker("both_apis")
+    slow = mark and item.get_closest_marker("v2") and mark.kwargs.get("slow")
+    return slow is True or bool(slow and slow in item.name)
+
+
+@pytest.fixture
+def lab(cluster, host, api):
+    with Lab(cluster, host, api) as made:
         yield made
     # In the sandbox that would only cost time.
     if isinstance(cluster, UsersCluster):
@@ -88,8 +110,15 @@ def either_helm(request, host):
     host.use_helm(request.config.getoption("--helm"))
 
 
-def pytest_collection_modifyitems(items):
-    """Start with long files that sort last, or one worker ends long after the rest."""
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in filter(_is_slow_on_v2, items):
+        item.add_marker(pytest.mark.slow)
+    if config.getoption("--stock-conductor"):
+        of_v2 = {item for item in items if item.get_closest_marker("v2")}
+        config.hook.pytest_deselected(items=list(of_v2))
+        items[:] = [item for item in items if item not in of_v2]
+    # Start with long files that sort last, or one worker ends long after the rest.
     long = ("test_unhealthy", "test_update")
     items.sort(key=lambda item: not item.path.stem.startswith(long))
 

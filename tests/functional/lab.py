@@ -92,14 +92,22 @@ def run(program, *arguments, **options):
 
 
 class Lab(contextlib.ExitStack):
-    def __init__(self, cluster, host):
+    def __init__(self, cluster, host, lcm_api="v1"):
         super().__init__()
+        self.lcm_api = lcm_api
         self.cluster, self.api, self.host = cluster, cluster.api, host
         # Unique, so it also serves to name cluster-scoped objects.
         self.namespace = f"t{secrets.token_hex(5)}"
         self.group = f"{self.namespace}.example.org"
         self.api.create(objects.namespace(self.namespace))
         wait_for(lambda: self.find(objects.account("default")), "the default account")
+
+    @property
+    def vnfm(self):
+        return self.host.vnfm.on(self.lcm_api)
+
+    def another(self):
+        return Lab(self.cluster, self.host, self.lcm_api)
 
     def find(self, obj):
         return self.api.find(obj, self.namespace)
@@ -251,7 +259,7 @@ class Cnf:
         params = {"namespace": lab.namespace, **params}
         params = {key: value for key, value in params.items() if value is not None}
         self.request = {"flavourId": flavour, "additionalParams": params}
-        self.instance = lab.host.vnfm.create_instance(vnfd_id)
+        self.instance = lab.vnfm.create_instance(vnfd_id)
         self.id = self.instance.id
 
     def twin(self, **params):
@@ -315,6 +323,8 @@ class Cnf:
         query = (
             "SELECT * FROM vnf_resources WHERE vnf_instance_id = :id AND deleted = 0"
         )
+        if self.lab.lcm_api == "v2":
+            query = "SELECT * FROM tacker_k8s_inventory WHERE vnf_instance_id = :id"
         rows = sql(self.lab.host, query, id=self.id)
         return [
             row

@@ -79,10 +79,13 @@ class Terminal:
         return self.folder / name
 
     def deploy(self, package, *words):
+        words += ("--api", "v2") * (self.lab.lcm_api == "v2")
         return self.on_it("deploy", package, "-n", self.lab.namespace, *words)
 
     def instance(self):
-        query = f"/vnflcm/v1/vnf_instances?filter=(eq,vnfInstanceName,{self.name})"
+        query = f"/vnflcm/{self.lab.lcm_api}/vnf_instances"
+        query += f"?filter=(eq,vnfInstanceName,{self.name})"
+        query += "&all_fields" * (self.lab.lcm_api == "v2")
         return next(iter(self.lab.host.vnfm.call("GET", query)), None)
 
     @contextlib.contextmanager

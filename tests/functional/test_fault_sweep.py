@@ -14,7 +14,7 @@ from tacker_k8s_driver.engine.revision_records import SEQUENCE
 from tests import objects as o
 from tests.functional import charts
 from tests.functional.charts import hook
-from tests.functional.lab import Cnf, Lab, names, uid
+from tests.functional.lab import Cnf, names, uid
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 UNNAMED = o.secret(None) | {"metadata": {"generateName": "once-"}}
@@ -200,6 +200,7 @@ def next_phase(life, to_do):
     return pending[0] if pending and not ends_pending else "terminate"
 
 
+@pytest.mark.both_apis(slow="chart")
 @pytest.mark.timeout(14400)
 @pytest.mark.parametrize("kind", [Life, ChartLife], ids=["files", "chart"])
 def test_a_fault_at_any_request_does_no_harm(request, lab, kind):
@@ -213,7 +214,7 @@ def test_a_fault_at_any_request_does_no_harm(request, lab, kind):
     outcomes, lock = collections.defaultdict(collections.Counter), threading.Lock()
 
     def live(_):
-        with Lab(lab.cluster, lab.host) as own:
+        with lab.another() as own:
             life = kind(own, template)
             while True:
                 with lock:

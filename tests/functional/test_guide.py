@@ -9,7 +9,7 @@ import textwrap
 import pytest
 
 from sandbox.processes import Processes
-from sandbox.tacker_host import SCRIPTS, TackerHost
+from sandbox.tacker_host import OUR_CONDUCTOR, SCRIPTS, STOCK_CONDUCTOR, TackerHost
 from tests import objects as o
 from tests.shared import ROOT
 
@@ -34,15 +34,15 @@ def commands_of(text):
     return "".join(map(textwrap.dedent, blocks))
 
 
-@pytest.mark.parametrize("page", ["openstack-client", "rest-api"])
-def test_a_page_of_the_guide(cluster, page, tmp_path):
-    if page == "rest-api" and not shutil.which("curl"):
-        pytest.skip("the page uses curl, which is not installed")
+def operations_after(text, cluster, tmp_path, api):
+    """Run the commands, which must leave no instance."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    program = OUR_CONDUCTOR if api == "v2" else STOCK_CONDUCTOR
     with Processes() as processes:
-        vnfm = TackerHost(processes).start().vnfm
+        host = TackerHost(processes, program=program).use_helm().start()
+        vnfm = host.vnfm
         environment = processes.environment(
-            PATH=f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}",
+            PATH=f"{SCRIPTS}{os.pathsep}{host.environment['PATH']}",
             OS_AUTH_TYPE="none",
             OS_ENDPOINT=vnfm.url,
             TACKER=vnfm.url,
@@ -51,12 +51,31 @@ def test_a_page_of_the_guide(cluster, page, tmp_path):
             K8S_TOKEN=cluster.token,
             K8S_CA=cluster.tls.ca,
         )
-        script = commands_of(read("package") + with_update(page))
-        shell = ["bash", "-euxo", "pipefail", "-c", script]
+        shell = ["bash", "-euxo", "pipefail", "-c", commands_of(text)]
         subprocess.run(shell, cwd=tmp_path, env=environment, check=True, timeout=400)
-        done = vnfm.call("GET", "/vnflcm/v1/vnf_lcm_op_occs")
-        assert vnfm.call("GET", "/vnflcm/v1/vnf_instances") == []
-    operations = sorted((one["operation"], one["operationState"]) for one in done)
+        done = vnfm.call("GET", f"/vnflcm/{api}/vnf_lcm_op_occs")
+        assert vnfm.call("GET", f"/vnflcm/{api}/vnf_instances") == []
+    return sorted((one["operation"], one["operationState"]) for one in done)
+
+
+@pytest.mark.v2
+@pytest.mark.slow
+def test_the_page_on_v2(cluster, tmp_path):
+    registration = read("openstack-client").partition("\nOnboard the package")[0]
+    assert operations_after(registration + read("v2"), cluster, tmp_path, "v2") == [
+        ("CHANGE_VNFPKG", "COMPLETED"),
+        ("INSTANTIATE", "COMPLETED"),
+        ("MODIFY_INFO", "ROLLED_BACK"),
+        ("TERMINATE", "COMPLETED"),
+    ]
+
+
+@pytest.mark.parametrize("page", ["openstack-client", "rest-api"])
+def test_a_page_of_the_guide(cluster, page, tmp_path):
+    if page == "rest-api" and not shutil.which("curl"):
+        pytest.skip("the page uses curl, which is not installed")
+    text = read("package") + with_update(page)
+    operations = operations_after(text, cluster, tmp_path, "v1")
     assert operations == [
         (n, "COMPLETED") for n in (*["HEAL"] * 5, "INSTANTIATE", "SCALE", "TERMINATE")
     ]

@@ -13,7 +13,7 @@ from tests.functional.charts import chart, helm_cnf
 from tests.functional.lab import assert_says, uid, uids
 from tests.functional.versions import either_source, uses
 
-pytestmark = pytest.mark.usefixtures("sandbox_only")
+pytestmark = [pytest.mark.usefixtures("sandbox_only"), pytest.mark.both_apis(slow=True)]
 KEEP_DATA = {"additionalParams": {"keep_data": True}}
 GENERATED = o.secret("db", password="{{ randAlphaNum 20 }}")
 CLAIMS = ["PersistentVolumeClaim/data-db-0", "PersistentVolumeClaim/files"]

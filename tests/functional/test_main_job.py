@@ -8,7 +8,7 @@ from tests import objects as o
 from tests.functional import scenarios
 from tests.functional.lab import assert_says, sql
 
-pytestmark = pytest.mark.core
+pytestmark = [pytest.mark.core, pytest.mark.both_apis]
 AUTHORIZATION = "authorization.k8s.io/v1"
 
 
@@ -46,20 +46,19 @@ def test_pods_show_under_their_vdu_or_their_workload(lab):
 
 def test_rows_names_and_metadata_are_stored(lab):
     cnf = lab.cnf([o.config_map("a"), o.deployment("b")])
-    cnf.instance = lab.host.vnfm.create_instance(
-        cnf.vnfd_id, metadata={"site": "north"}
-    )
+    cnf.instance = lab.vnfm.create_instance(cnf.vnfd_id, metadata={"site": "north"})
     cnf.id = cnf.instance.id
     cnf.up()
     rows = {(row["resource_type"], row["resource_name"]) for row in cnf.rows()}
     assert rows == {("v1,ConfigMap", "a"), ("apps/v1,Deployment", "b")}
-    [stored] = sql(lab.host, "SELECT instance_id FROM vnf WHERE id = :id", id=cnf.id)
-    assert (
-        stored["instance_id"]
-        == f"ConfigMap {lab.namespace}/a;Deployment {lab.namespace}/b"
-    )
-    metadata = cnf.instance.show()["metadata"]
+    shown = cnf.instance.show()
+    metadata = shown["metadata"] | shown["instantiatedVnfInfo"].get("metadata", {})
     assert (metadata["site"], metadata["namespace"]) == ("north", lab.namespace)
+    if lab.lcm_api == "v1":
+        query = "SELECT instance_id FROM vnf WHERE id = :id"
+        [stored] = sql(lab.host, query, id=cnf.id)
+        names = f"ConfigMap {lab.namespace}/a;Deployment {lab.namespace}/b"
+        assert stored["instance_id"] == names
     cnf.down()
 
 
@@ -256,10 +255,12 @@ def test_a_file_that_is_no_artifact_is_named_with_the_nearest(lab):
 def test_changing_connectivity_is_refused_and_changes_nothing(lab):
     cnf = lab.cnf(o.deployment("a")).up()
     before = lab.contents(), cnf.vnfcs()
+    port = {"linkPortId": "d"}
+    config = [port] if lab.lcm_api == "v1" else {"any": port}
     link = {
         "id": "a",
         "resourceId": "b",
-        "extCps": [{"cpdId": "c", "cpConfig": [{"linkPortId": "d"}]}],
+        "extCps": [{"cpdId": "c", "cpConfig": config}],
     }
     operation = cnf.instance.start("change_ext_conn", {"extVirtualLinks": [link]})
     assert "not supported" in operation.fails()

@@ -112,9 +112,25 @@ def test_the_revision_is_kept_in_our_own_table(make):
     database = make()
     database.manage("upgrade")
     assert database.sql("SELECT version_num FROM tacker_k8s_alembic_version") == [
-        "5c1f0a7be3d2"
+        "9b2e64d1c7a5"
     ]
-    assert database.manage("current").stdout == "5c1f0a7be3d2\n"
+    assert database.manage("current").stdout == "9b2e64d1c7a5\n"
+
+
+def test_our_tables_come_and_go_unless_an_inventory_would_be_lost(make):
+    def ours():
+        tables = sa.inspect(database.engine).get_table_names()
+        return {"tacker_k8s_inventory", "tacker_k8s_leases"}.intersection(tables)
+
+    database = make()
+    database.manage("upgrade")
+    database.sql("INSERT INTO tacker_k8s_inventory VALUES ('i', 'k', 'n', 't', '', '')")
+    config = "--config-file", database.config_file
+    refused = run("tacker-k8s-db-manage", *config, "downgrade")
+    assert (refused.returncode, len(ours())) == (1, 2)
+    database.sql("DELETE FROM tacker_k8s_inventory")
+    database.manage("downgrade")
+    assert not ours()
 
 
 def test_a_column_with_a_longer_value_stays_wide(make):

@@ -36,6 +36,7 @@ def version(terminal, source, name, *objs):
 
 
 @either_source
+@pytest.mark.both_apis
 def test_a_whole_life(terminal, lab, source):
     setting = "--var" if source == "files" else "--set"
     settings, extra = o.config_map("a", text="${TEXT}"), o.service("extra")
@@ -80,7 +81,7 @@ def test_a_whole_life(terminal, lab, source):
     assert (updated["state"], updated["revision"]) == ("COMPLETED", 3)
 
     failed = terminal.on_it("update", broken).exits(
-        1, "InvalidImageName", "marked failed"
+        1, "InvalidImageName", "marked failed" if lab.lcm_api == "v1" else "ROLLED_BACK"
     )
     assert failed.err.startswith("error: the previous revision, 3, was restored\n")
     assert terminal.on_it("diff").ok().out == ""
@@ -118,6 +119,7 @@ def test_a_whole_life(terminal, lab, source):
 
 
 @pytest.mark.core
+@pytest.mark.both_apis
 def test_a_failed_deploy_leaves_nothing_unless_told_to_keep_it(terminal, lab):
     folder = terminal.write("bad", o.config_map("a"), o.job("b", "crash"))
     failed = terminal.deploy(folder, "-ojson").exits(1, "all.yaml:2 Job", "exit code 3")
@@ -159,6 +161,7 @@ def test_an_update_that_is_kept_or_refused(terminal, lab):
     terminal.on_it("delete", "--force", "--yes").ok()
 
 
+@pytest.mark.both_apis
 def test_scale_and_heal(terminal, lab):
     folder = terminal.write("v1", o.deployment("a"), o.stateful_set("b"))
     terminal.deploy(folder, "--scalable").ok()
@@ -181,6 +184,7 @@ def test_scale_and_heal(terminal, lab):
     assert lab.contents() == []
 
 
+@pytest.mark.both_apis(slow=True)
 def test_diff_masks_secrets_and_what_is_made_of_them(terminal, lab):
     def site(password):
         return o.secret("site", **{"values.yaml": f"password: {password}"})
@@ -211,6 +215,7 @@ def test_diff_masks_secrets_and_what_is_made_of_them(terminal, lab):
     terminal.on_it("delete", "--yes").ok()
 
 
+@pytest.mark.both_apis(slow=True)
 def test_a_null_among_the_values_is_no_drift_and_stays(terminal, lab):
     template = o.config_map("a", has="{{ hasKey .Values `gone` }}", n="{{ .Values.n }}")
     (chart := terminal.folder / "web.tgz").write_bytes(
@@ -235,6 +240,7 @@ def test_a_null_among_the_values_is_no_drift_and_stays(terminal, lab):
 
 
 @pytest.mark.core
+@pytest.mark.both_apis(slow=True)
 def test_variables_stay_until_they_are_unset(terminal, lab):
     both = terminal.write("v1", o.config_map("a", x="${X}", y="${Y}"))
     one = terminal.write("v2", o.config_map("a", x="${X}"))
@@ -275,6 +281,7 @@ def test_a_vendors_package_as_a_folder_and_by_its_id(terminal, lab):
     terminal.on_it("delete", "--yes").ok()
 
 
+@pytest.mark.both_apis(slow=True)
 def test_a_sites_values_outlast_a_package_with_no_defaults(terminal, lab):
     settings = o.config_map("a", site="{{ .Values.site }}", own="{{ .Values.own }}")
 
@@ -303,6 +310,7 @@ def test_diff_tells_the_prunes_of_a_chart_that_brings_a_crd(terminal, lab):
     terminal.on_it("delete", "--yes").ok()
 
 
+@pytest.mark.both_apis
 def test_diff_masks_what_a_failed_update_took_from_a_secret(terminal, lab):
     terminal.deploy(terminal.write("v1", o.config_map("a"))).ok()
     lab.create(o.secret("site", PASSWORD="not-for-show"))
@@ -334,11 +342,10 @@ def test_objects_of_one_kind_in_two_versions_are_no_drift(terminal):
     terminal.on_it("delete", "--yes").ok()
 
 
+@pytest.mark.both_apis
 def test_progress_is_in_the_metadata_while_an_operation_runs(lab):
     cnf = lab.cnf([o.config_map("a"), o.deployment("b"), o.deployment("c", "unready")])
-    cnf.instance = lab.host.vnfm.create_instance(
-        cnf.vnfd_id, metadata={"mine": "stays"}
-    )
+    cnf.instance = lab.vnfm.create_instance(cnf.vnfd_id, metadata={"mine": "stays"})
     operation = cnf.instantiate()
 
     def line():
@@ -348,12 +355,9 @@ def test_progress_is_in_the_metadata_while_an_operation_runs(lab):
     assert_says(line(), "; waiting for Deployment c: 0 of 1 replicas ready")
     lab.delete(cnf.defined[2])
     operation.fails()
-    assert cnf.instance.show()["metadata"].keys() == {
-        "mine",
-        "namespace",
-        "tenant",
-        "tacker-k8s-driver/version",
-    }
+    # The v2 API stores nothing of an operation that has failed.
+    noted = ["namespace", "tenant", "tacker-k8s-driver/version"] * (lab.lcm_api == "v1")
+    assert cnf.instance.show()["metadata"].keys() == {"mine", *noted}
 
     lab.patch(cnf.defined[0], {"metadata": {"finalizers": ["example.org/hold"]}})
     lab.host.vnfm.send("POST", f"{operation.path}/rollback")

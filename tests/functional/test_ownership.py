@@ -11,6 +11,7 @@ from tests.functional.lab import names, uid
 
 
 @pytest.mark.core
+@pytest.mark.both_apis
 def test_a_taken_name_fails_and_its_object_is_untouched(lab):
     theirs = lab.create(o.config_map("plmn", owner="someone"))
     cnf = lab.cnf([o.config_map("ours"), o.config_map("plmn")])
@@ -88,6 +89,7 @@ def test_shared_objects_that_were_there_first_are_used_and_kept(lab):
     assert cnf.stored()[-1] is None
 
 
+@pytest.mark.both_apis
 def test_the_last_instance_deletes_what_they_shared(lab):
     space = f"{lab.namespace}-shared"
     common = [o.namespace(space), o.crd(lab.group)]

@@ -12,7 +12,7 @@ from tests.functional.charts import chart, helm_cnf, local
 from tests.functional.lab import assert_says, defined_in, uid, uids
 from tests.functional.versions import either_source, images, uses
 
-pytestmark = pytest.mark.usefixtures("sandbox_only")
+pytestmark = [pytest.mark.usefixtures("sandbox_only"), pytest.mark.both_apis(slow=True)]
 GENERATED = o.secret("db", password="{{ randAlphaNum 20 }}")
 
 

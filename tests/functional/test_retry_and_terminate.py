@@ -16,6 +16,7 @@ RELEASED = {"metadata": {"finalizers": None}}
 
 
 @pytest.mark.core
+@pytest.mark.both_apis
 def test_retry_keeps_what_stands(lab):
     needy = o.deployment(
         "a", container={"envFrom": [{"configMapRef": {"name": "late"}}]}
@@ -90,6 +91,7 @@ def test_cancel_stops_a_live_operation(lab, blocked):
     ],
     ids=["forceful", "own", "shorter", "longer"],
 )
+@pytest.mark.both_apis
 def test_pods_get_the_requested_grace(lab, request_body, grace):
     spec = {"image": "linger-2", "terminationGracePeriodSeconds": 20}
     cnf = lab.cnf(
@@ -120,6 +122,7 @@ def test_terminate_is_content_with_what_is_gone(lab):
 
 
 @pytest.mark.core
+@pytest.mark.both_apis
 def test_terminate_names_a_finalizer_and_a_retry_finishes(lab):
     cnf = lab.cnf([o.config_map("held", HELD), o.secret("free")]).up()
     operation = cnf.instance.terminate(additionalParams={"delete_timeout": 2})

@@ -8,6 +8,7 @@ from tacker_k8s_driver.rules.ownership import LABEL
 from tests import objects as o
 from tests.functional.lab import assert_says, names, uid
 
+pytestmark = pytest.mark.both_apis(slow="whole_heal_that_fails")
 MAKERS = {
     "Deployment": o.deployment,
     "ReplicaSet": lambda name, **options: o.workload("ReplicaSet", name, **options),
@@ -107,7 +108,8 @@ def test_heal_replaces_the_chosen_pods_of_any_kind_with_no_vdu(lab):
     cnf.instance.heal(*(ids[name] for name in chosen)).completes()
     survivors = set(before.values()) & {uid(pod) for pod in lab.pods()}
     assert survivors == {before[name] for name in before if name not in chosen}
-    assert set(cnf.vnfcs().values()) == set(ids.values())
+    if lab.lcm_api == "v1":  # v2 names a VNFC after its Pod
+        assert set(cnf.vnfcs().values()) == set(ids.values())
     assert all(cnf.vnfcs()[name] == ids[name] for name in before if name not in chosen)
     cnf.assert_vnfcs_are_the_pods(len(before))
     cnf.assert_all_there()

@@ -7,7 +7,7 @@ import pytest
 
 from sandbox import history
 from sandbox.proxy import Fault
-from sandbox.tacker_host import OUR_DRIVER
+from sandbox.tacker_host import OUR_DRIVER, STOCK_CONDUCTOR
 from tacker_k8s_driver.package.request import FILES
 from tests import objects as o
 from tests.functional import charts, versions
@@ -291,6 +291,7 @@ def begun(request, cluster, running_tacker, tmp_path_factory):
     except history.NoSuchCommit as error:
         pytest.skip(str(error))
     with running_tacker(cluster) as host, contextlib.ExitStack() as labs:
+        program, host.program = host.program, STOCK_CONDUCTOR
         path, stories = host.environment["PYTHONPATH"], {}
         for release, folder in exported.items():
             host.environment["PYTHONPATH"] = f"{folder}{os.pathsep}{path}"
@@ -300,7 +301,7 @@ def begun(request, cluster, running_tacker, tmp_path_factory):
                 next(running := STORIES[release][name](lab))
                 stories[release, name] = lab, running
         host.environment["PYTHONPATH"] = path
-        host.switch_driver(OUR_DRIVER)
+        host.switch_conductor(program)
         yield stories
 
 

@@ -12,7 +12,7 @@ from tests.functional.charts import chart, helm_cnf, hook, local, web
 from tests.functional.lab import assert_says, defined_in, names, paths_of, uid, uids
 from tests.functional.versions import either_source, images, uses, writes
 
-pytestmark = pytest.mark.usefixtures("sandbox_only")
+pytestmark = [pytest.mark.usefixtures("sandbox_only"), pytest.mark.both_apis(slow=True)]
 
 
 def case(name):
@@ -53,9 +53,9 @@ def test_an_upgrade_writes_only_what_differs_and_can_be_undone(lab, source, form
     assert "env" not in lab.pods("b")[0]["spec"]["containers"][0]
     assert lab.find(o.claim("data"))
     cnf.assert_vnfcs_are_the_pods(3)
-    assert set(cnf.vnfcs().values()) == {
-        i for n, i in vnfcs.items() if "dropped" not in n
-    }
+    if lab.lcm_api == "v1":  # v2 names a VNFC after its Pod
+        kept = {i for name, i in vnfcs.items() if "dropped" not in name}
+        assert set(cnf.vnfcs().values()) == kept
     assert cnf.instance.scale_levels() == {"a": 1}
     assert cnf.instance.show()["vnfdId"] == second
 

@@ -28,6 +28,7 @@ def version(image, value, *more):
 
 @either_source
 @pytest.mark.parametrize("form", ["with a VNFC", "whole"])
+@pytest.mark.both_apis(slow=True)
 def test_a_bad_image_leaves_the_old_pods_and_objects(lab, source, form):
     cnf = versions.cnf(
         lab, source, version("v1", "1", o.secret("old")), failure_grace=1
@@ -62,6 +63,7 @@ def test_a_bad_image_leaves_the_old_pods_and_objects(lab, source, form):
 
 
 @either_source
+@pytest.mark.both_apis(slow=True)
 def test_what_a_failure_kept_is_finished_by_a_retry_or_undone_by_a_repair(lab, source):
     cnf = versions.cnf(lab, source, version("v1", "1"), failure_grace=1).up()
     pods, spec = uids(lab.pods()), lab.find(o.deployment("a"))["spec"]
@@ -103,6 +105,7 @@ def test_the_restore_deletes_a_stateful_sets_stuck_pod(lab, source):
     cnf.down()
 
 
+@pytest.mark.both_apis(slow=True)
 def test_a_restore_that_fails_says_so(lab):
     proxy = lab.proxy()
     cnf = lab.cnf(version("v1", "1"), vim=proxy.vim, failure_grace=1).up()
@@ -133,6 +136,7 @@ def test_a_cancelled_update_stops_and_leaves_the_old_record(lab):
 
 
 @either_source
+@pytest.mark.both_apis(slow=True)
 def test_all_problems_are_reported_before_any_write(request, lab, source):
     proxy = lab.proxy()
     cnf = versions.cnf(

@@ -11,10 +11,10 @@ import pytest
 
 from sandbox.processes import wait_for
 from tacker_k8s_driver.rules import restarts
-from tacker_k8s_driver.rules.ownership import CONFIGURATION, LABEL
+from tacker_k8s_driver.rules.ownership import CONFIGURATION, LABEL, TACKER_LABEL
 from tests import objects as o
 from tests.functional import versions
-from tests.functional.lab import Cnf, Lab
+from tests.functional.lab import Cnf
 from tests.functional.versions import either_source, uses
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
@@ -80,6 +80,7 @@ def comparable(lab):
     def is_drawn(key):
         marks = (
             LABEL,
+            TACKER_LABEL,
             CONFIGURATION,
             restarts.REPAIRED,
             "meta.helm.sh/release-namespace",
@@ -110,7 +111,7 @@ class Walk:
 
     def __init__(self, lab, terminal, source, chance):
         self.lab, self.source, self.chance, self.level = lab, source, chance, 0
-        self.terminal, self.proxy = terminal, lab.proxy()
+        self.terminal, self.proxy, self.was_restored = terminal, lab.proxy(), False
         lab.create(SITE)
         site = {"variables_from": [{"secret": "site"}]} if source == "files" else None
         self.cnf = versions.cnf(
@@ -191,6 +192,7 @@ class Walk:
         self.mend(self.go_back)
 
     def fail_and_restore(self):
+        self.was_restored = True
         assert (
             "was restored"
             in self.update(vnfdId=self.package("missing")).fails_for_good()
@@ -200,8 +202,14 @@ class Walk:
         self.update(vnfdId=self.package("missing"), on_failure="keep").fails_for_good()
         self.mend(self.go_back)
 
+    def fail_and_roll_back(self):
+        self.was_restored = True
+        operation = self.update(vnfdId=self.package("missing"), on_failure="keep")
+        operation.fails()
+        operation.rollback().expect("ROLLED_BACK")
+
     def assert_as_if_fresh(self):
-        with Lab(self.lab.cluster, self.lab.host) as other:
+        with self.lab.another() as other:
             other.create(SITE)
             params = self.cnf.request["additionalParams"] | {
                 "namespace": other.namespace
@@ -211,6 +219,10 @@ class Walk:
             ).up()
             if self.level:
                 fresh.instance.scale("OUT", "a", self.level).completes()
+            # A restore runs no Job again, and so does not bring a finished one back.
+            job = o.job("migrate")
+            if self.was_restored and other.find(job) and not self.lab.find(job):
+                other.delete(job)
             assert comparable(self.lab) == comparable(other)
             self.cnf.assert_vnfcs_are_the_pods(len(fresh.vnfcs()))
             fresh.down(leaving=["Secret/site"])
@@ -218,6 +230,7 @@ class Walk:
         assert self.live_password() == self.password
 
 
+@pytest.mark.both_apis(slow="files")
 @either_source
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))]
@@ -228,7 +241,8 @@ def test_after_each_step_the_cluster_equals_a_fresh_instantiate(
     chance = random.Random(f"{source} {seed}")
     walk = Walk(lab, terminal, source, chance)
     steps = [walk.upgrade, walk.go_back, walk.scale, walk.drift]
-    steps += [walk.fail_and_restore, walk.fail_and_keep, walk.rotate, walk.cancel]
+    steps += [walk.fail_and_restore, walk.fail_and_keep, walk.rotate]
+    steps.append(walk.cancel if lab.lcm_api == "v1" else walk.fail_and_roll_back)
     steps += chance.choices(steps, k=STEPS - len(steps))
     chance.shuffle(steps)
     for step in steps:

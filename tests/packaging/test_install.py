@@ -80,10 +80,12 @@ def test_the_migration_and_the_example_run_from_an_installation(built, form, tmp
     assert run(scripts / "python", "-c", where, cwd=tmp_path).startswith(str(tmp_path))
     shown = run(scripts / "python", "-m", "sandbox.demo", cwd=tmp_path / "tools")
     for step in (
-        "Our migration is at 5c1f0a7be3d2",
+        "Our migration is at 9b2e64d1c7a5",
         "Instantiate: COMPLETED",
         "Terminate: COMPLETED",
         "greeter is at revision 3",
         "greeter is deleted",
+        "CHANGE_VNFPKG: COMPLETED",
+        "CHANGE_VNFPKG: ROLLED_BACK",
     ):
         assert step in shown

@@ -67,7 +67,9 @@ def test_the_sample_configuration_has_every_default():
     sample = (ROOT / "etc/kubernetes_cnf.conf.sample").read_text()
     [(_, options)] = conf.list_opts()
     assert dict(re.findall(r"(?m)^#(\w+) = (.*)$", sample)) == {
-        option.name: {True: "true", None: "<None>"}.get(option.default)
+        option.name: {"True": "true", "False": "false", "None": "<None>"}.get(
+            str(option.default)
+        )
         or str(option.default)
         for option in options
     }

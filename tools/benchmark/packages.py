@@ -15,6 +15,7 @@ from tacker_k8s_driver.package.request import FILES, RELEASES
 from tacker_k8s_driver.settings import Settings
 
 SHARED = TOOLS.parent.parent / "shared"
+FLAVOUR_FILE, TYPES_FILE = "Definitions/flavour.yaml", "Definitions/cnf_types.yaml"
 _IMAGE, _NEXT_IMAGE = "busybox:1.36", "busybox:1.37"
 _CHART = "Files/charts/bench.tgz"
 
@@ -78,6 +79,7 @@ class Package:
     files: list[bytes]
     vnfd: Vnfd = Vnfd.BARE
     is_chart: bool = False
+    is_v2: bool = False
     # What is measured between instantiate and terminate.
     is_scaled: bool = False
     is_updated: bool = False
@@ -116,22 +118,60 @@ class Package:
         files["Chart.yaml"] = b"{apiVersion: v2, name: bench, version: 1.0.0}"
         return archive.packed({f"bench/{path}": data for path, data in files.items()})
 
+    def _for_tackers_helm_driver(self):
+        """It knows a VDU's workload by the VDU's name and one more word."""
+        objects = list(yaml.safe_load_all(self.files[-1]))
+        for obj in objects:
+            obj["metadata"]["name"] += "-chart"
+        files = [*self.files[:-1], yaml.safe_dump_all(objects).encode()]
+        counted = {self.workloads[0]: {"replica": "replicas"}}
+        params = {"helm_chart_path": _CHART, "helm_value_names": counted}
+        return {_CHART: replace(self, files=files).as_chart()}, params
+
     def as_csar(self):
         """Return the zip, and the parameters that name its contents."""
         artifacts = {
             f"{packer.FOLDER}/{n:02}.yaml": data for n, data in enumerate(self.files)
         }
         params = {FILES: list(artifacts)}
-        if self.is_chart:
+        if self.is_chart and self.is_v2:
+            artifacts, params = self._for_tackers_helm_driver()
+        elif self.is_chart:
             artifacts = {_CHART: self.as_chart()}
             release = {"helmreleasename": "bench", "helmchartfile_path": _CHART}
             params = {"use_helm": True, RELEASES: [release]}
         names = [] if self.vnfd is Vnfd.BARE else self.workloads
         vdus = [packer.Workload(name, 1) for name in names]
         files, _ = packer.package_files(self.name, artifacts, vdus)
+        if self.is_v2:
+            files = with_level_counts(files, names)
         if self.vnfd is Vnfd.WITH_ETSI_TYPES:
             files = _with_etsi_types(files)
         return packer.zipped(files), params
+
+
+def with_level_counts(files, vdus, count=1):
+    """Tacker's v2 drivers fail on a package whose instantiation level has no counts."""
+    kind = "tosca.policies.nfv.VduInstantiationLevels"
+    flavour, types = (
+        yaml.safe_load(files[path]) for path in (FLAVOUR_FILE, TYPES_FILE)
+    )
+    types["policy_types"][kind] = {
+        "derived_from": "tosca.policies.Root",
+        "properties": {"levels": {"type": "map"}},
+    }
+    for vdu in vdus:
+        counts = {"levels": {"as_written": {"number_of_instances": count}}}
+        policy = {"type": kind, "properties": counts, "targets": [vdu]}
+        flavour["topology_template"]["policies"].append({f"{vdu}_levels": policy})
+    return with_definitions(files, flavour, types)
+
+
+def with_definitions(files, flavour, types):
+    return files | {
+        path: yaml.safe_dump(document, sort_keys=False).encode()
+        for path, document in ((FLAVOUR_FILE, flavour), (TYPES_FILE, types))
+    }
 
 
 def _with_etsi_types(files):

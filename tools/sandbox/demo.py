@@ -14,7 +14,14 @@ from pathlib import Path
 from sandbox import programs, real_node
 from sandbox.clusters import SandboxCluster
 from sandbox.processes import TOOLS, Processes
-from sandbox.tacker_host import BUILT_IN_DRIVER, OUR_DRIVER, SCRIPTS, TackerHost
+from sandbox.tacker_host import (
+    BUILT_IN_DRIVER,
+    OUR_CONDUCTOR,
+    OUR_DRIVER,
+    SCRIPTS,
+    STOCK_CONDUCTOR,
+    TackerHost,
+)
 from tacker_k8s_driver.cli import local_package, output
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package import packer
@@ -120,20 +127,21 @@ def _tacker_k8s(cluster, host, *words):
     return subprocess.run(command, env=environment, stdin=subprocess.DEVNULL).returncode
 
 
-def _second_version(chart, scratch):
-    copy = shutil.copytree(chart, scratch / f"{chart.name}-2")
-    for name, old, new in (
-        ("Chart.yaml", "version: 1.0.0", "version: 2.0.0"),
-        ("values.yaml", "greeting: hello", "greeting: welcome"),
+def _version_of(chart, scratch, number, old, new):
+    copy = shutil.copytree(chart, scratch / f"{chart.name}-{number}")
+    for name, before, after in (
+        ("Chart.yaml", "version: 1.0.0", f"version: {number}.0.0"),
+        ("values.yaml", old, new),
     ):
-        (copy / name).write_text((copy / name).read_text().replace(old, new))
+        (copy / name).write_text((copy / name).read_text().replace(before, after))
     return copy
 
 
 def _life_of_a_chart(cluster, host, scratch):
-    """Deploy the example chart, upgrade it, go back, and delete it."""
+    """Take the example chart through upgrades and back, on v1 and then on v2."""
     chart = _EXAMPLES / "greeter"
-    second = _second_version(chart, scratch)
+    second = _version_of(chart, scratch, 2, "greeting: hello", "greeting: welcome")
+    mistyped = _version_of(chart, scratch, 3, "busybox", "Busybox")
     for expected, command, *words in (
         (0, "deploy", chart),
         (1, "diff", second),
@@ -141,10 +149,17 @@ def _life_of_a_chart(cluster, host, scratch):
         (0, "update", "--revision", "1"),
         (0, "history"),
         (0, "delete", "--yes"),
+        (0, "deploy", chart, "--api", "v2"),
+        (0, "update", second),
+        (1, "update", mistyped),
+        (0, "delete", "--yes"),
     ):
         if _tacker_k8s(cluster, host, command, chart.name, *words) != expected:
             return False
     print(flush=True)
+    listed = host.vnfm.call("GET", "/vnflcm/v2/vnf_lcm_op_occs")
+    for one in sorted(listed, key=lambda one: one["startTime"]):
+        say(f"On the v2 API, an NFVO saw {one['operation']}: {one['operationState']}")
     return True
 
 
@@ -153,8 +168,10 @@ def _run(args, processes):
     cluster = SandboxCluster(processes, args.kubernetes, real_node=args.real_node)
     say(f"Kubernetes {cluster.version} is up, with {cluster.description}")
     driver = BUILT_IN_DRIVER if args.built_in else OUR_DRIVER
-    host = TackerHost(processes, driver=driver, mysql=args.mysql).use_helm().start()
-    say(f"Tacker is up, {host.description}, with the infra driver {driver}")
+    program = STOCK_CONDUCTOR if args.built_in else OUR_CONDUCTOR
+    host = TackerHost(processes, driver=driver, program=program, mysql=args.mysql)
+    host.use_helm().start()
+    say(f"Tacker is up, {host.description}, with {program} and the driver {driver}")
     manage = [SCRIPTS / "tacker-k8s-db-manage", "--config-file", host.config_file]
     migrated = subprocess.run([*manage, "upgrade"], capture_output=True, text=True)
     say(f"Our migration is at {migrated.stdout.strip() or migrated.stderr}")

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import importlib
 import json
+import logging
 import socketserver
 import sqlite3
 import sys
@@ -20,6 +21,8 @@ from tacker.common import config, topics  # noqa: E402
 from tacker.db import api, model_base  # noqa: E402
 from tacker.sol_refactored import objects as v2_objects  # noqa: E402
 from tacker.sol_refactored.db.sqlalchemy import models  # noqa: E402, F401
+
+from sandbox.tacker_host import STOCK_CONDUCTOR  # noqa: E402
 
 _idle_connections = []
 
@@ -63,7 +66,8 @@ def _prepare_database():
     @sqlalchemy.event.listens_for(engine, "before_cursor_execute", retval=True)
     def skip_transactions(_connection, _cursor, statement, parameters, *_):
         if statement.startswith(("BEGIN", "SAVEPOINT", "RELEASE", "ROLLBACK TO")):
-            statement = "SELECT 1"
+            # An unread row would keep the connection at an old state of the database.
+            statement = "SELECT 1 WHERE 0"
         if isinstance(parameters, tuple):  # Tacker writes bytes and reads back text
             parameters = tuple(
                 p.decode() if type(p) is bytes else p for p in parameters
@@ -75,9 +79,23 @@ def _prepare_database():
     model_base.BASE.metadata.create_all(engine)
 
 
+def _manager(program, arguments):
+    if program == STOCK_CONDUCTOR:
+        return "tacker.conductor.conductor_server.Conductor"
+    # An earlier release, which a test may run, has neither module.
+    from tacker_k8s_driver import conductor
+    from tacker_k8s_driver.cli import db_manage
+
+    if db_manage.main([*arguments, "upgrade"]):
+        sys.exit(1)
+    logging.getLogger("tacker_k8s_driver").setLevel(logging.NOTSET)  # as it was
+    return conductor.MANAGER
+
+
 def main():
+    program, *arguments = sys.argv[1:]
     oslo_messaging.set_transport_defaults(control_exchange="tacker")
-    config.init(sys.argv[1:])
+    config.init(arguments)
     config.setup_logging(cfg.CONF)
     objects.register_all()
     v2_objects.register_all()
@@ -86,7 +104,7 @@ def main():
     service.Service.create(
         binary="tacker-conductor",
         topic=topics.TOPIC_CONDUCTOR,
-        manager="tacker.conductor.conductor_server.Conductor",
+        manager=_manager(program, arguments),
     ).start()
     gc.freeze()  # or each full collection walks all that Tacker imported
     simple_server.make_server(

@@ -10,6 +10,7 @@ from sandbox.processes import free_port, listens, python_module, wait_for
 from sandbox.vnfm import Vnfm
 
 OUR_DRIVER, BUILT_IN_DRIVER = "kubernetes_cnf", "kubernetes"
+OUR_CONDUCTOR, STOCK_CONDUCTOR = "tacker-k8s-conductor", "tacker-conductor"
 _QUEUE = "TACKER_CONDUCTOR"
 SCRIPTS = Path(sys.executable).parent
 
@@ -17,6 +18,7 @@ SCRIPTS = Path(sys.executable).parent
 class TackerHost:
     """``options`` maps a section of tacker.conf to values that override ours.
 
+    ``program`` is the conductor that the next start runs.
     ``entry_points`` declares more plugins, in the form of entry_points.txt.
     With no ``keystone``, everybody is admitted, by default as a project's member.
     """
@@ -27,12 +29,13 @@ class TackerHost:
         *,
         name="tacker",
         driver=OUR_DRIVER,
+        program=STOCK_CONDUCTOR,
         mysql=False,
         options=None,
         entry_points="",
         keystone=None,
     ):
-        self.processes, self.name = processes, name
+        self.processes, self.name, self.program = processes, name, program
         self.directory = processes.directory / name
         self.config_file = self.directory / "tacker.conf"
         self.port = free_port()
@@ -48,6 +51,7 @@ class TackerHost:
             (self.directory / folder).mkdir(parents=True)
         self._write_paste_file(admits_everyone=not keystone)
         self._declare(entry_points)
+        self._is_migrated = False
         self.helm_script, self.helm = self.directory / "helm", None
         if mysql:
             self._rabbit = services.RabbitMQ(processes)
@@ -76,6 +80,8 @@ class TackerHost:
             f'#!/bin/sh\necho "$@" >> "{script}.calls"\nexec "{self.helm}" "$@"\n'
         )
         script.chmod(0o755)
+        # Tacker's own v2 driver looks for it there.
+        self.environment["PATH"] = f"{self.helm.parent}{os.pathsep}{os.environ['PATH']}"
         return self
 
     def _launch(self, name, command):
@@ -87,19 +93,32 @@ class TackerHost:
             self._launch(self.name, [SCRIPTS / "tacker-server"])
             self.start_conductor(self.conductor)
         else:
-            self._launch(self.name, python_module("sandbox.embedded"))
+            self._launch(self.name, python_module("sandbox.embedded", self.program))
         self.processes.wait_until_up(self.name, lambda: listens(self.port))
         return self
 
     def _conductors(self):
-        return self._rabbit.consumers(_QUEUE)
+        return min(map(self._rabbit.consumers, (_QUEUE, f"{_QUEUE}_V2")))
 
     def lose_queued_calls(self):
         self._rabbit.purge(_QUEUE)
 
-    def start_conductor(self, name):
-        before = self._conductors()
-        self._launch(name, [SCRIPTS / "tacker-conductor"])
+    def conductor_command(self, program):
+        if program == STOCK_CONDUCTOR:
+            return [SCRIPTS / program]
+        return python_module("tacker_k8s_driver.conductor")
+
+    def start_conductor(self, name, program=None):
+        program, before = program or self.program, self._conductors()
+        if program == OUR_CONDUCTOR and not self._is_migrated:
+            manage = [
+                SCRIPTS / "tacker-k8s-db-manage",
+                "--config-file",
+                self.config_file,
+            ]
+            self.processes.run("tacker-k8s-db-manage", [*manage, "upgrade"])
+            self._is_migrated = True
+        self._launch(name, self.conductor_command(program))
         self.processes.wait_until_up(name, lambda: self._conductors() > before)
 
     def kill_conductor(self, name):
@@ -114,6 +133,10 @@ class TackerHost:
         self.processes.kill(self.name)
         self._configure(driver)
         self.start()
+
+    def switch_conductor(self, program):
+        self.program = program
+        self.switch_driver(self._driver)
 
     def _declare(self, entry_points):
         metadata = self.directory / "plugins/sandbox_plugins-0.dist-info"
@@ -133,7 +156,7 @@ class TackerHost:
         (self.directory / "api-paste.ini").write_text(text)
 
     def _configure(self, driver):
-        here = self.directory
+        here, self._driver = self.directory, driver
         parser = configparser.ConfigParser(interpolation=None, default_section="none")
         parser.read_dict(
             {
@@ -156,6 +179,7 @@ class TackerHost:
                 "vnf_package": {"vnf_package_csar_path": here / "packages"},
                 "glance_store": {"filesystem_store_datadir": here / "store"},
                 "vnf_lcm": {"endpoint_url": self.vnfm.url},
+                "v2_vnfm": {"endpoint": self.vnfm.url},
                 "kubernetes_cnf": {"helm_binary": self.helm_script},
                 "tacker": {
                     "infra_driver": f"noop,openstack,{driver}",

@@ -13,18 +13,24 @@ from sandbox.processes import wait_for
 PROJECT, ADMINS_PROJECT = "0123456789abcdef0123456789abcdef", "ad" * 16
 ADMIN_TOKEN = "admin"
 _SETTLED = {"COMPLETED", "FAILED_TEMP", "FAILED", "ROLLED_BACK"}
+_SECONDS_TO_UNLOCK = 10
 
 
 class Vnfm:
-    def __init__(self, url, token=None):
-        self.url, self.token = url, token
+    """``api`` is the version of the VNF LCM API on which it makes instances."""
+
+    def __init__(self, url, token=None, api="v1"):
+        self.url, self.token, self.api = url, token, api
         self._pool = urllib3.PoolManager(maxsize=32, retries=False, timeout=120)
 
+    def on(self, api):
+        return Vnfm(self.url, self.token, api)
+
     def as_admin(self):
-        return Vnfm(self.url, ADMIN_TOKEN)
+        return Vnfm(self.url, ADMIN_TOKEN, self.api)
 
     def as_member_of(self, project):
-        return Vnfm(self.url, f"member:{project}")
+        return Vnfm(self.url, f"member:{project}", self.api)
 
     def send(self, method, path, body=None):
         media = "application/zip" if isinstance(body, bytes) else "application/json"
@@ -33,7 +39,17 @@ class Vnfm:
         # A reused connection may have been to a server that was since restarted.
         headers = {"Content-Type": media, "Connection": "close"}
         headers |= {"X-Auth-Token": self.token} if self.token else {}
-        response = self._pool.request(method, self.url + path, body, headers=headers)
+        # A v2 conductor holds the lock for a moment after an operation has ended.
+        is_v2 = path.startswith("/vnflcm/v2/")
+        headers |= {"Version": "2.0.0"} if is_v2 else {}
+        end = time.monotonic() + _SECONDS_TO_UNLOCK * is_v2
+        while True:
+            response = self._pool.request(
+                method, self.url + path, body, headers=headers
+            )
+            if response.status != 409 or time.monotonic() > end:
+                break
+            time.sleep(0.05)
         if response.status >= 400:
             raise RuntimeError(f"{method} {path}: {response.status} {response.data}")
         return response
@@ -41,9 +57,9 @@ class Vnfm:
     def call(self, method, path, body=None):
         return self.send(method, path, body).json()
 
-    def register_vim(self, url, *, default=False, extra=None, **credentials):
+    def register_vim(self, url, *, default=False, extra=None, name=None, **credentials):
         vim = {
-            "name": f"k8s-{uuid.uuid4()}",
+            "name": name or f"k8s-{uuid.uuid4()}",
             "type": "kubernetes",
             "auth_url": url,
             "is_default": default,
@@ -84,7 +100,8 @@ class Vnfm:
 
     def create_instance(self, vnfd_id, **fields):
         body = {"vnfdId": vnfd_id, "vnfInstanceName": f"cnf-{uuid.uuid4()}", **fields}
-        return Instance(self, self.call("POST", "/vnflcm/v1/vnf_instances", body)["id"])
+        made = self.call("POST", f"/vnflcm/{self.api}/vnf_instances", body)
+        return (Instance if self.api == "v1" else InstanceV2)(self, made["id"])
 
 
 class Instance:
@@ -92,7 +109,7 @@ class Instance:
 
     def __init__(self, vnfm, instance_id):
         self.vnfm, self.id = vnfm, instance_id
-        self.path = f"/vnflcm/v1/vnf_instances/{instance_id}"
+        self.path = f"/vnflcm/{vnfm.api}/vnf_instances/{instance_id}"
 
     def show(self):
         return self.vnfm.call("GET", self.path)
@@ -130,15 +147,50 @@ class Instance:
     def update(self, *vnfc_ids, **update):
         return self.heal(*vnfc_ids, additionalParams={"update": update})
 
+    def params(self):
+        return self.show()["instantiatedVnfInfo"]["additionalParams"]
+
     def revisions(self):
-        params = self.show()["instantiatedVnfInfo"]["additionalParams"]
-        return params.get("tacker-k8s-driver/revisions", [])
+        return self.params().get("tacker-k8s-driver/revisions", [])
+
+
+class InstanceV2(Instance):
+    def vnfcs(self):
+        """Each has the id that a heal takes."""
+        info = self.show()["instantiatedVnfInfo"]
+        ids = {one["vnfcResourceInfoId"]: one["id"] for one in info.get("vnfcInfo", [])}
+        return [v | {"id": ids[v["id"]]} for v in info.get("vnfcResourceInfo", [])]
+
+    def params(self):
+        metadata = self.show()["instantiatedVnfInfo"]["metadata"]
+        return metadata["tacker-k8s-driver/params"]
+
+    def instantiate(self, request, vim=None):
+        if vim:
+            link = {"vimId": vim, "vimType": "ETSINFV.KUBERNETES.V_1"}
+            request = {**request, "vimConnectionInfo": {"vim": link}}
+        return self.start("instantiate", request)
+
+    def change_vnfpkg(self, vnfd_id, params=None, **body):
+        needed = {"upgrade_type": "RollingUpdate", "vdu_params": []}
+        params = needed | {"lcm-kubernetes-def-files": ["auto"]} | (params or {})
+        return self.start(
+            "change_vnfpkg", {"vnfdId": vnfd_id, "additionalParams": params, **body}
+        )
+
+    def modify(self, **body):
+        return self.start("", body, "PATCH")
+
+    def update(self, *vnfc_ids, **update):
+        if "vnfdId" in update:
+            return self.change_vnfpkg(update["vnfdId"], {"update": update})
+        return super().update(*vnfc_ids, **update)
 
 
 class Operation:
     def __init__(self, vnfm, operation_id):
         self.vnfm, self.id = vnfm, operation_id
-        self.path = f"/vnflcm/v1/vnf_lcm_op_occs/{operation_id}"
+        self.path = f"/vnflcm/{vnfm.api}/vnf_lcm_op_occs/{operation_id}"
         self.state = self.error = None
 
     def refresh(self):

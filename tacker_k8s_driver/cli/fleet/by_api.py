@@ -46,15 +46,15 @@ class ApiFleet:
         link = instance.vim
         defaults = [vim for vim in self.vims.values() if vim.is_default]
         # An admin sees each project's default, and not whose the instance is.
-        if not link.vim_id and len(defaults) == 1:
+        if not (link.vim_id or link.endpoint) and len(defaults) == 1:
             return defaults[0]
-        return self.vims.get(link.vim_id) or link.as_vim()
+        known = self.vims.get(link.vim_id)
+        # A v2 instance goes by its own copy of the endpoint.
+        return known if known and link.endpoint in ("", known.url) else link.as_vim()
 
     def one(self, name_or_id: str) -> "ApiMember":
         instance = instances.find(self.tacker, name_or_id)
-        return ApiMember(
-            self, instance, occurrences.unfinished(self.tacker, instance.id)
-        )
+        return ApiMember(self, instance, occurrences.unfinished(self.tacker, instance))
 
     def everyone(self) -> list[Member]:
         listed = instances.everyone(self.tacker)
@@ -88,6 +88,7 @@ class ApiMember(Member):
             instance.software_version,
             self._history.revision_number if instance.is_instantiated else None,
             (unfinished.operation, unfinished.state) if unfinished else None,
+            instance.api,
         )
 
     @property
@@ -113,6 +114,7 @@ class ApiMember(Member):
             level,
             self.settings,
             package,
+            counts_from_level=instance.api == "v2",
         )
 
     @property
@@ -136,7 +138,8 @@ class ApiMember(Member):
         return kubeconfig.load(path, context)[0]
 
     def operation(self, cluster: Cluster) -> Operation:
-        return self._operation(Owner(self.instance.id), Inventory(NullStore()), cluster)
+        owner = Owner(self.instance.id, uses_tacker_label=self.instance.api == "v2")
+        return self._operation(owner, Inventory(NullStore()), cluster)
 
     def deployed(self, op: Operation) -> Deployed:
         """A VIM may have another URL here, and then labels prove the cluster."""

@@ -21,33 +21,32 @@ from tacker_k8s_driver.sources.definition import Definition
 from tacker_k8s_driver.sources.stage import problems_of
 
 if TYPE_CHECKING:  # they import Tacker, which must be set up first
-    from tacker_k8s_driver.host.catalog import Catalog
-    from tacker_k8s_driver.host.instance import Instance
+    from tacker_k8s_driver.host.catalog import Catalog, Entry
 
 # Tacker's context holds one session, which two threads must not use at once.
 _DATABASE = threading.Lock()
 
 
 class DatabaseMember(Member):
-    def __init__(self, catalog: "Catalog", instance: "Instance") -> None:
-        self._instance, vnf = instance, instance.vnf
-        is_up = vnf.instantiation_state == "INSTANTIATED"
-        vim = catalog.vim_of(instance)
+    def __init__(self, entry: "Entry") -> None:
+        self._entry, self._instance = entry, entry.instance
+        instance, is_up, vim = entry.instance, entry.is_instantiated, entry.vim
         self.settings = conf.load()
-        self.flavour_id = instance.info.flavour_id if instance.info else ""
-        self.vnfd_id = vnf.vnfd_id
-        self.product = vnf.vnf_product_name
+        self.flavour_id, self.product = entry.flavour_id, entry.product
+        self.vnfd_id = instance.vnfd_id
         self.summary = Summary(
-            vnf.id,
-            vnf.vnf_instance_name or vnf.id,
+            instance.id,
+            entry.name,
             vim.id,
             vim.name or vim.id,
             instance.namespace if is_up or instance.inventory else "",
-            vnf.vnf_software_version,
+            entry.software_version,
             instance.revisions[-1].number if is_up else None,
-            catalog.unfinished_operation(instance),
+            entry.operation,
+            entry.api,
         )
-        self.has_objects = bool(instance.inventory)
+        # Tacker's own v2 drivers keep no inventory.
+        self.has_objects = bool(instance.inventory) or (is_up and entry.api == "v2")
 
     @property
     def definition(self) -> Definition:
@@ -67,14 +66,16 @@ class DatabaseMember(Member):
 
     def access(self) -> Access:
         with _DATABASE:
-            self._instance.access_info = standalone.access_info(self._instance)
-        return self._instance.access
+            standalone.find_credentials(self._entry)
+            return self._instance.access
 
     def operation(self, cluster: Cluster) -> Operation:
         instance = self._instance
         return self._operation(instance.owner, instance.inventory.copy(), cluster)
 
     def deployed(self, op: Operation) -> Deployed:
+        with _DATABASE:
+            self._instance.take_over(op)
         releases.recognize(op)
         present.recall(op)
         try:
@@ -97,10 +98,10 @@ class DatabaseFleet:
         self._catalog = catalog
 
     def one(self, name_or_id: str) -> Member:
-        return DatabaseMember(self._catalog, self._catalog.instance(name_or_id))
+        return DatabaseMember(self._catalog.entry(name_or_id))
 
     def everyone(self) -> list[Member]:
-        return [DatabaseMember(self._catalog, one) for one in self._catalog.cnfs()]
+        return list(map(DatabaseMember, self._catalog.cnfs()))
 
 
 @contextlib.contextmanager

@@ -38,6 +38,7 @@ class Summary:
     revision: int | None
     # The type and the state of an unfinished operation.
     operation: tuple[str, str] | None
+    api: str = "v1"
 
 
 @dataclass(frozen=True)

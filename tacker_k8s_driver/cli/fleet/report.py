@@ -39,6 +39,8 @@ class Line:
 
 
 def print_table(lines: Sequence[Line]) -> None:
+    has_v2 = any(line.summary.api == "v2" for line in lines)
+
     def cells(line: Line) -> list[str]:
         one, is_read = line.summary, line.objects is not None
         known = (one.name, one.vim, one.namespace, one.version, one.revision)
@@ -46,11 +48,13 @@ def print_table(lines: Sequence[Line]) -> None:
             *(str(cell or "-") for cell in known),
             f"{line.ready}/{line.total}" if is_read else "-",
             str(line.drifted) if is_read else "-",
+            *[one.api] * has_v2,
             " ".join(one.operation or "-"),
             line.error or ("" if one.revision else "not instantiated"),
         ]
 
-    output.print_table((*_HEADER, "OPERATION", "DETAIL"), list(map(cells, lines)))
+    header = (*_HEADER, *["API"] * has_v2, "OPERATION", "DETAIL")
+    output.print_table(header, list(map(cells, lines)))
 
 
 def print_json(lines: Sequence[Line]) -> None:
@@ -62,6 +66,7 @@ def print_json(lines: Sequence[Line]) -> None:
         return {
             "id": summary.id,
             "name": summary.name,
+            "api": summary.api,
             "vim": summary.vim or None,
             "namespace": summary.namespace or None,
             "version": summary.version,

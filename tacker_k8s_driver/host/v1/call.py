@@ -1,7 +1,6 @@
 """One call from Tacker, within the operation that it belongs to."""
 
 import contextlib
-import importlib.metadata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,11 +8,13 @@ from typing import Any
 
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.host import database, vnfc_info
-from tacker_k8s_driver.host.instance import Instance, load
+from tacker_k8s_driver.host.database import INSTANCES
+from tacker_k8s_driver.host.instance import VERSION
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.progress import ProgressLine
 from tacker_k8s_driver.host.v1 import cancel
 from tacker_k8s_driver.host.v1.error_points import ErrorPoint
+from tacker_k8s_driver.host.v1.instance import V1Instance, load
 from tacker_k8s_driver.model import metadata
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import Cancelled, DriverError
@@ -23,7 +24,6 @@ from tacker_k8s_driver.package.vnfd import Levels
 
 # Tacker copies instance_id to vnf.instance_id, a VARCHAR(12800).
 _LONGEST_INSTANCE_ID = 12_000
-_VERSION = importlib.metadata.version("tacker-k8s-driver")
 # What an update changes, beside the instantiated info.
 _OF_THE_PACKAGE = (
     *("vnfd_id", "vnf_pkg_id", "vnfd_version"),
@@ -62,7 +62,7 @@ class Call:
             # Tacker gives it the admin's project, where the owner could not settle it.
             self.occurrence.update(tenant_id=vnf.tenant_id)
         overrides = self.occurrence.additional_params
-        self.instance = Instance(context, vnf, access_info, overrides)
+        self.instance = V1Instance(context, vnf, access_info, overrides)
         self.log = self.instance.log
         self.began_at: int = self.occurrence.error_point
         if vnf_dict:  # that of a rollback has no such key
@@ -123,7 +123,7 @@ class Call:
 
     def sign(self) -> None:
         """Note in memory that this driver runs the instance."""
-        self.note({metadata.DRIVER: _VERSION})
+        self.note({metadata.DRIVER: VERSION})
         # Tacker stores the type as the request spelt it, and scales only by this word.
         for link in self.vnf.vim_connection_info or ():
             link.vim_type = "kubernetes"
@@ -146,24 +146,11 @@ class Call:
         if result.pods:
             vnfc_info.update(self.vnf, result.pods, result.replica_policy, needed)
 
-    @contextlib.contextmanager
-    def operation(self, timeout: str) -> Iterator[Operation]:
+    def operation(self, timeout: str) -> contextlib.AbstractContextManager[Operation]:
         """``timeout`` names the setting that limits it."""
-        if not (access := self.instance.access).verify:
-            self.log.warning(
-                "The VIM has no ssl_ca_cert, so %s is not verified", access.url
-            )
-        line = ProgressLine(self.context, self.vnf)
-
-        def is_cancelled() -> bool:
-            """Asked twice a second, on the one thread that may use the database."""
-            if self.occurrence.is_cancelled():
-                return True
-            line.update(op.describe)
-            return False
-
-        try:
-            with self.instance.operation(timeout, is_cancelled) as op:
-                yield op
-        finally:
-            line.clear()
+        line = ProgressLine(
+            self.context, INSTANCES.c.vnf_metadata, self.vnf.id, self.vnf.vnf_metadata
+        )
+        return self.instance.watched_operation(
+            timeout, line, self.occurrence.is_cancelled
+        )

@@ -1,27 +1,25 @@
 """Instantiate, terminate and heal, as Tacker's calls split them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from tacker_k8s_driver.engine.wanted import DeleteOptions
 from tacker_k8s_driver.host import vnfc_info
-from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.v1 import update, whole_heal
 from tacker_k8s_driver.host.v1.call import Call, instance_id_of, refresh
 from tacker_k8s_driver.host.v1.error_points import ErrorPoint
+from tacker_k8s_driver.host.v1.instance import V1Instance
 from tacker_k8s_driver.host.v1.revisions import StoredRevisions
 from tacker_k8s_driver.model import metadata
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.operations import heal, instantiate, sync, terminate
-from tacker_k8s_driver.package.request import switch
-from tacker_k8s_driver.rules import revisions, spelling
+from tacker_k8s_driver.package.request import KEEP_DATA, switch
+from tacker_k8s_driver.rules import revisions
 from tacker_k8s_driver.rules.revisions import own_params
 from tacker_k8s_driver.sources.cnf import Cnf
 
 _UNDER_WAY = "(being instantiated)"
-_KEEP_DATA = "keep_data"
 
 
 def accept(call: Call, request: Any) -> Cnf | None:
@@ -42,7 +40,7 @@ def accept(call: Call, request: Any) -> Cnf | None:
     call.reach(ErrorPoint.AT_CLUSTER)
     if call.is_healing:
         return None
-    switch(instance.params, _KEEP_DATA)
+    switch(instance.params, KEEP_DATA)
     instance.set_levels(instance.flavour.first_levels(request.instantiation_level_id))
     cnf = instance.cnf()
     if not cnf.contents.manifests:  # then it fails without the cluster
@@ -63,7 +61,7 @@ def create(call: Call, cnf: Cnf | None) -> str:
     return instance_id_of(result.refs)
 
 
-def follow_management_script(instance: Instance) -> None:
+def follow_management_script(instance: V1Instance) -> None:
     """It may have changed the Pods. Tacker's failure handler calls this too."""
     try:
         if (
@@ -90,9 +88,7 @@ def _delete_options(call: Call, request: Any) -> DeleteOptions:
             int(request.graceful_termination_timeout or 0) or None
         )
     own = call.occurrence.additional_params
-    raise_if_any(spelling.misspelt_keep_data(own))
-    params = call.instance.params | {k: v for k, v in own.items() if v is not None}
-    return replace(options, keeps_data=switch(params, _KEEP_DATA))
+    return terminate.with_choice_of_data(options, call.instance.params, own)
 
 
 def delete(call: Call, request: Any) -> None:

@@ -4,9 +4,9 @@ import contextlib
 from typing import Any
 
 from tacker_k8s_driver.host import vnfc_info
-from tacker_k8s_driver.host.instance import Instance, load
 from tacker_k8s_driver.host.v1.call import Call, refresh
 from tacker_k8s_driver.host.v1.error_points import ErrorPoint
+from tacker_k8s_driver.host.v1.instance import V1Instance, load
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations import scale
 from tacker_k8s_driver.operations.scale import Attempt
@@ -23,7 +23,7 @@ def _attempt(call: Call) -> Attempt:
     return Attempt.RETRY if call.may_have_written else Attempt.FIRST
 
 
-def _check_still_at(instance: Instance, aspect: str, vnf_dict: Any) -> None:
+def _check_still_at(instance: V1Instance, aspect: str, vnf_dict: Any) -> None:
     """Tacker counted the level when it accepted the request, and without its lock."""
     if (level := instance.levels.get(aspect)) != vnf_dict[_BEFORE]:
         vnf_dict[_BEFORE] = level or 0  # its failure handler stores this

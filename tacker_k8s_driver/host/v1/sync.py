@@ -1,7 +1,5 @@
 """An instance with no operation under way, which the periodic round may change."""
 
-import math
-import time
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -9,22 +7,16 @@ from tacker import objects
 
 from tacker_k8s_driver.host import database, package_usage, vnfc_info
 from tacker_k8s_driver.host.database import INSTANCES
-from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.occurrences import UNFINISHED, Occurrence
-from tacker_k8s_driver.operations import sync
+from tacker_k8s_driver.host.v1.instance import V1Instance
 from tacker_k8s_driver.rules import revisions
-
-_SKIP_SECONDS = 60
-# Tacker goes through the instances in turn, so a silent cluster would otherwise
-# cost sync_timeout for each of its instances.
-_silent_since: dict[str, float] = {}
 
 
 def _history(context: Any, instance_id: str) -> set[tuple[str, str]]:
     return {(one.id, one.state) for one in Occurrence.all_of(context, instance_id)}
 
 
-class IdleInstance(Instance):
+class IdleInstance(V1Instance):
     def __init__(
         self, context: Any, vnf: Any, access_info: Any, history: set[tuple[str, str]]
     ) -> None:
@@ -51,16 +43,8 @@ class IdleInstance(Instance):
 
     def follow_cluster(self) -> bool:
         """Change the instance in memory, and say whether there is anything to save."""
-        url = self.access_info["auth_url"]
-        if time.monotonic() - _silent_since.get(url, -math.inf) < _SKIP_SECONDS:
+        if not (result := self.survey()) or not result.pods:
             return False
-        with self.operation("sync_timeout") as op:
-            result = sync.run(op, self.cnf().replica_policy)
-            if not result.pods:
-                if not op.deadline.remaining:
-                    _silent_since[url] = time.monotonic()
-                self.log.warning("Not synchronized: %s", result.problems[0])
-                return False
         levels, before = result.replica_policy.levels, self.levels
         self.set_levels(levels)
         has_other_pods = vnfc_info.update(self.vnf, result.pods, result.replica_policy)

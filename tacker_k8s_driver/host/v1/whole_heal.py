@@ -6,31 +6,23 @@ replaced, or were kept.
 
 from collections.abc import Sequence
 
-from tacker_k8s_driver.host.instance import Instance, load
 from tacker_k8s_driver.host.rows import Healing
 from tacker_k8s_driver.host.v1 import update
 from tacker_k8s_driver.host.v1.call import Call
 from tacker_k8s_driver.host.v1.error_points import ErrorPoint
+from tacker_k8s_driver.host.v1.instance import V1Instance, load
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.operations import renew
 from tacker_k8s_driver.rules.ownership import Role
-from tacker_k8s_driver.sources.cnf import Cnf
 
 
-def _mark(instance: Instance, healing: Healing) -> None:
+def _mark(instance: V1Instance, healing: Healing) -> None:
     instance.store.mark(list(instance.inventory), healing)
-
-
-def _cnf(instance: Instance) -> Cnf:
-    cnf = instance.cnf()
-    if cnf.request.releases:
-        cnf.pinned_versions = instance.revisions[-1].chart_versions
-    return cnf
 
 
 def _take_down(call: Call) -> None:
     with call.operation("delete_timeout") as op:
-        renew.take_down(op, _cnf(call.instance)).check()
+        renew.take_down(op, call.instance.cnf_to_renew()).check()
     _mark(call.instance, Healing.KEEP)
 
 
@@ -49,7 +41,7 @@ def recover_info(call: Call) -> None:
     if call.update:
         call.vnf.instantiated_vnf_info = saved.instantiated_vnf_info
     else:
-        call.set_levels(Instance(call.context, saved).levels)
+        call.set_levels(V1Instance(call.context, saved).levels)
 
 
 def instantiate(call: Call) -> Sequence[Ref]:
@@ -66,7 +58,7 @@ def instantiate(call: Call) -> Sequence[Ref]:
     ):
         _take_down(call)
     _mark(instance, Healing.NO)
-    cnf = _cnf(instance)
+    cnf = instance.cnf_to_renew()
     call.set_namespace(cnf.namespace)
     with call.operation("ready_timeout") as op:
         result = renew.bring_up(op, cnf).check()
