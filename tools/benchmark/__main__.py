@@ -11,11 +11,17 @@ from benchmark import cases, chart, direct, fleet, goals, idle_driver, report
 from benchmark.cases import BUILT_IN, EARLIER, IDLE, OURS
 from benchmark.results import Results
 from benchmark.stage import FAR, LOOPBACK, Stage
-from benchmark.through_tacker import Driver
+from benchmark.through_tacker import Driver, DriverV2
 from sandbox import history
-from sandbox.tacker_host import BUILT_IN_DRIVER, OUR_DRIVER
+from sandbox.tacker_host import (
+    BUILT_IN_DRIVER,
+    OUR_CONDUCTOR,
+    OUR_DRIVER,
+    STOCK_CONDUCTOR,
+)
 
 _DRIVERS = {OURS: OUR_DRIVER, BUILT_IN: BUILT_IN_DRIVER, IDLE: idle_driver.NAME}
+_V2_CONDUCTORS = {cases.OURS_V2: OUR_CONDUCTOR, cases.BUILT_IN_V2: STOCK_CONDUCTOR}
 
 
 def _peers(stage, chosen, commit):
@@ -24,6 +30,9 @@ def _peers(stage, chosen, commit):
     for name in filter(needed.__contains__, _DRIVERS):
         peers[name] = Driver(stage, name, _DRIVERS[name])
         _warm_up(stage, peers[name])
+    for name in filter(needed.__contains__, _V2_CONDUCTORS):
+        peers[name] = DriverV2(stage, name, OUR_DRIVER, program=_V2_CONDUCTORS[name])
+        _warm_up(stage, peers[name], replace(cases.WARM_UP, is_v2=True))
     if commit:
         source = history.export(commit, stage.fresh_processes().directory)
         peers[EARLIER] = Driver(stage, EARLIER, OUR_DRIVER, source)
@@ -31,8 +40,8 @@ def _peers(stage, chosen, commit):
     return peers
 
 
-def _warm_up(stage, driver):
-    driver.measure(cases.WARM_UP, stage.links[LOOPBACK], stage.new_namespace())
+def _warm_up(stage, driver, package=cases.WARM_UP):
+    driver.measure(package, stage.links[LOOPBACK], stage.new_namespace())
 
 
 def _run_case(stage, peers, case, number, results):
@@ -97,7 +106,11 @@ def _arguments():
     if not args.cases:
         parser.error("no case has such a name")
     if args.beside:
-        args.cases = [replace(case, peers=(OURS, EARLIER)) for case in args.cases]
+        args.cases = [
+            replace(case, peers=(OURS, EARLIER))
+            for case in args.cases
+            if not case.package.is_v2
+        ]
     return args
 
 

@@ -11,10 +11,12 @@ OURS, BUILT_IN, IDLE = "this driver", "built-in", "Tacker alone"
 KUBECTL, HELM, FLOOR = "kubectl", "Helm", "floor"
 EARLIER = "earlier commit"
 PEERS = [OURS, EARLIER, BUILT_IN, IDLE, KUBECTL, HELM, FLOOR]
+OURS_V2, BUILT_IN_V2 = V2_PEERS = "this driver on v2", "Tacker's v2 driver"
 
 ONE, HUNDRED, ETSI = "1 Deployment", "100 objects", "100, ETSI types"
 CHART, FIFTY_FILES, FREE5GC = "100 in a chart", "50 files", "free5gc"
 THOUSAND, TEN_THOUSAND = "1,000 objects", "10,000 objects"
+HUNDRED_V2, CHART_V2 = f"{HUNDRED}, v2", f"{CHART}, v2"
 FLEET = "100 instances"
 
 WARM_UP = packages.generated(
@@ -57,6 +59,7 @@ def every_case(*, short):
     )
     chart = replace(hundred, name=CHART, vnfd=packages.Vnfd.BARE, is_chart=True)
     fifty = packages.generated(FIFTY_FILES, packages.one_to_a_file(50))
+    hundred_v2 = replace(hundred, name=HUNDRED_V2, is_v2=True, is_updated=True)
     usual = [
         Case(one, FAR, (OURS, BUILT_IN, IDLE, FLOOR)),
         Case(hundred, LOOPBACK, (OURS, IDLE, KUBECTL, FLOOR)),
@@ -68,6 +71,8 @@ def every_case(*, short):
         Case(chart, FAR, (OURS, HELM)),
         Case(fifty, FAR, (OURS, KUBECTL)),
         *_of_shared_data(hundred),
+        Case(hundred_v2, FAR, V2_PEERS),
+        Case(replace(hundred_v2, name=CHART_V2, is_chart=True), FAR, V2_PEERS),
     ]
     if short:
         return usual

@@ -11,15 +11,20 @@ from benchmark.stage import FAR, LOOPBACK
 _HOLDS = {">=": operator.ge, "<=": operator.le}
 
 
-def _times_as_fast(peer, operation, package, link, quantity="own_work"):
+def _times_as_fast(peer, operation, package, link, quantity="own_work", ours=OURS):
     def measure(results):
-        theirs, ours = (
+        slower, faster = (
             results.median(quantity, operation, package, link, who)
-            for who in (peer, OURS)
+            for who in (peer, ours)
         )
-        return theirs / ours
+        return slower / faster
 
     return f"{operation}, {package}, {link}: {peer} / ours", measure
+
+
+def _on_v2(operation, package):
+    peer = cases.BUILT_IN_V2
+    return _times_as_fast(peer, operation, package, FAR, "total", cases.OURS_V2)
 
 
 def _times_the_floor(results):
@@ -98,6 +103,11 @@ _GOALS = [
     (*_times_as_fast(BUILT_IN, "instantiate", HUNDRED, FAR, "total"), ">=", 2.75),
     (*_over_tacker_and_floor("scale", cases.ONE, FAR), "<=", 0.5),
     (*_over_tacker_and_floor("heal", cases.ONE, FAR), "<=", 0.5),
+    *(
+        (*_on_v2(operation, package), ">=", 3)
+        for operation in ("instantiate", "change_vnfpkg")
+        for package in (cases.HUNDRED_V2, cases.CHART_V2)
+    ),
     (*_seconds_of("status --all"), "<=", 10),
     (*_seconds_of("--help"), "<=", 0.3),
 ]

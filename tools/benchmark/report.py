@@ -2,7 +2,7 @@
 
 import statistics
 
-from benchmark.cases import EARLIER, OURS, PEERS
+from benchmark.cases import EARLIER, OURS, PEERS, V2_PEERS
 
 TITLES = {
     "own_work": "First request until ready, seconds",
@@ -13,6 +13,7 @@ TITLES = {
 _OPERATIONS = [
     "instantiate",
     "update",
+    "change_vnfpkg",
     "scale",
     "heal",
     "terminate",
@@ -38,10 +39,12 @@ def _cell(values):
     return f"{middle:.{digits}f}{spread}"
 
 
-def _table_of(results, quantity):
-    keys = [key for key in results.timings if results.values(quantity, *key)]
+def _table_of(results, quantity, among):
+    keys = [
+        k for k in results.timings if k[3] in among and results.values(quantity, *k)
+    ]
     keys.sort(key=lambda key: _OPERATIONS.index(key[0]))
-    peers = [peer for peer in PEERS if any(key[3] == peer for key in keys)]
+    peers = [peer for peer in among if any(key[3] == peer for key in keys)]
     rows = [
         [*case, *(_cell(results.values(quantity, *case, peer)) for peer in peers)]
         for case in dict.fromkeys(key[:3] for key in keys)
@@ -67,7 +70,8 @@ def ratios(results, commit):
 
 def tables(results):
     for quantity, title in TITLES.items():
-        if shown := _table_of(results, quantity):
-            yield f"{title}:\n\n{shown}"
+        shown = (_table_of(results, quantity, among) for among in (PEERS, V2_PEERS))
+        if tables := "\n\n".join(filter(None, shown)):
+            yield f"{title}:\n\n{tables}"
     if rows := [[name, _cell(values)] for name, values in results.mebibytes.items()]:
         yield f"The conductor's peak memory:\n\n{table(['Package', 'MiB'], rows)}"

@@ -10,19 +10,20 @@ import sqlalchemy as sa
 from benchmark import cases, direct, idle_driver
 from sandbox import programs
 from sandbox.processes import wait_for
-from sandbox.tacker_host import TackerHost
+from sandbox.tacker_host import STOCK_CONDUCTOR, TackerHost
 from tacker_k8s_driver.package import packer
-
-_STATE = sa.text("SELECT operation_state FROM vnf_lcm_op_occs WHERE id = :id")
 
 
 class Driver:
-    def __init__(self, stage, name, driver, source=None):
+    _STATE = sa.text("SELECT operation_state FROM vnf_lcm_op_occs WHERE id = :id")
+
+    def __init__(self, stage, name, driver, source=None, program=STOCK_CONDUCTOR):
         """``source`` is a folder with another commit of this driver."""
         self.stage, self.name, cluster = stage, name, stage.cluster
         self.host = host = TackerHost(
             stage.fresh_processes(),
             driver=driver,
+            program=program,
             mysql=True,
             options={"kubernetes_cnf": {"helm_binary": programs.helm()}},
             entry_points=idle_driver.PLUGIN,
@@ -30,7 +31,7 @@ class Driver:
         if source:
             path = host.environment["PYTHONPATH"]
             host.environment["PYTHONPATH"] = f"{source}{os.pathsep}{path}"
-        host.start()
+        host.use_helm().start()
         host.vnfm = host.vnfm.as_admin()  # 0.2.0 cannot commit a member's update
         login = {"bearer_token": cluster.token, "ssl_ca_cert": cluster.api.ca}
         self.vims = {
@@ -63,7 +64,7 @@ class Driver:
         """Polling the REST API would take a fifth of a core from what is measured."""
 
         def has_ended():
-            state = self._database.scalar(_STATE, {"id": operation.id})
+            state = self._database.scalar(self._STATE, {"id": operation.id})
             return state not in ("STARTING", "PROCESSING")
 
         cpu = self._cpu_seconds()
@@ -108,3 +109,35 @@ class Driver:
             return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
 
         return peak(self._conductor_processes()[-1])
+
+
+class DriverV2(Driver):
+    """Both conductors get the same requests, in the form that Tacker's drivers need."""
+
+    _STATE = sa.text("SELECT operationState FROM VnfLcmOpOccV2 WHERE id = :id")
+
+    def measure(self, package, link, namespace):
+        vnfd_id, params = self.onboard(package)
+        instance = self.host.vnfm.on("v2").create_instance(vnfd_id)
+        cluster = self.stage.cluster
+        kind = "HELM.V_3" if package.is_chart else "KUBERNETES.V_1"
+        vim = {
+            "vimType": f"ETSINFV.{kind}",
+            "interfaceInfo": {"endpoint": link.url, "ssl_ca_cert": cluster.api.ca},
+            "accessInfo": {"bearer_token": cluster.token},
+        }
+        request = {
+            "flavourId": packer.FLAVOUR,
+            "vimConnectionInfo": {"vim": vim},
+            "additionalParams": params | {"namespace": namespace},
+        }
+        timings = {"instantiate": self._timed(lambda: instance.instantiate(request))}
+        if package.is_updated:
+            target, params = self.onboard(package.next_version)
+            params = params | {"vdu_params": [{"vdu_id": package.updated_workload}]}
+            timings["change_vnfpkg"] = self._timed(
+                lambda: instance.change_vnfpkg(target, params)
+            )
+        timings["terminate"] = self._timed(instance.terminate)
+        direct.until_pods(cluster.api, namespace, 0)
+        return timings
