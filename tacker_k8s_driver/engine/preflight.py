@@ -80,6 +80,7 @@ class Preflight:
         desired = [one for step in steps for one in step]
         stored = [d for d in desired if d.ref.group_kind not in kinds.UNSTORED]
         self._list_recorded(stored)
+        self._note_lost_autoscalers(stored, pruned)
         first = [d for d in stored if kinds.is_a(d.ref, kinds.NAMESPACE, kinds.CRD)]
         problems = self._examine_all(first)
         self._note_what_changes(first)
@@ -94,6 +95,20 @@ class Preflight:
         if self._refused:
             problems += self._definite_refusals(steps, pruned, is_partial)
         return problems
+
+    def _note_lost_autoscalers(
+        self, desired: Sequence[Desired], pruned: Sequence[Change]
+    ) -> None:
+        going = [c.live for c in pruned if c.live and c.action is Action.PRUNE]
+        if not going:
+            return
+        scaled = {succession.scaled_by(one.manifest.view) for one in desired}
+        for autoscaler in going:
+            if (
+                workload := succession.scaled_by(autoscaler)
+            ) and workload not in scaled:
+                self._observed.unscaled.add(workload)
+                self._observed.in_the_way.add(autoscaler.ref.key)
 
     def _examine_all(self, desired: Sequence[Desired]) -> list[Problem]:
         op, live, problems = self._op, self._observed.live, []

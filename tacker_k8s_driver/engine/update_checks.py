@@ -39,7 +39,8 @@ class UpdateChecks:
 
     def learn_of(self, desired: Desired, live: KubeObject) -> None:
         """Ask what a merge needs to know, and the object does not tell."""
-        if self._differ.policy.scope is Scope.NOTHING or not self._op.owns(live):
+        is_ours = self._op.owns(live) or isinstance(live, Crd)
+        if self._differ.policy.scope is Scope.NOTHING or not is_ours:
             return
         with contextlib.suppress(ApiError):  # the merge then does without
             if isinstance(live, Crd):
@@ -52,9 +53,17 @@ class UpdateChecks:
                 self._observed.live[desired.ref.key] = keyed
 
     def _read_resources(self, desired: Desired, live: Crd) -> None:
-        if desired.is_as_before or not crds.lacking(desired.manifest.body, live.raw):
+        body, stored = desired.manifest.body, crds.storage_version(live.raw)
+        takes_away = (
+            crds.lacking(body, live.raw) or crds.storage_version(body) != stored
+        )
+        if not takes_away or (
+            desired.is_as_before and not crds.lacking(live.raw, body)
+        ):
             return
-        for resource in live.resources[-1:]:
+        for resource in (
+            r for r in live.resources if r.api_version.endswith(f"/{stored}")
+        ):
             kind = Ref(resource.api_version, resource.kind)
             self._op.cluster.discovery.expect([resource])
             found, _ = self._op.cluster.snapshot(kind, retry=is_worth_repeating)

@@ -73,3 +73,11 @@ def chart_values(name: str, data: bytes, settings: Settings) -> Json:
 
 def variables(name: str, data: bytes, settings: Settings) -> Json:
     return _read(name, data, settings, _as_written)
+
+
+def structure(text: str) -> Any:
+    """Return what a text says as YAML or JSON, with its scalars as text; else None."""
+    try:
+        return [document.value for document in _documents(text, Settings(), str)]
+    except (SyntaxProblem, DriverError):
+        return None

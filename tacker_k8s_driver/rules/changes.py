@@ -151,8 +151,10 @@ class Observed:
     dry_runs: dict[Key, DryRuns] = field(default_factory=dict)
     # By CRD, all its resources, if an update would take something from it.
     resources: dict[Key, Sequence[KubeObject]] = field(default_factory=dict)
-    # The pruned objects because of which the server refuses another.
+    # The pruned objects that would refuse or undo the write of another.
     in_the_way: set[Key] = field(default_factory=set)
+    # The workloads whose autoscaler is pruned.
+    unscaled: set[Key] = field(default_factory=set)
     # The previous manifests are a record of what was sent, and not rendered anew.
     has_record: bool = False
 
@@ -325,17 +327,32 @@ class Differ:
         body = desired.manifest.body
         resources = self.observed.resources.get(live.ref.key)
         if Handling.FORWARD_ONLY in desired.handling:
-            is_ahead = crds.lacking(body, live.raw) and not crds.lacking(live.raw, body)
-            if desired.is_as_before or is_ahead:
+            if desired.is_as_before:
                 return change
+            if crds.is_ahead(live, body, desired.previous):
+                return replace(change, reason="it is ahead of the chart's")
             resources = None
         moved = crds.moved_forward(body, live, resources)
+        if (
+            loss := self._loss(moved, live)
+        ) and Handling.CREATE_ONLY not in desired.handling:
+            is_strict = self.policy.on_immutable is OnImmutable.REFUSE
+            action = Action.CONFLICT if is_strict else Action.UNCHANGED
+            return replace(change, action=action, reason=loss)
         change = self._update(change, desired.with_body(moved), live)
         kept = crds.lacking(body, moved)
         if kept and not change.reason and Handling.CREATE_ONLY not in desired.handling:
             reason = f"it keeps {crds.named(kept)}, which a stored resource may use"
             change = replace(change, reason=reason)
         return change
+
+    def _loss(self, crd: Json, live: Crd) -> str:
+        """The instance's own resources are written anew with it."""
+        if (resources := self.observed.resources.get(live.ref.key)) is not None:
+            resources = [r for r in resources if not self.owner.has_labelled(r)]
+        if not (lost := crds.losses(crd, live, resources)):
+            return ""
+        return f"a stored resource would lose {crds.named(lost)}; change that one first"
 
     def _shared_crd(
         self, change: Change, desired: Desired, live: Crd, others: Sequence[str]
@@ -358,14 +375,17 @@ class Differ:
         )
         is_needed = missing or (is_asked and any(before) and not surplus)
         if is_needed and may_write and not others:
-            versions = crds.moved_forward(body, live)["spec"].get("versions")
+            moved = crds.moved_forward(body, live)
             predicted = self.observed.predicted.get(live.ref.key)
-            if not (refusal := self.observed.immutable.get(live.ref.key)):
+            refusal = self._loss(moved, live) or self.observed.immutable.get(
+                live.ref.key
+            )
+            if not refusal:
                 return replace(
                     change,
                     action=Action.UPDATE,
                     fields=["spec.versions"],
-                    patch={"spec": {"versions": versions}},
+                    patch={"spec": {"versions": moved["spec"].get("versions")}},
                     predicted=predicted,
                     is_shared=True,
                 )
@@ -388,6 +408,7 @@ class Differ:
             self.policy.scope,
             has_unknown_fields=self.policy.has_unfinished_update
             or Handling.HAS_EDITS in desired.handling,
+            loses_autoscaler=desired.ref.key in self.observed.unscaled,
             dry_runs=dry_runs,
         )
 

@@ -6,24 +6,18 @@ file. Put back in all of them, it leaves the rest of each text as the new input 
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
 
 from tacker_k8s_driver.model.fields import Json, dig
-from tacker_k8s_driver.rules import certificates, hashes, pieces
+from tacker_k8s_driver.rules import affixes, certificates, hashes, pieces
 from tacker_k8s_driver.rules.pieces import Pair
-from tacker_k8s_driver.rules.renderings import Versions, shared_start, walked
+from tacker_k8s_driver.rules.renderings import Versions, walked
 
 # An annotation that says what becomes of an object's values which are in doubt.
 CHOICE = "tacker-k8s-driver/generated"
-# A shorter text could also stand somewhere by chance.
-_SHORTEST = 8
-# Two random words hardly ever begin or end with so many of the same characters.
-_SURE_AFFIX = 4
-# If only its last digits differ between two renderings, such a number is the time.
-_TIME = re.compile(r"\d{10,}")
 
 
 class Choice(StrEnum):
@@ -53,13 +47,28 @@ class Holder:
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """What is known of the chart's input, beside that of the values in use."""
+
+    is_same: bool = False
+    # Each value that has changed, old and new.
+    changes: Sequence[Pair] = ()
+    # Its lists have changed only at their ends.
+    keeps_order: bool = True
+    # Gives the values that a hash may be of.
+    passwords: Callable[[], Iterable[str]] = tuple
+    # An object's random name in either rendering, with the name that it gets.
+    names: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class _Site:
     holder: Holder
     path: str
     # The piece is not the field's whole value.
     is_part: bool = False
-    # Nothing that is drawn in it can be found in the value in use.
-    has_other_form: bool = False
+    # The text has changed so that the piece's counterpart in it is only a guess.
+    is_guessed: bool = False
 
     @property
     def is_rotated(self) -> bool:
@@ -81,23 +90,7 @@ def _is_word(piece: Versions) -> bool:
 
 
 def _is_long(word: Versions) -> bool:
-    return min(map(len, word[:2])) >= _SHORTEST
-
-
-def _lacks_affix(piece: Versions) -> bool:
-    """Say whether what the input puts before or after a random word has changed."""
-    for texts in (list(piece), [text[::-1].lstrip("=") for text in piece]):
-        affix = shared_start(*texts[:2])
-        # Its last character may be alike by chance.
-        is_sure = affix >= _SURE_AFFIX + 2 * piece.rendered.isdecimal()
-        if is_sure and shared_start(*texts) < affix - 1:
-            return True
-    return False
-
-
-def _is_time(piece: Versions) -> bool:
-    differing = len(piece.rendered) - shared_start(*piece[:2])
-    return differing <= _SURE_AFFIX and bool(_TIME.fullmatch(piece.rendered))
+    return min(map(len, word[:2])) >= pieces.SHORTEST
 
 
 def _has_part(whole: Versions, part: Versions) -> bool:
@@ -105,26 +98,24 @@ def _has_part(whole: Versions, part: Versions) -> bool:
     return is_within and whole.rendered.replace(*part[:2]) == whole.again
 
 
-class Drawn:
-    """``passwords`` gives the chart's values that a hash may be of."""
+Decide = Callable[[_Site, Versions], str]
 
-    def __init__(
-        self,
-        holders: Sequence[Holder],
-        *,
-        has_same_input: bool = False,
-        passwords: Callable[[], Iterable[str]] = tuple,
-    ) -> None:
+
+class Drawn:
+    """The decisions on all that two renderings of one input have drawn."""
+
+    def __init__(self, holders: Sequence[Holder], inputs: Inputs) -> None:
         self._holders = sorted(holders, key=lambda holder: not holder.is_secret)
-        self._has_same_input, self._passwords = has_same_input, passwords
-        # The fields of which there is no telling whether the input has a part in them.
+        self._inputs = inputs
+        # The fields that may hide a change if they stay, and lose a value if not.
         self.doubts: dict[tuple[Holder, str], None] = {}
-        self._words: dict[str, str] = {}
-        self._pattern = re.compile("(?!)")
-        self._learn_words(sorted(self._pieces(), key=lambda found: _rank(found[0])))
+        # Each drawn word with the one in use, and those that are put back everywhere.
+        self._drawn_words: dict[str, str] = {}
+        self._put_back({})
+        self._put_back(self._learn_words())
+        self._bcrypts = hashes.Bcrypts(self._drawn_words, inputs.passwords)
         self._sites: dict[Pair, list[_Site]] = defaultdict(list)
         self._known: dict[Pair, str] = {}
-        self._hashes: dict[Pair, str] = {}
         remaining = self._pieces()
         for site, piece in remaining:
             self._sites[piece[:2]].append(site)
@@ -132,51 +123,70 @@ class Drawn:
                 self._known.setdefault(piece[:2], piece.known)
         self._pems = self._kept_pems([(s, p) for s, p in remaining if _is_pem(p)])
 
-    def _learn_words(self, found: Sequence[tuple[_Site, Versions]]) -> None:
-        words = [(s, p) for s, p in found if _is_word(p) and not s.has_other_form]
-        self._drawn_words = {word.rendered: word.rendered for _, word in words}
-        bare = [word for site, word in words if _is_long(word) and not site.is_part]
-        for _, word in words:
-            if word.known is None or _lacks_affix(word):
+    def _put_back(self, words: Mapping[str, str]) -> None:
+        self._words = {**words, **self._inputs.names}
+        longest_first = sorted(self._words, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+
+    def _learn_words(self) -> dict[str, str]:
+        found = [(s, p) for s, p in self._pieces() if _is_word(p) and not s.is_guessed]
+        self._drawn_words = {word.rendered: word.rendered for _, word in found}
+        bare = [word for site, word in found if _is_long(word) and not site.is_part]
+        words: dict[str, str] = {}
+        for _, word in sorted(found, key=lambda one: _rank(one[0])):
+            if word.known is None or affixes.has_other(word):
                 continue
             if not any(_has_part(word, part) for part in bare):
                 self._drawn_words[word.rendered] = word.known
                 if _is_long(word):
-                    self._words |= dict.fromkeys(word[:2], word.known)
-        longest_first = sorted(self._words, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+                    words |= dict.fromkeys(word[:2], word.known)
+        return words
 
-    def _rebuilt(
-        self, site: _Site, text: Versions, decide: Callable[[_Site, Versions], str]
-    ) -> str:
+    def _rebuilt(self, site: _Site, text: Versions, decide: Decide) -> str:
         """Put the known words back, and have each other drawn piece decided."""
-        is_own = all(_rank(site)) and text.known is not None
-        if is_own and text.rendered in self._words:
-            return str(text.known)  # each key may have been rotated by itself
+        if listed := pieces.listed(text):
+            within = replace(
+                site, is_part=True, is_guessed=not self._inputs.keeps_order
+            )
+            return ",".join(self._rebuilt(within, word, decide) for word in listed)
+        word = affixes.followed(text, self._inputs.changes)
+        if all(_rank(site)) and word.known is not None and word.rendered in self._words:
+            return str(word.known)  # each key may have been rotated by itself
         first, second = (
             self._pattern.sub(lambda match: self._words[match[0]], one)
             for one in text[:2]
         )
         if first == second:
             return first
-        text = Versions(first, second, text.known)
-        if plain := pieces.decoded(text):
+        rest = Versions(first, second, text.known)
+        if plain := pieces.decoded(rest):
             return pieces.encoded(self._rebuilt(site, plain, decide))
-        cut = pieces.of(text)
-        if len(cut) == 1:
-            return decide(site, text)
-        is_lost = text.known is not None and all(p.known is None for p in cut)
-        if is_lost and site.is_rotated:
-            return decide(site, text)
-        if is_lost and pieces.is_one_line(text):
-            return decide(replace(site, has_other_form=True), text)
-        within = replace(site, is_part=True)
-        return "".join(
-            p.rendered if p.rendered == p.again else self._rebuilt(within, p, decide)
-            for p in cut
-        )
+        if len(cut := pieces.of(rest)) == 1:
+            return decide(site, affixes.followed(rest, self._inputs.changes))
+        is_found = rest != text or any(piece.known is not None for piece in cut)
+        if text.known is not None and not is_found:
+            if site.is_rotated:
+                return decide(site, text)
+            if pieces.is_one_line(text):
+                return decide(replace(site, is_guessed=True), text)
+        return "".join(self._of_cut(site, rest, cut, piece, decide) for piece in cut)
 
-    def _walked(self, holder: Holder, decide: Callable[[_Site, Versions], str]) -> Json:
+    def _of_cut(
+        self,
+        site: _Site,
+        text: Versions,
+        cut: list[Versions],
+        piece: Versions,
+        decide: Decide,
+    ) -> str:
+        if piece.rendered == piece.again:
+            return str(piece.rendered)
+        site = replace(site, is_part=True)
+        if piece.known is None and (guess := pieces.left_over(text, cut, piece)):
+            site, piece = replace(site, is_guessed=True), piece._replace(known=guess)
+        return self._rebuilt(site, piece, decide)
+
+    def _walked(self, holder: Holder, decide: Decide) -> Json:
         def of_field(path: str, text: Versions) -> str:
             return self._rebuilt(_Site(holder, path), text, decide)
 
@@ -193,42 +203,29 @@ class Drawn:
             self._walked(holder, note)
         return found
 
-    def _stays_in_doubt(self, sites: Sequence[_Site]) -> bool:
-        choices = {site.holder.choice for site in sites}
-        if Choice.RENEW in choices:
-            return False
-        if Choice.KEEP not in choices and not any(s.holder.guards_data for s in sites):
-            self.doubts[sites[0].holder, sites[0].path[1:]] = None
-        return True
-
-    def _kept_pems(self, found: Sequence[tuple[_Site, Versions]]) -> dict[str, str]:
-        def rotated(group: certificates.Group) -> Iterator[_Site]:
-            for site, piece in found:
-                if (
-                    site.is_rotated
-                    and certificates.plain(piece.rendered) in group.in_use
-                ):
-                    yield site
-
-        kept: dict[str, str] = {}
-        for group in certificates.groups(piece for _, piece in found):
-            if not group.is_known:
-                continue
-            if sites := list(rotated(group)):
-                stays = (
-                    group.has_hosts or self._has_same_input or self._is_chosen(sites)
-                )
-            else:
-                stays = self._has_same_input or group.says_the_same
-            kept |= group.in_use if stays else {}
-        return kept
-
-    def _is_chosen(self, sites: Sequence[_Site]) -> bool:
-        """Somebody's own certificate lacks a host, and no claim makes that harmless."""
+    def _is_chosen_to_stay(self, sites: Sequence[_Site]) -> bool:
         choices = {site.holder.choice for site in sites}
         if not choices & set(Choice):
             self.doubts[sites[0].holder, sites[0].path[1:]] = None
         return Choice.RENEW not in choices
+
+    def _kept_pems(self, found: Sequence[tuple[_Site, Versions]]) -> dict[str, str]:
+        kept: dict[str, str] = {}
+        for group in certificates.groups(piece for _, piece in found):
+            rotated = [
+                site
+                for site, piece in found
+                if site.is_rotated
+                and certificates.plain(piece.rendered) in group.in_use
+            ]
+            if self._inputs.is_same or not group.is_known:
+                stays = group.is_known
+            elif rotated:
+                stays = group.has_hosts or self._is_chosen_to_stay(rotated)
+            else:
+                stays = group.says_the_same
+            kept |= group.in_use if stays else {}
+        return kept
 
     def _decided(self, site: _Site, piece: Versions, *, renews_checksums: bool) -> str:
         rendered, pair = str(piece.rendered), piece[:2]
@@ -237,27 +234,34 @@ class Drawn:
             return certificates.written_like(in_use, rendered) if in_use else rendered
         known = self._known.get(pair) if piece.known is None else str(piece.known)
         piece = Versions(*pair, known)
-        if known is not None and self._has_same_input:
+        if known is not None and self._inputs.is_same:
             return known
         if hashes.BCRYPT.fullmatch(rendered):
-            if pair not in self._hashes:
-                words, passwords = self._drawn_words, self._passwords()
-                self._hashes[pair] = hashes.bcrypt_in_use(piece, words, passwords)
-            return self._hashes[pair]
+            return self._bcrypts.in_use(piece)
         is_digest = hashes.is_digest(piece)
         if is_digest and (digest := hashes.digest_in_use(rendered, self._drawn_words)):
             return digest
-        if known is None or _is_time(piece):
-            return rendered
         sites = self._sites.get(pair) or [site]
         if is_digest and all(".annotations." in one.path for one in sites):
-            return rendered if renews_checksums else known
-        is_in_doubt = not site.is_rotated and (
-            site.has_other_form
-            or _lacks_affix(piece)
-            or hashes.may_hide_input(piece, site.holder.templates)
-        )
-        return known if not is_in_doubt or self._stays_in_doubt(sites) else rendered
+            return known if known and not renews_checksums else rendered
+        stays = not affixes.is_time(piece) and self._stays(site, sites, piece)
+        return known if known is not None and stays else rendered
+
+    def _stays(self, site: _Site, sites: Sequence[_Site], piece: Versions) -> bool:
+        may_hide = hashes.may_hide_input(piece, site.holder.templates)
+        if piece.known is None:
+            # It may be the digest of a drawn word for which another is put back.
+            is_doubtful = may_hide and any(a != b for a, b in self._drawn_words.items())
+            return is_doubtful and self._is_chosen_to_stay(sites)
+        if site.is_rotated and not site.is_part:
+            return True
+        if site.is_guessed:
+            return self._is_chosen_to_stay(sites)
+        if not (may_hide or affixes.has_other(piece)):
+            return True
+        is_left_open = not any(one.holder.choice for one in sites)
+        is_guard = any(one.holder.guards_data for one in sites)
+        return (is_left_open and is_guard) or self._is_chosen_to_stay(sites)
 
     def body(self, holder: Holder, *, renews_checksums: bool = False) -> Json:
         """A checksum in an annotation is there to roll Pods, and says no more."""

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,16 +23,27 @@ class ListKey:
             return item
         return [item.get(field) or None for field in self.fields]
 
-    def _with_defaults(self, items: list[Any], stored: list[Any]) -> list[Any]:
+    def _with_defaults(
+        self, items: list[Any], stored: Sequence[list[Any]]
+    ) -> list[Any]:
         """A manifest may leave out a part of a key, such as a port's protocol."""
         keys = list(map(self._values, items))
+
+        def unpaired(version: list[Any]) -> Iterator[Any]:
+            taken = list(keys)
+            for other in version:
+                if (values := self._values(other)) in taken:
+                    taken.remove(values)
+                else:
+                    yield other
+
         for position, (item, key) in enumerate(zip(items, keys, strict=True)):
             if not (self.fields and isinstance(item, dict) and None in key):
                 continue
             candidates = [
                 other
-                for other in stored
-                if isinstance(other, dict) and self._values(other) not in keys
+                for version in stored
+                for other in unpaired(version)
                 if comparison.may_be_stored_as(key, self._values(other))
             ]
             alike = [c for c in candidates if comparison.may_be_stored_as(item, c)]
@@ -40,8 +51,8 @@ class ListKey:
                 keys[position] = self._values((alike or candidates)[0])
         return keys
 
-    def identify(self, items: Any, stored: list[Any]) -> dict[Identity, Any]:
-        """``stored`` has items with their defaults. A key may repeat, as in ``env``."""
+    def identify(self, items: Any, stored: Sequence[list[Any]]) -> dict[Identity, Any]:
+        """``stored`` has versions of the list with its defaults. A key may repeat."""
         items = items if isinstance(items, list) else []
         identified: dict[Identity, Any] = {}
         seen: Counter[str] = Counter()

@@ -10,6 +10,7 @@ from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.model.parts import ManagedFields
 from tacker_k8s_driver.rules.list_keys import ListKey
+from tacker_k8s_driver.rules.ownership import LABEL
 
 # This driver, and helm, whose objects it takes over.
 _OURS = ("tacker-k8s-driver", "helm")
@@ -96,6 +97,11 @@ class FieldManagers:
     @property
     def names(self) -> set[str]:
         return {manager for manager, _ in self.trees} - {_NOBODY}
+
+    @property
+    def makers(self) -> set[str]:
+        """Of a whole object: who wrote the instance's label, as in a restored copy."""
+        return self.field("metadata").field("labels").field(LABEL).names
 
     @property
     def only_us(self) -> bool:

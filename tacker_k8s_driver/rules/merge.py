@@ -96,6 +96,8 @@ class _Merger:
     has_unknown_fields: bool
     has_new_manifest: bool
     was_refused: bool
+    loses_autoscaler: bool
+    makers: set[str]
     result: Merge = field(default_factory=Merge)
 
     def _is_as_we_left_it(self, place: Place) -> bool:
@@ -187,8 +189,12 @@ class _Merger:
             return True
         if self.scope is Scope.CHANGES:
             return False
+        if place.path == _REPLICAS and self.loses_autoscaler:
+            return False
+        if place.path == _REPLICAS and managers.controllers - self.makers:
+            return True
         if managers.controllers:
-            return place.path == _REPLICAS or not place.is_changed
+            return not place.is_changed
         if place.is_changed:
             return False
         if managers.has_person or managers.has_unnamed:
@@ -250,6 +256,7 @@ def merge(
     scope: Scope,
     *,
     has_unknown_fields: bool = False,
+    loses_autoscaler: bool = False,
     dry_runs: DryRuns | None = None,
 ) -> Merge:
     """``previous`` has the manifests that may have been applied, if they are known."""
@@ -270,6 +277,8 @@ def merge(
         has_unknown_fields=has_unknown_fields or not previous,
         has_new_manifest=whole.is_changed,
         was_refused=bool(dry_runs and dry_runs.patched is ABSENT),
+        loses_autoscaler=loses_autoscaler,
+        makers=whole.managers.makers,
     )
     patch = comparison.merge_patch(present, merger.value(whole))
     return replace(merger.result, patch=patch)

@@ -5,8 +5,9 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from tacker_k8s_driver.package import values_files
 from tacker_k8s_driver.rules import certificates, hashes
-from tacker_k8s_driver.rules.renderings import Versions, shared_start
+from tacker_k8s_driver.rules.renderings import Versions, shared_start, walked
 
 # Base64 is one word.
 _WORD = re.compile(r"([\w+/]+=*(?![\w+/]))")
@@ -15,6 +16,9 @@ _WHOLE = re.compile(f"({certificates.PEM.pattern}|{hashes.BCRYPT.pattern}|{_UUID
 # So many characters before a piece may find it in the known text.
 _CONTEXTS = (200, 40, 12, 4, 1)
 _TELLING_CONTEXT = 6
+# A shorter text could also stand somewhere by chance.
+SHORTEST = 8
+_LONG_WORD = re.compile(rf"\w{{{SHORTEST},}}")
 
 Pair = tuple[str, str]
 
@@ -78,14 +82,21 @@ def _cut(rendered: str, again: str) -> list[Pair]:
         run = list(group)
         text = "".join(first for first, _ in run)
         cut += [(text, text)] if is_constant else run
+    return cut if len(one) > 1 or _has_structure(cut) else [(rendered, again)]
+
+
+def _has_structure(cut: list[Pair]) -> bool:
+    """Two random texts may have a character or two in common."""
+    drawn = [text for pair in cut if pair[0] != pair[1] for text in pair]
+    if all(len(text) >= 2 * SHORTEST and _LONG_WORD.fullmatch(text) for text in drawn):
+        return True
     constant = "".join(first for first, second in cut if first == second)
-    # Two random texts may have a character or two in common.
-    is_framed = bool(cut) and any(
-        first == second for first, second in (cut[0], cut[-1])
-    )
+    is_framed = any(first == second for first, second in (cut[0], cut[-1]))
+    is_labelled = bool(re.fullmatch(r"\w+[-_.:=]", constant)) and cut[0][0] == constant
+    if is_labelled and all(map(_LONG_WORD.fullmatch, drawn)):
+        return True
     words = r"\w\w" if is_framed else r"\w{3}"
-    has_structure = len(one) > 1 or (len(constant) > 2 and re.search(words, constant))
-    return cut if has_structure else [(rendered, again)]
+    return len(constant) > 2 and bool(re.search(words, constant))
 
 
 def _patterns(cut: list[Pair], place: int) -> Iterator[tuple[str, bool]]:
@@ -120,14 +131,57 @@ def _known_piece(cut: list[Pair], place: int, text: Versions) -> str | None:
     return None
 
 
+def _by_structure(text: Versions) -> dict[str, str | None]:
+    """Pair the pieces of YAML or JSON by their fields. A list's new item has None."""
+    found: dict[str, str | None] = {}
+
+    def note(path: str, field: Versions) -> str:
+        is_in_list = path.count("[") > 1  # beside that of the documents
+        for piece in of(field) if field.rendered != text.rendered else ():
+            if piece.known is not None or (is_in_list and field.known is None):
+                found[piece.rendered] = piece.known
+        return str(field.rendered)
+
+    if "\n" in text.rendered.strip() or text.rendered.startswith(("[", "{")):
+        trees = Versions(*map(values_files.structure, text))
+        if all(tree and isinstance(tree[0], dict | list) for tree in trees):
+            walked(trees, note)
+    return found
+
+
+def listed(text: Versions) -> list[Versions] | None:
+    """Pair by their places the words of a list, such as a password for each user."""
+    new, second, old = ((one or "").split(",") for one in text)
+    words = [*new, *second, *old]
+    is_list = len(new) == len(second) and len(words) > len(text)
+    if not (is_list and all(map(_LONG_WORD.fullmatch, words))):
+        return None
+    if len(set(map(len, words))) > 1 or set(new) & set(second):
+        return None
+    known = itertools.chain(old, itertools.repeat(None))
+    return [Versions(*three) for three in zip(new, second, known, strict=False)]
+
+
 def of(text: Versions) -> list[Versions]:
     """Return its pieces. One that is drawn has its counterpart in the known text."""
     cut = _cut(text.rendered, text.again)
     if len(cut) == 1:
         return [text]
-    return [
-        Versions(first, second, None)
-        if first == second or text.known is None
-        else Versions(first, second, _known_piece(cut, place, text))
-        for place, (first, second) in enumerate(cut)
-    ]
+    paired = {} if text.known is None else _by_structure(text)
+
+    def known(place: int) -> str | None:
+        first, second = cut[place]
+        if first == second or text.known is None:
+            return None
+        return paired[first] if first in paired else _known_piece(cut, place, text)
+
+    return [Versions(*pair, known(place)) for place, pair in enumerate(cut)]
+
+
+def left_over(text: Versions, cut: list[Versions], piece: Versions) -> str | None:
+    """Return a word like a piece that has no counterpart, which the text would lose."""
+    staying = {*_LONG_WORD.findall(text.rendered), *(one.known for one in cut)}
+    lost = (
+        word for word in _LONG_WORD.findall(text.known or "") if word not in staying
+    )
+    return next((word for word in lost if len(word) == len(piece.rendered)), None)

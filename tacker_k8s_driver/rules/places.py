@@ -56,7 +56,7 @@ class Place:
 
     def identified(self, items: Any) -> dict[Identity, Any]:
         versions = (self.live, *(self.dry_runs or ()))
-        stored = [item for one in versions if isinstance(one, list) for item in one]
+        stored = [one for one in versions if isinstance(one, list)]
         return (self.list_key or ListKey()).identify(items, stored)
 
     def items(self) -> dict[Identity, "Place"]:

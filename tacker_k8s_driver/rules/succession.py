@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from tacker_k8s_driver.model import kinds
+from tacker_k8s_driver.model.fields import dig
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import (
     Controller,
@@ -30,6 +31,18 @@ def held_by(obj: KubeObject | None, sharable: Collection[Key] = ()) -> set[objec
         claims = (kinds.CLAIM.within(obj.ref.namespace, name).key for name in names)
         return {*obj.pod_spec.host_ports, *(k for k in claims if k not in sharable)}
     return set()
+
+
+def scaled_by(obj: KubeObject) -> Key | None:
+    """Return the workload of an autoscaler, such as Kubernetes' own or KEDA's."""
+    target = dig(obj.raw, "spec", "scaleTargetRef")
+    if not isinstance(target, dict):
+        return None
+    version, kind = (
+        target.get("apiVersion", "apps/v1"),
+        target.get("kind", "Deployment"),
+    )
+    return Ref(str(version), str(kind), obj.ref.namespace, str(target.get("name"))).key
 
 
 def is_named_in(refusal: str, ref: Ref) -> bool:

@@ -15,7 +15,7 @@ from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Controller, KubeObject, Secret
 from tacker_k8s_driver.rules import comparison, ownership, redaction
 from tacker_k8s_driver.rules.comparison import ABSENT
-from tacker_k8s_driver.rules.drawn import Drawn, Holder
+from tacker_k8s_driver.rules.drawn import Drawn, Holder, Inputs
 from tacker_k8s_driver.rules.managers import FieldManagers
 from tacker_k8s_driver.rules.renderings import Versions, with_difference
 from tacker_k8s_driver.sources.context import Context
@@ -146,8 +146,11 @@ def holder_of(
     again: Rendered,
     deployed: Rendered | None,
 ) -> Holder:
-    live = _live_secret(context, release, manifest)
-    known = _last_known(context, release, manifest, _body(deployed), live)
+    """``deployed`` may have another name."""
+    name = (deployed or manifest).ref.name
+    as_it_was = manifest.with_fields("metadata", name=name)
+    live = _live_secret(context, release, as_it_was)
+    known = _last_known(context, release, as_it_was, _body(deployed), live)
     holder = Holder(Versions(manifest.body, again.body, known))
     if not live:
         return holder
@@ -158,10 +161,8 @@ def holder_of(
 
     def is_rotated(key: str) -> bool:
         if managers.is_tracked:
-            # Whoever holds the instance's label too has only restored a copy.
-            makers = managers.field("metadata").field("labels").field(ownership.LABEL)
             of_key = managers.field("data").field(key)
-            return not of_key.only_us and bool(of_key.names - makers.names)
+            return not of_key.only_us and bool(of_key.names - managers.makers)
         return key in written and written[key] != live.data[key]
 
     return replace(holder, rotated=set(filter(is_rotated, live.data)))
@@ -283,7 +284,7 @@ def rescaled(
             holder = holder_of(
                 context, after.ref, first, second, deployed.hook_like(hook)
             )
-            steady = Drawn([holder], has_same_input=True).body(holder)
+            steady = Drawn([holder], Inputs(is_same=True)).body(holder)
             body = with_difference(steady, first.body, hook.body, second.body)
         hooks[index] = hook.with_body(body)
     return after.rewritten(objects, hooks)

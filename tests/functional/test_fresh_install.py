@@ -170,6 +170,15 @@ def update_but_for_the_refused(trial, cnf, firsts, seconds):
     return wanted, refused
 
 
+def assert_nothing_to_report(terminal, cnf, firsts, seconds):
+    done = terminal("status", cnf.id)
+    lines = [line for line in done.out.splitlines()[1:] if line.split()[3] != "ready"]
+    numbers = map(int, re.findall(r" n(\d+)-", "\n".join(lines)))
+    assert not done.code, json.dumps(
+        [lines, *((firsts[n], seconds[n]) for n in numbers)]
+    )
+
+
 @pytest.mark.parametrize("seed", range(PAIRS // BATCH))
 def test_an_update_equals_a_fresh_create_or_is_refused(lab, terminal, seed):
     lab.create_crd(pairs.crd(lab.group))
@@ -182,7 +191,7 @@ def test_an_update_equals_a_fresh_create_or_is_refused(lab, terminal, seed):
         webhook.cover(trial.elsewhere)
         webhook.mutation = mirror
         cnf = lab.cnf(list(firsts), ready_timeout=30).up()
-        terminal("status", cnf.id).ok()
+        assert_nothing_to_report(terminal, cnf, firsts, seconds)
         additions = list(map(trial.meddle, firsts, seconds))
 
         wanted, refused = update_but_for_the_refused(trial, cnf, firsts, seconds)
@@ -197,7 +206,7 @@ def test_an_update_equals_a_fresh_create_or_is_refused(lab, terminal, seed):
             del stored["metadata"]["managedFields"]
             if number not in refused:
                 assert json.dumps(stored).count(THEIRS) == additions[number], story
-        terminal("status", cnf.id).ok()
+        assert_nothing_to_report(terminal, cnf, firsts, seconds)
         terminal("diff", cnf.id).ok()
     cnf.down()
     kinds = collections.Counter(firsts[number]["kind"] for number in refused)

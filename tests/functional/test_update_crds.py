@@ -32,7 +32,7 @@ def create_theirs(lab, **spec):
     path = lab.api.path_of(theirs, lab.namespace, named=False)
 
     def is_taken_whole():
-        with unless_status(400):
+        with unless_status(400), unless_status(422):
             return lab.api.call("POST", path, theirs, fieldValidation="Strict")
 
     wait_for(is_taken_whole, "the new schema to hold")
@@ -64,6 +64,29 @@ def test_a_crd_loses_only_the_fields_that_no_resource_has(lab, terminal):
     assert (fields(lab), lab.find(theirs)["spec"]) == ("abd", {"b": "kept"})
     terminal("diff", cnf.id).ok("it keeps v1.spec.b")
     assert_calm(cnf, terminal)
+    lab.delete(theirs)
+    cnf.down()
+
+
+def test_a_newer_chart_changes_its_crd_unless_a_resource_would_lose_by_it(lab):
+    def version(number, **schemas):
+        made = crd(lab)
+        [stored] = made["spec"]["versions"]
+        stored["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"] = (
+            schemas
+        )
+        return chart(o.config_map("c"), version=f"{number}.0.0", crds=[made])
+
+    text = {"type": "string"}
+    peer = {"type": "object", "properties": {"host": text}}
+    cnf = helm_cnf(
+        lab, version(1, peer=peer, old=text, mode=text | {"enum": ["4g"]})
+    ).up()
+    cnf.update(vnfdId=charts.onboard(lab, version(2, peer=peer, mode=text))).completes()
+    theirs = create_theirs(lab, mode="5g", old="kept", peer={"host": "a"})
+    third = charts.onboard(lab, version(3, peer=text, mode=text))
+    detail = cnf.update(vnfdId=third).fails_for_good()
+    assert_says(detail, "nothing was changed", "would lose v1.spec.peer")
     lab.delete(theirs)
     cnf.down()
 

@@ -11,7 +11,7 @@ from cryptography import x509
 from tests import objects as o
 from tests.functional import charts, scenarios
 from tests.functional.charts import chart, helm_cnf, hook, local, web
-from tests.functional.lab import assert_says
+from tests.functional.lab import assert_says, names
 from tests.functional.versions import assert_calm
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
@@ -72,6 +72,26 @@ def test_a_new_host_renews_its_certificate_with_its_ca_and_no_other(lab):
     own.verify_directly_issued_by(ca)
     names = own.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     assert names.get_values_for_type(x509.DNSName) == ["south.example.org"]
+    cnf.down()
+
+
+def test_a_password_follows_its_secret_to_other_names_and_a_default_does_not(lab):
+    def version(name, token):
+        secrets = [
+            o.secret(name, password="{{ $password }}"),
+            o.secret("client-{{ randAlpha 5 | lower }}", password="{{ $password }}"),
+        ]
+        drawing = "{{ $password := randAlphaNum 16 }}\n"
+        template = drawing + "\n---\n".join(map(json.dumps, secrets))
+        return chart(template, o.secret("web", token=token))
+
+    cnf = helm_cnf(lab, version("db", "changeme")).up()
+    before = data(lab, "db")
+    second = charts.onboard(lab, version("db-auth", "{{ randAlphaNum 24 }}"))
+    cnf.update(vnfdId=second).completes()
+    [client] = [name for name in names(lab.all("Secret")) if name.startswith("client")]
+    assert data(lab, "db-auth") == data(lab, client) == before
+    assert len(data(lab, "web")["token"]) == 24
     cnf.down()
 
 

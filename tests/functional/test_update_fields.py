@@ -40,6 +40,32 @@ def test_a_service_keeps_the_address_and_port_that_it_no_longer_names(lab):
     cnf.down()
 
 
+@pytest.mark.core
+def test_lists_are_merged_by_key_in_objects_that_name_no_managers(lab, terminal):
+    def version(*ports, **variables):
+        named = [{"name": f"p{port}", "port": port} for port in ports]
+        env = [{"name": name, "value": value} for name, value in variables.items()]
+        limits = {"limits": {"cpu": "1000m"}}
+        return [
+            o.service("a", type="NodePort", ports=named),
+            o.deployment("a", container={"env": env, "resources": limits}),
+            o.account("a") | {"secrets": [{"name": "own"}]},
+        ]
+
+    cnf = lab.cnf(version(80, a="1", b="2")).up()
+    for obj in cnf.defined:
+        lab.patch(obj, {"metadata": {"managedFields": [{}]}})
+    assert_calm(cnf, terminal)
+    [port] = cnf.stored()[0]["spec"]["ports"]
+    cnf.update(vnfdId=lab.package(version(53, 80, c="", a="1"))).completes()
+    service, workload, _ = cnf.stored()
+    assert service["spec"]["ports"][1] == port
+    [main] = workload["spec"]["template"]["spec"]["containers"]
+    assert main["env"] == [{"name": "c"}, {"name": "a", "value": "1"}]
+    assert_calm(cnf, terminal)
+    cnf.down()
+
+
 def test_empty_values_and_what_looks_like_a_quantity_are_written(lab, terminal):
     def policy(**labels):
         source = {"namespaceSelector": {"matchLabels": labels}}
@@ -81,11 +107,25 @@ def test_a_dropped_field_goes_after_a_restore_from_backup(lab):
         for key in ("uid", "resourceVersion", "managedFields"):
             del copy["metadata"][key]
         write_as(lab, "backup-server", "POST", copy, copy)
+    new[1]["spec"]["replicas"] = 2
     cnf.update(vnfdId=lab.package(new)).completes()
     settings, workload = cnf.stored()
+    assert workload["spec"]["replicas"] == 2
     assert settings["data"] == {"region": "north"}
     [main] = workload["spec"]["template"]["spec"]["containers"]
     assert not main.keys() & {"args", "readinessProbe"}
+    cnf.down()
+
+
+def test_the_count_is_the_packages_again_when_its_autoscaler_goes(lab):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "a"}
+    spec = {"scaleTargetRef": target, "maxReplicas": 5}
+    autoscaler = o.obj("autoscaling/v1", "HorizontalPodAutoscaler", "a", spec=spec)
+    cnf = lab.cnf([o.deployment("a"), autoscaler]).up()
+    path = lab.api.path_of(o.deployment("a"), lab.namespace) + "/scale"
+    lab.api.call("PATCH", path, {"spec": {"replicas": 2}}, fieldManager="an-autoscaler")
+    cnf.update(vnfdId=lab.package(o.deployment("a"))).completes()
+    cnf.assert_vnfcs_are_the_pods(1)
     cnf.down()
 
 

@@ -2,15 +2,17 @@
 
 import base64
 import hashlib
+import json
 import string
 import uuid
 from random import Random
 
 import bcrypt
 import pytest
+import yaml
 
 from tacker_k8s_driver.rules.comparison import ABSENT
-from tacker_k8s_driver.rules.drawn import CHOICE, Drawn, Holder
+from tacker_k8s_driver.rules.drawn import CHOICE, Drawn, Holder, Inputs
 from tacker_k8s_driver.rules.renderings import Versions
 from tests import objects as o
 
@@ -28,10 +30,10 @@ def rendering(password, host="db", more=""):
     ]
 
 
-def decided(*renderings, has_same_input=False, **circumstances):
+def decided(*renderings, inputs=None, **circumstances):
     versions = zip(*renderings, strict=True)
     holders = [Holder(Versions(*bodies), **circumstances) for bodies in versions]
-    drawn = Drawn(holders, has_same_input=has_same_input, passwords=lambda: ["given"])
+    drawn = Drawn(holders, inputs or Inputs(passwords=lambda: ["given"]))
     return [drawn.body(holder) for holder in holders], [p for _, p in drawn.doubts]
 
 
@@ -153,7 +155,7 @@ def test_a_salted_hash_follows_its_password_and_nothing_else():
     assert steady(first, second, old) == old
     other = [secret(users=f"noc:{hashed('earlier')}")]
     assert steady(first, second, other) == first
-    assert steady(first, second, other, has_same_input=True) == other
+    assert steady(first, second, other, inputs=Inputs(is_same=True)) == other
 
 
 def sha256(text):
@@ -199,3 +201,81 @@ def test_a_digest_that_may_hide_a_change_is_in_doubt(
 def test_a_new_prefix_of_a_random_word_is_not_hidden():
     words = ("northFirstFirst", "northSecondSeco", "southOldOldOldO")
     assert decided(*([secret(id=word)] for word in words))[1] == ["data.id"]
+
+
+@pytest.mark.parametrize(
+    ("form", "old", "new", "words"),
+    [
+        ("{value}{word}", "20893", "99970", ("1234567890", "9876543210", "5647382910")),
+        ("{value}{word}", "edge1", "edge2", DRAWS["a word"]),
+        ("{value}-{word}", "a", "b", DRAWS["a word"]),
+        ("{word}_{value}", "north", "south", DRAWS["a word"]),
+    ],
+)
+def test_a_value_that_touches_a_drawn_word_follows_the_update(form, old, new, words):
+    def made(value, word):
+        return [secret(id=form.format(value=value, word=word))]
+
+    renderings = made(new, words[0]), made(new, words[1]), made(old, words[2])
+    assert steady(*renderings, inputs=Inputs(changes=[(old, new)])) == made(
+        new, words[2]
+    )
+
+
+def per_user(users, draw):
+    return {user: f"{draw}{user}{draw * 6}" for user in users}
+
+
+@pytest.mark.parametrize("dump", [yaml.safe_dump, json.dumps])
+@pytest.mark.parametrize("users", ["abc", "xabc", "ac", "cba", "axbc"])
+def test_each_user_of_a_file_keeps_its_own_password(users, dump):
+    def file(passwords):
+        entries = [{"password": p, "user": user} for user, p in passwords.items()]
+        return [secret(users=dump(entries))]
+
+    first, second, old = (
+        per_user(users, "Q"),
+        per_user(users, "X"),
+        per_user("abc", "Z"),
+    )
+    expected = {user: old.get(user, first[user]) for user in users}
+    assert steady(file(first), file(second), file(old)) == file(expected)
+
+
+@pytest.mark.parametrize("users", ["a", "abc"])
+def test_a_list_of_passwords_grows_and_shrinks_at_its_end(users):
+    def listed(passwords):
+        return [secret(passwords=",".join(passwords.values()))]
+
+    first, second, old = per_user(users, "Q"), per_user(users, "X"), per_user("ab", "Z")
+    renderings = list(map(listed, (first, second, old)))
+    assert steady(*renderings) == listed({u: old.get(u, first[u]) for u in users})
+    reordered = Inputs(keeps_order=False)
+    assert decided(*renderings, inputs=reordered, guards_data=True)[1] == [
+        "data.passwords"
+    ]
+
+
+def test_a_password_whose_line_changes_its_form_is_not_lost_in_silence():
+    first, second, old = DRAWS["a word"]
+    new = [
+        [secret(conf=f"user=core\nauth.secret: {word}\n")] for word in (first, second)
+    ]
+    bodies, doubts = decided(*new, [secret(conf=f"user=core\npassword={old}\n")])
+    assert (bodies, doubts) == (
+        [secret(conf=f"user=core\nauth.secret: {old}\n")],
+        ["data.conf"],
+    )
+
+
+def test_a_new_digest_that_may_be_of_a_kept_password_is_in_doubt():
+    first, second, old = DRAWS["a word"]
+    new = ([secret(password=p, sum=sha256(f"noc:{p}"))] for p in (first, second))
+    assert decided(*new, [secret(password=old)], templates=SALTED)[1] == ["data.sum"]
+
+
+def test_a_uuid_without_its_dashes_is_no_digest():
+    first, second, old = (
+        [secret(token=uuid.UUID(int=7**n, version=4).hex)] for n in (43, 44, 45)
+    )
+    assert steady(first, second, old, templates=SALTED) == old

@@ -201,7 +201,6 @@ def test_a_claim_keeps_a_size_that_the_package_did_not_give(before, expected):
 
 PORTS = st.lists(
     st.tuples(st.sampled_from([53, 80]), st.sampled_from([None, "TCP", "UDP"])),
-    unique_by=lambda port: (port[0], port[1] or "TCP"),
 ).map(lambda ports: [{"port": n} | ({"protocol": p} if p else {}) for n, p in ports])
 
 
@@ -210,8 +209,8 @@ def test_an_item_is_paired_with_the_one_that_has_its_defaults(written, random):
     key = ListKey(["port", "protocol"])
     stored = [{"protocol": "TCP"} | port for port in written]
     shuffled = random.sample(stored, len(stored))
-    identified = key.identify(shuffled, shuffled)
-    assert [identified[one] for one in key.identify(written, shuffled)] == stored
+    identified = key.identify(shuffled, [shuffled])
+    assert [identified[one] for one in key.identify(written, [shuffled])] == stored
 
 
 def test_an_injected_item_keeps_its_place():

@@ -219,6 +219,8 @@ class Applier:
         observed = Observed({ref.key: live})
         if live and change.live and uids[0] == uids[1]:
             observed.live[ref.key] = managers.with_list_keys(live, change.live)
+            is_counted = "spec.replicas" in change.fields
+            observed.unscaled = {ref.key} if is_counted else set()
             observed.dry_runs = {ref.key: change.dry_runs} if change.dry_runs else {}
         differ = Differ(op.owner, op.inventory.by_key, observed, self._policy)
         return differ.change(_desired(change))
