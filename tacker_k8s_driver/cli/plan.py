@@ -7,14 +7,8 @@ from tacker_k8s_driver.cli import hints, inputs, local_package, output
 from tacker_k8s_driver.model.problems import raise_if_any
 from tacker_k8s_driver.package import yaml_writer
 from tacker_k8s_driver.rules import ownership
-from tacker_k8s_driver.rules.changes import (
-    Action,
-    Change,
-    ChangeSet,
-    Differ,
-    Observed,
-    Policy,
-)
+from tacker_k8s_driver.rules.changes import Action, Change, ChangeSet, Observed, Policy
+from tacker_k8s_driver.rules.differ import Differ
 from tacker_k8s_driver.rules.ownership import Role
 from tacker_k8s_driver.rules.redaction import MASK
 from tacker_k8s_driver.sources.stage import Stage, problems_of

@@ -33,14 +33,8 @@ from tacker_k8s_driver.model.applied import AppliedRevision, with_text_keys
 from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.model.objects import Claim, StatefulSet
 from tacker_k8s_driver.rules import deletion, ownership
-from tacker_k8s_driver.rules.changes import (
-    Action,
-    Change,
-    ChangeSet,
-    Differ,
-    Handling,
-    Prune,
-)
+from tacker_k8s_driver.rules.changes import Action, Change, ChangeSet, Handling, Prune
+from tacker_k8s_driver.rules.differ import Differ
 from tacker_k8s_driver.rules.rollout import Expectation
 from tacker_k8s_driver.sources import applied
 from tacker_k8s_driver.sources.stage import Stage, in_use, manifests_of, problems_of

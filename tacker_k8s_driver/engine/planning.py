@@ -16,7 +16,8 @@ from tacker_k8s_driver.model.manifest import resources_defined_in
 from tacker_k8s_driver.model.objects import Crd, KubeObject
 from tacker_k8s_driver.model.problems import raise_if_any
 from tacker_k8s_driver.rules.cache import ObjectCache
-from tacker_k8s_driver.rules.changes import Change, Differ, Observed, Prune
+from tacker_k8s_driver.rules.changes import Change, Observed, Prune
+from tacker_k8s_driver.rules.differ import Differ
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import Role
 from tacker_k8s_driver.rules.restarts import Restarts

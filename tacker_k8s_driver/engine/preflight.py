@@ -17,11 +17,11 @@ from tacker_k8s_driver.rules.changes import (
     Change,
     ChangeSet,
     Desired,
-    Differ,
     Observed,
     Policy,
     Prune,
 )
+from tacker_k8s_driver.rules.differ import Differ
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import Record, Role
 from tacker_k8s_driver.rules.refusals import PendingObjects

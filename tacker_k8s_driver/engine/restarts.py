@@ -8,7 +8,8 @@ from tacker_k8s_driver.engine.preflight import Preflight
 from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.rules import restarts
-from tacker_k8s_driver.rules.changes import Differ, Observed, Policy
+from tacker_k8s_driver.rules.changes import Observed, Policy
+from tacker_k8s_driver.rules.differ import Differ
 from tacker_k8s_driver.sources.stage import Stage
 
 

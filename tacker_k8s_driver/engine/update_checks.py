@@ -8,7 +8,8 @@ from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import Crd, KubeObject
 from tacker_k8s_driver.rules import comparison, crds, fresh, managers
-from tacker_k8s_driver.rules.changes import Change, Desired, Differ
+from tacker_k8s_driver.rules.changes import Change, Desired
+from tacker_k8s_driver.rules.differ import Differ
 from tacker_k8s_driver.rules.managers import FieldManagers
 from tacker_k8s_driver.rules.merge import Scope
 

@@ -7,15 +7,9 @@ from hypothesis import strategies as st
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.rules import hooks
-from tacker_k8s_driver.rules.changes import (
-    Action,
-    Desired,
-    Differ,
-    Observed,
-    Policy,
-    Prune,
-)
+from tacker_k8s_driver.rules.changes import Action, Desired, Observed, Policy, Prune
 from tacker_k8s_driver.rules.comparison import patched
+from tacker_k8s_driver.rules.differ import Differ
 from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import KEPT_BY, LABEL, Owner, Record, Role
 from tests import objects as o

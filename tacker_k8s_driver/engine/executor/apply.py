@@ -24,16 +24,17 @@ from tacker_k8s_driver.model.problems import (
 )
 from tacker_k8s_driver.rules import comparison, managers, ownership
 from tacker_k8s_driver.rules.cache import ObjectCache
-from tacker_k8s_driver.rules.changes import (
-    Action,
-    Change,
-    Desired,
-    Differ,
-    Observed,
-    Policy,
-)
+from tacker_k8s_driver.rules.changes import Action, Change, Desired, Observed, Policy
+from tacker_k8s_driver.rules.differ import Differ
 from tacker_k8s_driver.rules.merge import Scope
-from tacker_k8s_driver.rules.ownership import KEPT_BY, LABEL, Provenance, Record, Role
+from tacker_k8s_driver.rules.ownership import (
+    KEPT_BY,
+    LABEL,
+    TACKER_LABEL,
+    Provenance,
+    Record,
+    Role,
+)
 
 _TRIES_WHEN_TOO_SOON = 8
 _TRIES_FOR_A_NEW_SCHEMA = 3
@@ -291,5 +292,8 @@ def take_up_claims(
 
 def disown(op: Operation, writer: Writer, obj: KubeObject) -> KubeObject:
     """Leave a kept object to nobody, or to the next instance that defines it."""
-    marks = {"labels": {LABEL: None}, "annotations": {KEPT_BY: op.owner.id}}
+    marks = {
+        "labels": {LABEL: None, TACKER_LABEL: None},
+        "annotations": {KEPT_BY: op.owner.id},
+    }
     return writer.patch(obj.ref, _guarded({"metadata": marks}, obj))

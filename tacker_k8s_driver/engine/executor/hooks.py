@@ -15,7 +15,8 @@ from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.objects import Crd, Job, KubeObject, Pod
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.rules import hooks
-from tacker_k8s_driver.rules.changes import Change, ChangeSet, Differ, Observed, Policy
+from tacker_k8s_driver.rules.changes import Change, ChangeSet, Observed, Policy
+from tacker_k8s_driver.rules.differ import Differ
 from tacker_k8s_driver.rules.hooks import Hook
 from tacker_k8s_driver.rules.ownership import Role
 from tacker_k8s_driver.rules.rollout import Expectation

@@ -16,14 +16,8 @@ from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Claim, KubeObject
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.rules import deletion
-from tacker_k8s_driver.rules.changes import (
-    Action,
-    Change,
-    Differ,
-    Observed,
-    Policy,
-    Prune,
-)
+from tacker_k8s_driver.rules.changes import Action, Change, Observed, Policy, Prune
+from tacker_k8s_driver.rules.differ import Differ
 from tacker_k8s_driver.rules.occupants import Makers
 from tacker_k8s_driver.rules.ownership import KEPT_BY, Record, Role
 
