@@ -21,7 +21,7 @@ from tacker_k8s_driver.rules import ownership, references
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.managers import FieldManagers
 from tacker_k8s_driver.rules.ownership import LABEL, Provenance, Record, Role
-from tacker_k8s_driver.sources import applied
+from tacker_k8s_driver.sources import applied, kept_values
 from tacker_k8s_driver.sources.rendering import Rendering
 
 _DATA = "the data is to be kept"
@@ -75,6 +75,18 @@ def _retired_passwords(op: Operation) -> Iterator[Manifest]:
         if kinds.is_a(manifest.ref, kinds.SECRET) and key not in op.inventory.by_key:
             labels = {k: v for k, v in manifest.view.labels.items() if k != LABEL}
             yield manifest.with_fields("metadata", labels=labels)
+
+
+def _passwords_in_no_secret(op: Operation) -> Iterator[Manifest]:
+    revision = present.last_applied(op)
+    for stage in revision.stages if revision else ():
+        keys = [key for key, names in (stage.generated or {}).items() if not names]
+        if not (stage.release and keys):
+            continue
+        if deployed := records.last_deployed(releases.own_history(op, stage.release)):
+            rendering = Rendering.of_record(op.context, stage.release, deployed)
+            holders = (m for m in rendering.manifests if m.ref.key in keys)
+            yield kept_values.to_leave(stage.release, op.owner, holders)
 
 
 def _listed(
@@ -168,7 +180,8 @@ def find(
     if not (spared or owned or mounts_data or op.inventory.having(Role.PREEXISTING)):
         return spared, KeptData(staying)
     spared |= {record.ref.key: "it may open the data" for record in _passwords(op)}
-    return spared, KeptData(staying, owned, list(_retired_passwords(op)))
+    secrets = [*_retired_passwords(op), *_passwords_in_no_secret(op)]
+    return spared, KeptData(staying, owned, secrets)
 
 
 def may_retain(op: Operation) -> bool:

@@ -46,7 +46,7 @@ class KeptData:
     stateful_sets: Collection[Key] = ()
     # These would go with an owner, such as an operator's resource.
     owned: Sequence[KubeObject] = ()
-    # Passwords that only the record has, as an update pruned their Secrets.
+    # Passwords that no live Secret has: an update pruned it, or the chart makes none.
     secrets: Sequence[Manifest] = ()
 
 

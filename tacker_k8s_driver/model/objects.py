@@ -83,6 +83,11 @@ def as_revision(resource_version: str) -> int:
 class RunsPods(KubeObject):
     pod_spec = part(PodSpec, "spec.template.spec")
     pod_annotations = mapping("spec.template.metadata.annotations")
+    _has_claim_templates = flag("spec.volumeClaimTemplates")
+
+    @property
+    def has_lasting_storage(self) -> bool:
+        return self._has_claim_templates or self.pod_spec.has_lasting_volume
 
 
 class Pod(RunsPods):

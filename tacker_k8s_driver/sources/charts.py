@@ -10,12 +10,13 @@ from tacker_k8s_driver.helm.archive import Chart
 from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.objects import Secret
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.customization import Customization
 from tacker_k8s_driver.package.request import Release
 from tacker_k8s_driver.rules.changes import Handling
-from tacker_k8s_driver.sources import generated
+from tacker_k8s_driver.sources import generated, kept_values
 from tacker_k8s_driver.sources.chart_inputs import ChartInputs
 from tacker_k8s_driver.sources.deployed import DeployedRelease
 from tacker_k8s_driver.sources.renderer import Renderer
@@ -59,14 +60,28 @@ class ChartSource(DeployedRelease):
             self._own_history()
             chart, given = self._inputs.chart_and_values(version)
             counted = given.with_counts(self.counts)
-            return self._renderer.staged(chart, counted, earlier, self._install)
+            kept = []
+            if generated.may_generate(chart):
+                kept = kept_values.left_for(self.context, self.ref)
+            install = partial(self._install, kept=kept[-1] if kept else None)
+            return [
+                *kept_values.taking_up(self.context, self.ref, kept),
+                *self._renderer.staged(chart, counted, earlier, install),
+            ]
 
-    def _install(self, renderer: Renderer, chart: Chart, tree: Values) -> Stage:
+    def _install(
+        self, renderer: Renderer, chart: Chart, tree: Values, kept: Secret | None
+    ) -> Stage:
         new = renderer.dry_run("install", chart, tree)
         if not (history := self._own_history()):
-            if generated.may_find_earlier(self.context, new, chart):
+            if kept or generated.may_find_earlier(self.context, new, chart):
+                old = (
+                    kept_values.as_rendering(self.context, self.ref, kept)
+                    if kept
+                    else None
+                )
                 again = renderer.dry_run("install", chart, tree)
-                new = steadied(self.context, None, new, again, chart, tree)
+                new = steadied(self.context, old, new, again, chart, tree)
             return new.stage(self.context, "install")
         # An earlier try may have started a database with the password that it drew.
         old = self._read(history[-1])

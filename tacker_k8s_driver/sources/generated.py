@@ -226,7 +226,7 @@ def with_rotated_keys(
 ) -> dict[Key, Rendered]:
     """Return the deployed objects, each generated key of a Secret as it last ran."""
     objects, release = dict(deployed.objects), deployed.ref
-    secrets = {key: objects[key] for key in generated if key in objects}
+    secrets = {key: objects[key] for key in objects if generated.get(key)}
     listed = _listed(context, secrets.values())
     for key, old in secrets.items():
         live = _live_secret(context, release, old, listed.get(key))

@@ -1,6 +1,6 @@
 """Has helm render one release, and customizes what it gives, once."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from tacker_k8s_driver.helm import passwords, records
@@ -15,7 +15,7 @@ from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.customization import Customization
 from tacker_k8s_driver.rules import order, ownership
 from tacker_k8s_driver.rules.changes import Handling
-from tacker_k8s_driver.sources import generated
+from tacker_k8s_driver.sources import generated, kept_values
 from tacker_k8s_driver.sources.context import Context
 from tacker_k8s_driver.sources.customizer import Customizer
 from tacker_k8s_driver.sources.rendering import Rendered, Rendering, named_in_errors
@@ -172,14 +172,16 @@ class Renderer:
         return [Stage(objects, problems, crds_of=self.ref)]
 
     def generated_keys(
-        self, chart: Chart, values: Values, manifests: Iterable[Manifest]
+        self, chart: Chart, values: Values, manifests: Sequence[Manifest]
     ) -> dict[Key, list[str]]:
         """Return the keys of a rendering's Secrets that the chart draws by itself.
 
         It is rendered again with no cluster, where ``lookup`` finds no earlier value.
+        Another object in which something is drawn is named with no key.
         """
         secrets = [m for m in manifests if kinds.is_a(m.ref, kinds.SECRET)]
-        if not secrets or not generated.may_generate(chart):
+        may_hold = secrets or kept_values.candidates(manifests)
+        if not may_hold or not generated.may_generate(chart):
             return {}
         try:
             again = self._template(chart, values, crds=False).manifests
@@ -187,7 +189,10 @@ class Renderer:
             raise
         except DriverError:
             again = []  # then any key may be one, and none is overwritten
-        return generated.differing_keys(secrets, again)
+        others: dict[Key, list[str]] = {
+            k: [] for k in kept_values.holders(manifests, again)
+        }
+        return generated.differing_keys(secrets, again) | others
 
     def staged(
         self,

@@ -11,7 +11,7 @@ from tacker_k8s_driver.helm.records import HelmRelease
 from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model.fields import dig
 from tacker_k8s_driver.model.keys import Key, Ref
-from tacker_k8s_driver.model.objects import RunsPods, StatefulSet
+from tacker_k8s_driver.model.objects import RunsPods
 from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.package.values_files import overlaid
 from tacker_k8s_driver.rules import comparison, pieces, references, restarts
@@ -27,9 +27,7 @@ def _guarding_data(manifests: Iterable[Rendered]) -> set[Key]:
     return {
         key
         for view in (manifest.view for manifest in manifests)
-        if isinstance(view, RunsPods)
-        if view.pod_spec.has_lasting_volume
-        or (isinstance(view, StatefulSet) and view.claim_templates)
+        if isinstance(view, RunsPods) and view.has_lasting_storage
         for key in (view.ref.key, *references.used_by_pods(view))
     }
 

@@ -171,3 +171,25 @@ def test_a_post_upgrade_hook_waits_for_the_rollout(lab):
     assert began > pod["metadata"]["creationTimestamp"]
     assert began >= ready["lastTransitionTime"]
     cnf.down()
+
+
+def test_a_password_that_is_in_no_secret_is_kept_with_its_data(lab):
+    variables = [{"name": "PASSWORD", "value": "{{ randAlphaNum 16 }}"}]
+    database = o.stateful_set("db", "{{ .Values.image }}", container={"env": variables})
+    settings = o.config_map("c", conf="user=noc token={{ randAlphaNum 16 }}")
+
+    def drawn():
+        [main] = lab.find(database)["spec"]["template"]["spec"]["containers"]
+        return main["env"], lab.find(settings)["data"]
+
+    first = helm_cnf(lab, chart(database, settings)).up()
+    before = drawn()
+    first.instance.terminate(additionalParams={"keep_data": True}).completes()
+    failing = first.twin(using_helm_install_param=[local("a", "image=INVALID")])
+    failing.assert_fails_and_rolls_back(leaving=lab.contents())
+    second = first.twin().up()
+    assert drawn() == before
+    second.instance.terminate(additionalParams={"keep_data": True}).completes()
+    third = first.twin().up()
+    assert drawn() == before
+    third.down()
