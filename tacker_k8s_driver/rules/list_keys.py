@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.rules import comparison
 
 # The values of an item's key, and how many items before it have the same.
@@ -21,34 +22,43 @@ class ListKey:
     def _values(self, item: Any) -> Any:
         if not (self.fields and isinstance(item, dict)):
             return item
-        return [item.get(field) or None for field in self.fields]
+        return [item.get(field) for field in self.fields]
+
+    def _unpaired(self, keys: list[Any], version: list[Any]) -> Iterator[Any]:
+        taken = list(keys)
+        for item in version:
+            if (values := self._values(item)) in taken:
+                taken.remove(values)
+            elif isinstance(item, dict):
+                yield item
+
+    def _completed(
+        self, item: Json, given: Json, keys: list[Any], stored: Sequence[list[Any]]
+    ) -> Any:
+        """Return the key of a stored item that has the given parts, and no partner."""
+        candidates = [
+            other
+            for version in stored
+            for other in self._unpaired(keys, version)
+            if all(other.get(field) == value for field, value in given.items())
+        ]
+        alike = [c for c in candidates if comparison.may_be_stored_as(item, c)]
+        return self._values((alike or candidates or [item])[0])
 
     def _with_defaults(
         self, items: list[Any], stored: Sequence[list[Any]]
     ) -> list[Any]:
         """A manifest may leave out a part of a key, such as a port's protocol."""
         keys = list(map(self._values, items))
-
-        def unpaired(version: list[Any]) -> Iterator[Any]:
-            taken = list(keys)
-            for other in version:
-                if (values := self._values(other)) in taken:
-                    taken.remove(values)
-                else:
-                    yield other
-
-        for position, (item, key) in enumerate(zip(items, keys, strict=True)):
-            if not (self.fields and isinstance(item, dict) and None in key):
-                continue
-            candidates = [
-                other
-                for version in stored
-                for other in unpaired(version)
-                if comparison.may_be_stored_as(key, self._values(other))
-            ]
-            alike = [c for c in candidates if comparison.may_be_stored_as(item, c)]
-            if candidates:
-                keys[position] = self._values((alike or candidates)[0])
+        stored_keys = [self._values(item) for version in stored for item in version]
+        # The server may also fill in an empty part, if it stores no item with that.
+        for left_out in ((None,), (None, "")):
+            for position, item in enumerate(items):
+                if not isinstance(item, dict) or keys[position] in stored_keys:
+                    continue
+                given = {f: item[f] for f in self.fields if item.get(f) not in left_out}
+                if len(given) < len(self.fields) and (given or "" not in left_out):
+                    keys[position] = self._completed(item, given, keys, stored)
         return keys
 
     def identify(self, items: Any, stored: Sequence[list[Any]]) -> dict[Identity, Any]:

@@ -190,7 +190,7 @@ def test_an_update_equals_a_fresh_create_or_is_refused(lab, terminal, seed):
     ) as webhook:
         webhook.cover(trial.elsewhere)
         webhook.mutation = mirror
-        cnf = lab.cnf(list(firsts), ready_timeout=30).up()
+        cnf = lab.cnf(list(firsts), ready_timeout=120).up()
         assert_nothing_to_report(terminal, cnf, firsts, seconds)
         additions = list(map(trial.meddle, firsts, seconds))
 

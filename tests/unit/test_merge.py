@@ -200,17 +200,29 @@ def test_a_claim_keeps_a_size_that_the_package_did_not_give(before, expected):
 
 
 PORTS = st.lists(
-    st.tuples(st.sampled_from([53, 80]), st.sampled_from([None, "TCP", "UDP"])),
-).map(lambda ports: [{"port": n} | ({"protocol": p} if p else {}) for n, p in ports])
+    st.tuples(st.sampled_from([53, 80]), st.sampled_from([None, "", "TCP", "UDP"])),
+).map(
+    lambda ports: [
+        {"port": n} | ({"protocol": p} if p is not None else {}) for n, p in ports
+    ]
+)
 
 
 @given(PORTS, st.randoms())
 def test_an_item_is_paired_with_the_one_that_has_its_defaults(written, random):
     key = ListKey(["port", "protocol"])
-    stored = [{"protocol": "TCP"} | port for port in written]
+    stored = [port | {"protocol": port.get("protocol") or "TCP"} for port in written]
     shuffled = random.sample(stored, len(stored))
     identified = key.identify(shuffled, [shuffled])
     assert [identified[one] for one in key.identify(written, [shuffled])] == stored
+
+
+def test_an_empty_part_of_a_key_is_a_value_where_the_server_stores_it():
+    key = ListKey(["host", "zone"])
+    written = [{"host": ""}, {"host": "a"}, {"host": "a", "zone": ""}]
+    stored = [{"zone": "north"} | item for item in written]
+    identified = key.identify(stored[::-1], [stored[::-1]])
+    assert [identified[one] for one in key.identify(written, [stored[::-1]])] == stored
 
 
 def test_an_injected_item_keeps_its_place():
