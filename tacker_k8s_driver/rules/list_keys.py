@@ -57,8 +57,12 @@ class ListKey:
                 if not isinstance(item, dict) or keys[position] in stored_keys:
                     continue
                 given = {f: item[f] for f in self.fields if item.get(f) not in left_out}
-                if len(given) < len(self.fields) and (given or "" not in left_out):
+                if len(given) == len(self.fields):
+                    continue
+                if given or "" not in left_out:
                     keys[position] = self._completed(item, given, keys, stored)
+                elif (unnamed := self._values({})) in stored_keys:
+                    keys[position] = unnamed
         return keys
 
     def identify(self, items: Any, stored: Sequence[list[Any]]) -> dict[Identity, Any]:

@@ -61,7 +61,7 @@ class ChartSource(DeployedRelease):
             chart, given = self._inputs.chart_and_values(version)
             counted = given.with_counts(self.counts)
             kept = []
-            if generated.may_generate(chart):
+            if generated.may_generate(chart, counted):
                 kept = kept_values.left_for(self.context, self.ref)
             install = partial(self._install, kept=kept[-1] if kept else None)
             return [
@@ -74,7 +74,8 @@ class ChartSource(DeployedRelease):
     ) -> Stage:
         new = renderer.dry_run("install", chart, tree)
         if not (history := self._own_history()):
-            if kept or generated.may_find_earlier(self.context, new, chart):
+            draws = generated.may_generate(chart, tree)
+            if kept or (draws and generated.may_find_earlier(self.context, new)):
                 old = (
                     kept_values.as_rendering(self.context, self.ref, kept)
                     if kept
@@ -183,7 +184,7 @@ class ChartSource(DeployedRelease):
     ) -> Stage:
         deployed = self._read(self._deployed())
         new = renderer.dry_run("upgrade", chart, tree)
-        if not generated.is_same(deployed, new):
+        if generated.may_generate(chart, tree) and not generated.is_same(deployed, new):
             again = renderer.dry_run("upgrade", chart, tree)
             new = steadied(self.context, deployed, new, again, chart, tree)
         return new.stage(self.context, operation).with_previous(self.previous())

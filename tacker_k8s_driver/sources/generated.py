@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any
 
 from tacker_k8s_driver.helm import records
 from tacker_k8s_driver.helm.archive import Chart
+from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
@@ -23,7 +25,8 @@ from tacker_k8s_driver.sources.rendering import Rendered, Rendering
 
 # Helm's functions whose result may differ from one rendering to the next.
 _DRAWS = re.compile(
-    rb"\b(rand[A-Z]|gen[A-Z]|uuidv4|htpasswd|bcrypt|encryptAES|shuffle|now\b|lookup\b)"
+    rb"\b(rand[A-Z]|gen[A-Z]|uuidv4|htpasswd|bcrypt|encryptAES|shuffle|now\b|lookup\b"
+    rb"|(keys|values) [.$(]|keys *[|)}])"
 )
 
 
@@ -54,9 +57,10 @@ def _data_of(body: Json) -> dict[str, str]:
     return dict(comparison.writable(body).get("data") or {})
 
 
-def may_generate(chart: Chart) -> bool:
+def may_generate(chart: Chart, values: Values) -> bool:
     # A value may be a template too.
-    return any(_DRAWS.search(data) for data in chart.files.values() if b"{{" in data)
+    texts = (*chart.files.values(), json.dumps(values.tree).encode())
+    return any(_DRAWS.search(text) for text in texts if b"{{" in text)
 
 
 def differing_keys(
@@ -195,10 +199,8 @@ def has_edited_secret(context: Context, deployed: Rendering) -> bool:
     )
 
 
-def may_find_earlier(context: Context, new: Rendering, chart: Chart) -> bool:
+def may_find_earlier(context: Context, new: Rendering) -> bool:
     """Say whether a release with no record may have values from an earlier one."""
-    if not may_generate(chart):
-        return False
     return any(
         m.ref.key in context.memory.earlier or _live_secret(context, new.ref, m)
         for m in new.manifests

@@ -181,7 +181,7 @@ class Renderer:
         """
         secrets = [m for m in manifests if kinds.is_a(m.ref, kinds.SECRET)]
         may_hold = secrets or kept_values.candidates(manifests)
-        if not may_hold or not generated.may_generate(chart):
+        if not may_hold or not generated.may_generate(chart, values):
             return {}
         try:
             again = self._template(chart, values, crds=False).manifests

@@ -225,6 +225,12 @@ def test_an_empty_part_of_a_key_is_a_value_where_the_server_stores_it():
     assert [identified[one] for one in key.identify(written, [stored[::-1]])] == stored
 
 
+def test_an_empty_name_is_paired_with_an_item_that_is_stored_without_one():
+    key, stored = ListKey(["name"]), [{"name": "a"}, {}]
+    written = key.identify([{"name": "a"}, {"name": ""}], [stored])
+    assert list(written) == list(key.identify(stored, [stored]))
+
+
 def test_an_injected_item_keeps_its_place():
     managers = {
         US: {"spec": {"env": env("a1")}},
