@@ -45,6 +45,8 @@ def test_a_whole_life(terminal, lab, source):
         return o.deployment("web", image, container=uses("a"))
 
     steady = o.deployment("steady")
+    # Otherwise the run on one API would find the package that the other onboarded.
+    steady["metadata"]["annotations"] = {"api": lab.lcm_api}
     first = version(terminal, source, "v1", settings, web(), steady, extra)
     second = version(terminal, source, "v2", settings, web("busybox:1.37"), steady)
     broken = version(terminal, source, "v3", settings, web("INVALID"), steady)
