@@ -36,6 +36,11 @@ def with_list_keys(obj: KubeObject, tracked: KubeObject) -> KubeObject:
     return obj.with_metadata(managedFields=trees)
 
 
+def _has_key(item: Json, key: Json) -> bool:
+    """The key spells out an empty part that the stored item omits."""
+    return all(item.get(field, "") == value for field, value in key.items())
+
+
 @dataclass(frozen=True)
 class FieldManagers:
     """The managers of one field, and of the fields below it."""
@@ -75,7 +80,7 @@ class FieldManagers:
                 if form == "v" and json.loads(written) == value:
                     return dict(subtree)
                 is_keyed = form == "k" and isinstance(value, dict)
-                if is_keyed and json.loads(written).items() <= value.items():
+                if is_keyed and _has_key(value, json.loads(written)):
                     return dict(subtree)
             return None
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from tacker_k8s_driver.model.fields import dig
 from tacker_k8s_driver.rules.comparison import patched, same
 from tacker_k8s_driver.rules.list_keys import ListKey
+from tacker_k8s_driver.rules.managers import FieldManagers
 from tacker_k8s_driver.rules.merge import Scope, merge
 from tacker_k8s_driver.rules.renderings import with_difference
 from tests import objects as o
@@ -229,6 +230,12 @@ def test_an_empty_name_is_paired_with_an_item_that_is_stored_without_one():
     key, stored = ListKey(["name"]), [{"name": "a"}, {}]
     written = key.identify([{"name": "a"}, {"name": ""}], [stored])
     assert list(written) == list(key.identify(stored, [stored]))
+
+
+def test_an_item_that_is_stored_without_its_empty_key_has_its_manager():
+    managers = FieldManagers((("kubectl-edit", {'k:{"name":""}': {}}),))
+    assert managers.item({}).has_person
+    assert not managers.item({"name": "a"}).has_person
 
 
 def test_an_injected_item_keeps_its_place():
