@@ -163,7 +163,7 @@ def test_an_update_that_is_kept_or_refused(terminal, lab):
     terminal.on_it("delete", "--force", "--yes").ok()
 
 
-@pytest.mark.both_apis
+@pytest.mark.both_apis(slow=True)
 def test_scale_and_heal(terminal, lab):
     folder = terminal.write("v1", o.deployment("a"), o.stateful_set("b"))
     terminal.deploy(folder, "--scalable").ok()
@@ -312,7 +312,7 @@ def test_diff_tells_the_prunes_of_a_chart_that_brings_a_crd(terminal, lab):
     terminal.on_it("delete", "--yes").ok()
 
 
-@pytest.mark.both_apis
+@pytest.mark.both_apis(slow=True)
 def test_diff_masks_what_a_failed_update_took_from_a_secret(terminal, lab):
     terminal.deploy(terminal.write("v1", o.config_map("a"))).ok()
     lab.create(o.secret("site", PASSWORD="not-for-show"))

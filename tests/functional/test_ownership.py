@@ -89,7 +89,7 @@ def test_shared_objects_that_were_there_first_are_used_and_kept(lab):
     assert cnf.stored()[-1] is None
 
 
-@pytest.mark.both_apis
+@pytest.mark.both_apis(slow=True)
 def test_the_last_instance_deletes_what_they_shared(lab):
     space = f"{lab.namespace}-shared"
     common = [o.namespace(space), o.crd(lab.group)]

@@ -230,7 +230,7 @@ class Walk:
         assert self.live_password() == self.password
 
 
-@pytest.mark.both_apis(slow="files")
+@pytest.mark.both_apis(slow=True)
 @either_source
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))]
