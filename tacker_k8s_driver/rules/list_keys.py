@@ -51,18 +51,24 @@ class ListKey:
         """A manifest may leave out a part of a key, such as a port's protocol."""
         keys = list(map(self._values, items))
         stored_keys = [self._values(item) for version in stored for item in version]
-        # The server may also fill in an empty part, if it stores no item with that.
-        for left_out in ((None,), (None, "")):
+
+        def unmatched(*left_out: str | None) -> Iterator[tuple[int, Json]]:
+            """Yield where a key is partial and not stored, and the parts it has."""
             for position, item in enumerate(items):
-                if not isinstance(item, dict) or keys[position] in stored_keys:
+                if not isinstance(item, dict):
                     continue
                 given = {f: item[f] for f in self.fields if item.get(f) not in left_out}
-                if len(given) == len(self.fields):
-                    continue
-                if given or "" not in left_out:
-                    keys[position] = self._completed(item, given, keys, stored)
-                elif (unnamed := self._values({})) in stored_keys:
-                    keys[position] = unnamed
+                if len(given) < len(self.fields) and keys[position] not in stored_keys:
+                    yield position, given
+
+        for position, given in unmatched(None):
+            keys[position] = self._completed(items[position], given, keys, stored)
+        # The server may also fill in an empty part, or store the item without it.
+        for position, given in unmatched(None, ""):
+            if given:
+                keys[position] = self._completed(items[position], given, keys, stored)
+            elif (unnamed := self._values({})) in stored_keys:
+                keys[position] = unnamed
         return keys
 
     def identify(self, items: Any, stored: Sequence[list[Any]]) -> dict[Identity, Any]:

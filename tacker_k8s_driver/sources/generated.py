@@ -23,7 +23,8 @@ from tacker_k8s_driver.rules.renderings import Versions, with_difference
 from tacker_k8s_driver.sources.context import Context
 from tacker_k8s_driver.sources.rendering import Rendered, Rendering
 
-# Helm's functions whose result may differ from one rendering to the next.
+# Helm's functions whose result may differ from one rendering to the next. `keys`
+# and `values` are among them, since Go walks a map in random order.
 _DRAWS = re.compile(
     rb"\b(rand[A-Z]|gen[A-Z]|uuidv4|htpasswd|bcrypt|encryptAES|shuffle|now\b|lookup\b"
     rb"|(keys|values) [.$(]|keys *[|)}])"
