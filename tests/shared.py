@@ -12,17 +12,24 @@ from tacker_k8s_driver.package import packer
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 SETS = ["free5gc", "multus", "metallb", "ingress-nginx", "kube-prometheus"]
-needs_shared = pytest.mark.skipif(
-    not (SHARED / "corpus").is_dir(), reason="the test data in ../shared is absent"
-)
+_IS_ABSENT = not (SHARED / "corpus").is_dir()
+_REASON = "the test data in ../shared is absent"
+needs_shared = pytest.mark.skipif(_IS_ABSENT, reason=_REASON)
 
 
 def corpus_set(name):
     return listed_in(SHARED / "corpus" / name)
 
 
+def case_folder(name):
+    """CI has the data, and so would not notice a test that lacks the mark."""
+    if _IS_ABSENT:
+        pytest.skip(_REASON)
+    return SHARED / "cases" / name
+
+
 def case(name):
-    files = sorted((SHARED / "cases" / name).glob("*.yaml"))
+    files = sorted(case_folder(name).glob("*.yaml"))
     return [file for file in files if file.name != "before.yaml"]
 
 

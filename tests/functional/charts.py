@@ -70,7 +70,7 @@ def of_folder(folder):
 
 
 def case(name, folder="chart"):
-    return of_folder(shared.SHARED / "cases" / name / folder)
+    return of_folder(shared.case_folder(name) / folder)
 
 
 def helm(lab, *arguments, check=True):

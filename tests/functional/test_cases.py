@@ -75,7 +75,7 @@ FAILING = {
 
 
 def prepared(lab, name, **params):
-    before = shared.SHARED / "cases" / name / "before.yaml"
+    before = shared.case_folder(name) / "before.yaml"
     lab.theirs = before.exists() and lab.create(yaml.safe_load(before.read_text()))
     if lab.theirs:
         lab.callback(lab.delete, lab.theirs)
