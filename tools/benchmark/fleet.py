@@ -47,7 +47,8 @@ def measure(stage, driver, rounds):
     _instantiate_all(stage, driver)
     time.sleep(5)  # lets the controllers come to rest
     environment = driver.host.processes.environment(
-        OS_AUTH_TYPE="none",
+        OS_AUTH_TYPE="admin_token",
+        OS_TOKEN=driver.host.vnfm.token,
         OS_ENDPOINT=driver.host.vnfm.url,
         KUBECONFIG=stage.links[FAR].kubeconfig,
         PYTHONPATH=driver.host.environment["PYTHONPATH"],
