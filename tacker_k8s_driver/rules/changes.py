@@ -17,7 +17,7 @@ from tacker_k8s_driver.rules import (
     comparison,
     succession,
 )
-from tacker_k8s_driver.rules.merge import Scope
+from tacker_k8s_driver.rules.merge import LastMerges, Scope
 from tacker_k8s_driver.rules.ownership import Record, Role
 from tacker_k8s_driver.rules.places import DryRuns
 
@@ -148,6 +148,7 @@ class Observed:
     unscaled: set[Key] = field(default_factory=set)
     # The previous manifests are a record of what was sent, and not rendered anew.
     has_record: bool = False
+    merges: LastMerges = field(default_factory=LastMerges, compare=False, repr=False)
 
     def forget(self, key: Key) -> None:
         for known in (self.live, self.predicted, self.immutable, self.dry_runs):

@@ -16,7 +16,6 @@ from tacker_k8s_driver.model.objects import (
 from tacker_k8s_driver.rules import (
     comparison,
     deletion,
-    merge,
     ownership,
     readiness,
 )
@@ -118,7 +117,7 @@ class Differ:
     def merged(
         self, desired: Desired, live: KubeObject, dry_runs: DryRuns | None
     ) -> Merge:
-        return merge.merge(
+        return self.observed.merges.merge(
             desired.manifest.body,
             live,
             desired.previous,

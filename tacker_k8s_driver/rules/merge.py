@@ -8,6 +8,7 @@ Nothing here knows a schema. Whatever may differ goes into the patch, and a dry 
 tells whether it does.
 """
 
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from enum import Enum, auto
 from typing import Any
 
 from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.model.objects import Claim, KubeObject
 from tacker_k8s_driver.rules import comparison, ownership
 from tacker_k8s_driver.rules.comparison import ABSENT, may_be_stored_as, same
@@ -282,3 +284,27 @@ def merge(
     )
     patch = comparison.merge_patch(present, merger.value(whole))
     return replace(merger.result, patch=patch)
+
+
+class LastMerges:
+    """Spares the planner the merges that the preflight has made."""
+
+    def __init__(self) -> None:
+        self._known: dict[Key, tuple[tuple[object, ...], Merge]] = {}
+
+    def merge(
+        self,
+        desired: Json,
+        live: KubeObject,
+        previous: Sequence[Json],
+        scope: Scope,
+        **options: Any,
+    ) -> Merge:
+        inputs = (desired, live, previous, scope, *options.values())
+        known = self._known.get(live.ref.key)
+        # By identity, since to Python true equals 1.
+        if known and all(map(operator.is_, inputs, known[0])):
+            return known[1]
+        merged = merge(desired, live, previous, scope, **options)
+        self._known[live.ref.key] = inputs, merged
+        return merged

@@ -8,7 +8,7 @@ from tacker_k8s_driver.model.fields import dig
 from tacker_k8s_driver.rules.comparison import patched, same
 from tacker_k8s_driver.rules.list_keys import ListKey
 from tacker_k8s_driver.rules.managers import FieldManagers
-from tacker_k8s_driver.rules.merge import Scope, merge
+from tacker_k8s_driver.rules.merge import LastMerges, Scope, merge
 from tacker_k8s_driver.rules.renderings import with_difference
 from tests import objects as o
 from tests.unit.live import US, live
@@ -270,3 +270,15 @@ def test_a_scale_takes_only_the_difference_that_the_count_makes():
         for count, password in ((1, "x"), (3, "y"), (1, "z"))
     )
     assert with_difference(deployed, before, after, again) == deployed | {"count": 3}
+
+
+def test_a_merge_is_made_again_only_for_other_inputs():
+    merges, desired = LastMerges(), o.config_map("a", k="new")
+    stale, current = live(o.config_map("a", k="old")), live(desired)
+
+    first = merges.merge(desired, stale, (), Scope.DRIFT)
+
+    assert first.patch == {"data": {"k": "new"}}
+    assert merges.merge(desired, stale, (), Scope.DRIFT) is first
+    assert merges.merge(desired, stale, (), Scope.NOTHING).patch == {}
+    assert merges.merge(desired, current, (), Scope.DRIFT).patch == {}
