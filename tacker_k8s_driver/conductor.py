@@ -1,11 +1,11 @@
-"""tacker-k8s-conductor: ``tacker-conductor``, which also serves v2 by our engine."""
+"""tacker-k8s-conductor: ``tacker-conductor`` with our v2 driver and unattended work."""
 
 import importlib
 import sys
 
 from tacker_k8s_driver.model.problems import DriverError
 
-MANAGER = "tacker_k8s_driver.host.v2.conductor.Conductor"
+MANAGER = "tacker_k8s_driver.host.conductor.Conductor"
 
 
 def _choose_threads() -> None:

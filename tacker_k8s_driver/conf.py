@@ -4,13 +4,13 @@ from typing import Any
 
 from oslo_config import cfg
 
-from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.settings import ON_DRIFT, Settings
 
 GROUP = "kubernetes_cnf"
 _PER_REQUEST = " A request can override it in additionalParams."
 
 
-def _option(kind: type[cfg.Opt], name: str, text: str, **traits: int) -> cfg.Opt:
+def _option(kind: type[cfg.Opt], name: str, text: str, **traits: Any) -> cfg.Opt:
     return kind(name, default=getattr(Settings, name), help=text, **traits)
 
 
@@ -49,6 +49,32 @@ _OPTIONS = [
         "One that does not answer is skipped for the next minute. "
         "0 turns the synchronization off.",
         min=0,
+    ),
+    _option(
+        cfg.IntOpt,
+        "check_interval",
+        "Seconds between two checks of an instance for readiness and drift, by "
+        "tacker-k8s-conductor. 0 turns the checks off.",
+        min=0,
+    ),
+    _option(
+        cfg.StrOpt,
+        "on_drift",
+        "Whether drift that two checks in a row have seen is only reported, or also "
+        "repaired." + _PER_REQUEST,
+        choices=ON_DRIFT,
+    ),
+    _option(
+        cfg.StrOpt,
+        "metrics_host",
+        "Address at which metrics_port is opened. The metrics name every project's "
+        "instances, and are served to anybody who reaches it.",
+    ),
+    _option(
+        cfg.PortOpt,
+        "metrics_port",
+        "Port at which tacker-k8s-conductor serves Prometheus metrics. If unset, it "
+        "serves none.",
     ),
     _option(
         cfg.IntOpt,

@@ -32,10 +32,16 @@ def pauses() -> Iterator[float]:
 
 
 class Deadline:
+    """``check_lease`` raises if another conductor has the operation by now."""
+
     def __init__(
-        self, seconds: float, option: str, is_cancelled: Callable[[], bool] = never
+        self,
+        seconds: float,
+        option: str,
+        is_cancelled: Callable[[], bool] = never,
+        check_lease: Callable[[], None] = do_nothing,
     ) -> None:
-        self._is_cancelled = is_cancelled
+        self._is_cancelled, self.check_lease = is_cancelled, check_lease
         self._asked_at = -math.inf
         self.restart(seconds, option)
 
@@ -67,5 +73,8 @@ class Deadline:
         """Only the operation's own thread may call this: it reads the database."""
         if ask_now or time.monotonic() - self._asked_at >= _ASK_EVERY_SECONDS:
             self._asked_at = time.monotonic()
+            self.check_lease()
             if self._is_cancelled():
                 raise Cancelled
+            # It has waited out any outage of the database, which counts for nothing.
+            self.extend(time.monotonic() - self._asked_at)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 MIB = 1024 * 1024
+ON_DRIFT = ("report", "repair")
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,10 @@ class Settings:
     delete_timeout: float = 300
     request_timeout: float = 30
     sync_timeout: float = 10
+    check_interval: float = 300
+    on_drift: str = "report"
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = None
     max_concurrency: int = 32
     preflight: bool = True
     allow_unverified_tls: bool = True

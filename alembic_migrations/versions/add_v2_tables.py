@@ -1,4 +1,4 @@
-"""Add the tables of tacker-k8s-conductor: v2 inventories, and operations' leases."""
+"""Add the tables of tacker-k8s-conductor: v2 inventories, leases and checks."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -25,7 +25,24 @@ LEASES = sa.Table(
     _SCHEMA,
     sa.Column("operation_id", sa.String(64), primary_key=True),
     sa.Column("renewals", sa.BigInteger, nullable=False),
+    sa.Column("holder", sa.String(32), nullable=False),
+    sa.Column("deaths", sa.Integer, nullable=False),
     sa.Column("has_written", sa.Boolean, nullable=False),
+    sa.Column("is_repair", sa.Boolean, nullable=False),
+    sa.Column("notes", sa.JSON, nullable=False),
+)
+CHECKS = sa.Table(
+    "tacker_k8s_checks",
+    _SCHEMA,
+    sa.Column("vnf_instance_id", sa.String(64), primary_key=True),
+    sa.Column("api", sa.String(8), nullable=False),
+    sa.Column("due", sa.Double, nullable=False, index=True),
+    sa.Column("holder", sa.String(32), nullable=False),
+    sa.Column("was_operated", sa.Boolean, nullable=False),
+    sa.Column("name", sa.Text),
+    sa.Column("checked", sa.Double),
+    sa.Column("watch", sa.JSON, nullable=False),
+    mysql_charset="utf8mb4",
 )
 
 

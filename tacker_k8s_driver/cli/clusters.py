@@ -12,10 +12,10 @@ from tacker_k8s_driver.cli.inputs import Given
 from tacker_k8s_driver.deadline import Deadline, never
 from tacker_k8s_driver.engine.inventory import Inventory, NullStore
 from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.kube import cluster as clusters
 from tacker_k8s_driver.kube import kubeconfig
 from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
-from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.rules import namespaces
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.settings import Settings
@@ -25,24 +25,14 @@ from tacker_k8s_driver.sources.cnf import Cnf
 _SECONDS_TO_FIRST_ANSWER = 10
 
 
-@contextlib.contextmanager
 def reached(
     access: Access,
     settings: Settings,
     seconds: float,
     seconds_to_first_answer: float = _SECONDS_TO_FIRST_ANSWER,
-) -> Iterator[Cluster]:
-    """Yield a cluster that has answered, with that many seconds to work in it."""
+) -> contextlib.AbstractContextManager[Cluster]:
     warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
-    deadline = Deadline(seconds_to_first_answer, "the time to connect")
-    with Cluster(access, deadline, settings) as cluster:
-        send = cluster.connection.sender("GET", "/api")
-        try:
-            cluster.connection.call(send, retry=lambda error: error.status == 429)
-        except DriverError as error:
-            raise DriverError(f"cannot use the cluster: {error}") from None
-        deadline.restart(seconds, "the time to read the cluster")
-        yield cluster
+    return clusters.reached(access, settings, seconds, seconds_to_first_answer)
 
 
 class Target:

@@ -17,6 +17,8 @@ from tacker_k8s_driver.client.views import Occurrence, VnfInstance
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError, Problem
 
+# Long enough for one whose conductor has died to be taken up.
+_SECONDS_FOR_A_REPAIR = 90
 _NO_REASON = {
     "FAILED_TEMP": "it was cancelled",
     "ROLLED_BACK": "Tacker stopped before it called the driver; see its log",
@@ -99,13 +101,32 @@ class Follower:
         name = self.instance.name
         return DriverError(f"{name} is busy, as {what}; {self.next_step(occurrence)}")
 
+    def _after_automatic_repair(self) -> Occurrence | None:
+        """Return the unfinished operation, once it is no automatic repair."""
+        end = time.monotonic() + _SECONDS_FOR_A_REPAIR
+        while (found := occurrences.unfinished(self.tacker, self.instance)) and (
+            found.is_automatic_repair and time.monotonic() < end
+        ):
+            self.narrator.progress("waiting for an automatic repair to end")
+            time.sleep(0.5)
+        return found
+
     def check_idle(self) -> None:
-        if occurrence := occurrences.unfinished(self.tacker, self.instance):
+        if occurrence := self._after_automatic_repair():
             raise self.busy(occurrence)
+
+    def _start(self, action: str, request: Json) -> str:
+        try:
+            return occurrences.start(self.tacker, self.instance, action, request)
+        except Refused as refusal:
+            if refusal.status != 409:
+                raise
+        self.check_idle()
+        return occurrences.start(self.tacker, self.instance, action, request)
 
     def operate(self, action: str, request: Json, what: str) -> Occurrence:
         try:
-            started = occurrences.start(self.tacker, self.instance, action, request)
+            started = self._start(action, request)
         except Refused as refusal:
             if refusal.status != 409:
                 raise
@@ -122,12 +143,13 @@ class Follower:
         return self.follow(failed.id, action.capitalize())
 
     def _if_conductor_died(self) -> str:
-        cancel, retry = self.command("op", "cancel"), self.command("op", "retry")
+        resumes = "if its conductor has died, a tacker-k8s-conductor will resume it"
         if self.instance.api == "v2":
-            return f"if its conductor has died, start one, and then run {retry}"
+            return resumes
+        cancel, retry = self.command("op", "cancel"), self.command("op", "retry")
         return (
-            f"if its conductor has died, run {cancel} and {retry}, or where Tacker "
-            f"refuses that, `tacker-k8s recover {self.instance.id}` on Tacker's host"
+            f"{resumes}; with the stock conductor, run {cancel} and {retry}, or where "
+            f"Tacker refuses that, `tacker-k8s recover {self.instance.id}` on its host"
         )
 
     def _warn(self, standstill: str) -> None:

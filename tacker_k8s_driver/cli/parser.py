@@ -78,6 +78,7 @@ def _add_reading_commands(commands: Commands) -> None:
     )
     options.add_instance(status, "?")
     options.flag(status, "--all", "show a line for each instance")
+    options.flag(status, "--stored", "show the conductor's last check; ask no cluster")
     options.add_cloud(status)
     options.add_reading(status)
 

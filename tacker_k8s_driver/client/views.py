@@ -9,6 +9,7 @@ from typing import Self
 from urllib.parse import quote
 
 from tacker_k8s_driver.model import metadata
+from tacker_k8s_driver.model.check_result import CheckResult
 from tacker_k8s_driver.model.fields import (
     Json,
     View,
@@ -127,6 +128,10 @@ class VnfInstance(_OfEitherApi):
         return str(self._metadata.get(metadata.PROGRESS) or "")
 
     @property
+    def last_check(self) -> CheckResult | None:
+        return CheckResult.of(self._metadata.get(metadata.STATUS))
+
+    @property
     def kept(self) -> list[str]:
         """The objects that its terminate has left."""
         names = self._metadata.get(metadata.KEPT)
@@ -169,6 +174,7 @@ class Occurrence(_OfEitherApi):
     operation = text("operation")
     state = text("operationState")
     started = text("startTime")
+    is_automatic = flag("isAutomaticInvocation")
     _entered = text("stateEnteredTime")
     _detail = text("error.detail")
 
@@ -218,6 +224,11 @@ class Occurrence(_OfEitherApi):
         """What an update merges into the instance's additionalParams."""
         given = dig(self.params, "update", "params")
         return given if isinstance(given, dict) else {}
+
+    @property
+    def is_automatic_repair(self) -> bool:
+        """It takes a few seconds, and settles its own failure."""
+        return self.is_automatic and bool(dig(self.params, "update", "only"))
 
     @property
     def is_whole_heal(self) -> bool:

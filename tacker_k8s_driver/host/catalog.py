@@ -59,7 +59,7 @@ class Catalog:
         return Entry(
             instance,
             "v1",
-            vnf.vnf_instance_name or vnf.id,
+            instance.name,
             vnf.vnf_product_name,
             vnf.vnf_software_version,
             instance.info.flavour_id if instance.info else "",
@@ -82,7 +82,7 @@ class Catalog:
         return Entry(
             instance,
             "v2",
-            inst.get("vnfInstanceName") or inst.id,
+            instance.name,
             inst.vnfProductName,
             inst.vnfSoftwareVersion,
             instance.info.get("flavourId", ""),

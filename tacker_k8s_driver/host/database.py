@@ -18,6 +18,7 @@ from tacker_k8s_driver.deadline import pauses
 from tacker_k8s_driver.model.problems import DriverError
 
 LOG = log.getLogger("tacker_k8s_driver")
+ALARMS = v2_models.AlarmV1.__table__
 ARTIFACTS = models.VnfPackageArtifactInfo.__table__
 DESCRIPTORS = models.VnfPackageVnfd.__table__
 INSTANTIATED = models.VnfInstantiatedInfo.__table__
@@ -54,10 +55,23 @@ class DatabaseError(DriverError):
         super().__init__(f"Tacker's database {fault} ({name})")
 
 
+class Duplicate(DatabaseError):
+    """A row with that key is there already."""
+
+
+def is_outage(error: BaseException | None) -> bool:
+    """Say whether it was raised for a lost connection, or while handling one."""
+    while error and not isinstance(error, exception.DBConnectionError):
+        error = error.__context__
+    return error is not None
+
+
 @contextlib.contextmanager
 def _translated_errors() -> Iterator[None]:
     try:
         yield
+    except exception.DBDuplicateEntry as error:
+        raise Duplicate(error) from None
     except (exception.DBError, sa.exc.SQLAlchemyError) as error:
         raise DatabaseError(error) from None
 

@@ -13,15 +13,16 @@ from typing import Any
 from oslo_log import log
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.deadline import Deadline, never
+from tacker_k8s_driver.deadline import Deadline, do_nothing, never
 from tacker_k8s_driver.engine.inventory import Inventory, Store
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.revision_records import CurrentRevision
-from tacker_k8s_driver.host import history, vim
+from tacker_k8s_driver.host import history, leases, vim
 from tacker_k8s_driver.host.package import Package
 from tacker_k8s_driver.host.progress import ProgressLine
 from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations import sync
 from tacker_k8s_driver.operations.result import Result
 from tacker_k8s_driver.package.request import with_overrides
@@ -60,6 +61,14 @@ class Instance(ABC):
         self._overrides = dict(overrides or {})
         self.log = _InstanceLog(LOG, {"id": instance_id})
         self._packages: dict[str, Package] = {}
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def metadata(self) -> Mapping[str, Any]: ...
 
     @property
     @abstractmethod
@@ -104,6 +113,12 @@ class Instance(ABC):
     @cached_property
     def settings(self) -> Settings:
         return with_overrides(conf.load(), self.params | self._overrides)
+
+    @property
+    def repairs_drift(self) -> bool:
+        with contextlib.suppress(DriverError):  # its check says what is wrong
+            return self.settings.on_drift == "repair"
+        return False
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -151,24 +166,32 @@ class Instance(ABC):
             proxy_url=self.settings.proxy_url,
         )
 
+    def operation_on(self, cluster: Cluster) -> Operation:
+        number = history.present_number(self.params, self.vnfd_id)
+        return Operation(
+            self.owner,
+            self.inventory,
+            cluster,
+            self.settings,
+            self.log,
+            lambda ref, state: self.log.debug("%s: %s", ref, state),
+            current=CurrentRevision(number, self.vnfd_id, self.namespace),
+        )
+
     @contextlib.contextmanager
     def operation(
         self, timeout: str, is_cancelled: Callable[[], bool] = never
     ) -> Iterator[Operation]:
         """Reach its cluster. ``timeout`` names the setting that limits that."""
-        settings = self.settings
-        deadline = Deadline(getattr(settings, timeout), timeout, is_cancelled)
-        number = history.present_number(self.params, self.vnfd_id)
+        settings, lease = self.settings, leases.CURRENT.get()
+        deadline = Deadline(
+            getattr(settings, timeout),
+            timeout,
+            is_cancelled,
+            lease.check if lease else do_nothing,
+        )
         with Cluster(self.access, deadline, settings) as cluster:
-            yield Operation(
-                self.owner,
-                self.inventory,
-                cluster,
-                settings,
-                self.log,
-                lambda ref, state: self.log.debug("%s: %s", ref, state),
-                current=CurrentRevision(number, self.vnfd_id, self.namespace),
-            )
+            yield self.operation_on(cluster)
 
     @contextlib.contextmanager
     def watched_operation(

@@ -1,5 +1,6 @@
 """An onboarded VNF package: its record in Tacker, and its files on this host."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from functools import cached_property
@@ -43,6 +44,12 @@ class Package:
     @property
     def software_version(self) -> str:
         return str(self.descriptor.vnf_software_version)
+
+    def check_present(self) -> None:
+        with contextlib.suppress(exceptions.NotFound):
+            if self._folder.is_dir():
+                return
+        raise self._refusal("its package is gone from Tacker, or from this conductor")
 
     def check_usable(self) -> None:
         """Tacker checks nothing of a package that an update moves to."""

@@ -3,18 +3,21 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 from oslo_config import cfg
+from sqlalchemy.orm import Session
 from tacker.common import coordination
 
-from tacker_k8s_driver.host import database, occurrences, progress
+from tacker_k8s_driver.host import database, instance_metadata, occurrences
 from tacker_k8s_driver.host.database import INSTANCES, LEGACY_VNFS
 from tacker_k8s_driver.host.instance import Instance
 from tacker_k8s_driver.host.occurrences import Occurrence
 from tacker_k8s_driver.host.store import utc_now
 from tacker_k8s_driver.host.v1.error_points import ErrorPoint
 from tacker_k8s_driver.host.v1.instance import V1Instance
+from tacker_k8s_driver.model.metadata import PROGRESS
 from tacker_k8s_driver.model.problems import DriverError
 
 
@@ -42,7 +45,7 @@ def locked(instance_id: str) -> Iterator[None]:
         coordination.COORDINATOR.stop()
 
 
-def _safe_error_point(occurrence: Occurrence) -> int:
+def safe_error_point(occurrence: Occurrence) -> int:
     """Return the lowest from which both retry and rollback do all that they should."""
     # Below 4 these two have written nothing, or must do their deleting again.
     lowest = ErrorPoint.AT_CLUSTER
@@ -51,7 +54,23 @@ def _safe_error_point(occurrence: Occurrence) -> int:
     return max(occurrence.error_point, lowest.value)
 
 
-def _free(instance: V1Instance, occurrence: Occurrence) -> Step:
+def set_legacy_status(context: Any, instance_id: str, status: str) -> None:
+    statement = sa.update(LEGACY_VNFS).where(LEGACY_VNFS.c.id == instance_id)
+    database.write(context, lambda s: s.execute(statement.values(status=status)))
+
+
+def free(context: Any, instance_id: str) -> None:
+    """Take from a v1 instance what says that an operation runs."""
+
+    def clear(session: Session) -> None:
+        this, column = INSTANCES.c.id == instance_id, INSTANCES.c.vnf_metadata
+        session.execute(sa.update(INSTANCES).where(this).values(task_state=None))
+        instance_metadata.store(session, column, instance_id, PROGRESS, None)
+
+    database.write(context, clear)
+
+
+def _fail(instance: V1Instance, occurrence: Occurrence) -> Step:
     waited = (utc_now() - occurrence.entered).total_seconds()
     if waited < (least := cfg.CONF.vnf_lcm.operation_timeout):
         raise DriverError(
@@ -63,18 +82,14 @@ def _free(instance: V1Instance, occurrence: Occurrence) -> Step:
     state = "FAILED_TEMP" if began else "ROLLED_BACK"
 
     def take() -> None:
-        with database.writing(instance.context) as session:
-            point = _safe_error_point(occurrence) if began else occurrence.error_point
+        with database.writing(instance.context):
+            point = safe_error_point(occurrence) if began else occurrence.error_point
             occurrence.update(
                 operation_state=state, state_entered_time=utc_now(), error_point=point
             )
-            this = INSTANCES.c.id == instance.vnf.id
-            session.execute(sa.update(INSTANCES).where(this).values(task_state=None))
-            progress.store(session, INSTANCES.c.vnf_metadata, instance.vnf.id, None)
+            free(instance.context, instance.id)
             if began:
-                same = LEGACY_VNFS.c.id == instance.vnf.id
-                in_error = sa.update(LEGACY_VNFS).values(status="ERROR")
-                session.execute(in_error.where(same))
+                set_legacy_status(instance.context, instance.id, "ERROR")
 
     then = "it can be retried or rolled back" if began else "it can be requested again"
     what = f"{occurrence.operation} {occurrence.id}"
@@ -82,7 +97,7 @@ def _free(instance: V1Instance, occurrence: Occurrence) -> Step:
 
 
 def _raise_error_point(occurrence: Occurrence) -> Step:
-    point = _safe_error_point(occurrence)
+    point = safe_error_point(occurrence)
     return Step(
         f"raise the error point of {occurrence.operation} {occurrence.id} from "
         f"{occurrence.error_point} to {point}, "
@@ -92,7 +107,7 @@ def _raise_error_point(occurrence: Occurrence) -> Step:
 
 
 def steps(instance: Instance) -> list[Step]:
-    """A v2 conductor frees an abandoned operation by itself."""
+    """Only tacker-k8s-conductor runs v2 operations, and it resumes them."""
     if not isinstance(instance, V1Instance):
         return []
     found = []
@@ -102,7 +117,7 @@ def steps(instance: Instance) -> list[Step]:
     for occurrence in (one for one in unfinished if one.operation != "MODIFY_INFO"):
         unreachable = occurrence.error_point == 0 or bool(instance.inventory)
         if occurrence.state != "FAILED_TEMP":
-            found.append(_free(instance, occurrence))
-        elif unreachable and occurrence.error_point < _safe_error_point(occurrence):
+            found.append(_fail(instance, occurrence))
+        elif unreachable and occurrence.error_point < safe_error_point(occurrence):
             found.append(_raise_error_point(occurrence))
     return found

@@ -60,16 +60,12 @@ def opened(config_files: list[str] | None) -> Iterator["Catalog"]:
 
 def find_credentials(entry: "Entry") -> None:
     """A v2 instance has its own copy of them."""
-    from tacker.vnflcm import utils
-
+    from tacker_k8s_driver.host.v1 import vims
     from tacker_k8s_driver.host.v1.instance import V1Instance
 
     instance, vim_type = entry.instance, entry.vim.type or "kubernetes"
     if isinstance(instance, V1Instance):
-        try:
-            vim = utils.get_vim(instance.context, instance.vnf.vim_connection_info)
-        except Exception as error:  # whatever Keystone's or Barbican's client raises
-            raise DriverError(f"cannot get the VIM's credentials: {error}") from None
+        vim = vims.registered(instance.context, instance.vnf)
         instance.access_info, vim_type = dict(vim["access_info"]), vim["vim_type"]
     if vim_type != "kubernetes":
         raise DriverError(f"the instance's VIM is of type {vim_type}, not kubernetes")

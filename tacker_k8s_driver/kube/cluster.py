@@ -1,7 +1,8 @@
 """Reads and dry runs. Nothing here changes a cluster; ``writer`` does that."""
 
+import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
 from tacker_k8s_driver.deadline import Deadline
@@ -19,6 +20,7 @@ from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json, dig
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import KubeObject, view_of
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.settings import Settings
 
 _PAGE_SIZE = 500
@@ -142,3 +144,19 @@ class Cluster:
         several = (kind for kind, count in counts.items() if count > 1)
         found = self.find_labelled(several, selector)
         return {obj.ref.key: obj for obj in found if obj.ref in wanted}
+
+
+@contextlib.contextmanager
+def reached(
+    access: Access, settings: Settings, seconds: float, seconds_to_first_answer: float
+) -> Iterator[Cluster]:
+    """Yield a cluster that has answered, with that many seconds to work in it."""
+    deadline = Deadline(seconds_to_first_answer, "the time to connect")
+    with Cluster(access, deadline, settings) as cluster:
+        send = cluster.connection.sender("GET", "/api")
+        try:
+            cluster.connection.call(send, retry=lambda error: error.status == 429)
+        except DriverError as error:
+            raise DriverError(f"cannot use the cluster: {error}") from None
+        deadline.restart(seconds, "the time to read the cluster")
+        yield cluster

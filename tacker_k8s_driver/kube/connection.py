@@ -104,6 +104,7 @@ class Connection:
     def _keep_trying(self, send: Send, about: Json | None, retry: ShouldRetry) -> Json:
         backoff, unauthorized = pauses(), 0
         while True:
+            self.deadline.check_lease()
             try:
                 with self.translated_errors(about):
                     reply = json.loads(self.open(send, about).data)

@@ -8,4 +8,6 @@ NAMESPACE = "namespace"
 DRIVER = "tacker-k8s-driver/version"
 # What a terminate left, parted by commas.
 KEPT = "tacker-k8s-driver/kept"
+# What the last check has found; see ``model.check_result``.
+STATUS = "tacker-k8s-driver/status"
 PROGRESS = "tacker-k8s-driver/progress"

@@ -1,21 +1,28 @@
 """How each of an instance's objects stands now, by the plan of a repair. Reads only."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from tacker_k8s_driver.engine import inspection
+from tacker_k8s_driver.engine import inspection, present, releases
 from tacker_k8s_driver.engine.inspection import KnownLists
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.planning import Planning
+from tacker_k8s_driver.engine.present import Divergence
 from tacker_k8s_driver.engine.wanted import Wanted
+from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.applied import AppliedRevision
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import Crd, KubeObject
-from tacker_k8s_driver.operations import review
-from tacker_k8s_driver.rules import ownership, readiness, restarts, succession
+from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.operations import move, review
+from tacker_k8s_driver.package.vnfd import Levels
+from tacker_k8s_driver.rules import drift, ownership, readiness, restarts, succession
 from tacker_k8s_driver.rules.cache import ObjectCache
-from tacker_k8s_driver.rules.changes import Action, Change
+from tacker_k8s_driver.rules.changes import Action, Change, Policy
 from tacker_k8s_driver.rules.ownership import LABEL, Record, Role
+from tacker_k8s_driver.rules.revisions import PastUpdates
+from tacker_k8s_driver.sources.cnf import Cnf
+from tacker_k8s_driver.sources.stage import problems_of
 
 # Another driver's objects lack the first two, and are none the worse for it. The others
 # only follow from a ConfigMap or Secret that differs.
@@ -28,6 +35,14 @@ class ObjectStatus:
     state: str
     detail: str = ""
     changed: list[str] = field(default_factory=list)
+    is_paused: bool = False
+    # Why no automatic repair mends its drift.
+    why_left: str = ""
+
+    @property
+    def description(self) -> str:
+        changes = f"differs in {', '.join(self.changed)}" if self.changed else ""
+        return "; ".join(filter(None, (self.detail, changes)))
 
     @property
     def is_ready(self) -> bool:
@@ -36,6 +51,47 @@ class ObjectStatus:
     @property
     def has_drifted(self) -> bool:
         return bool(self.changed) or self.state in ("changed", "missing", "replaced")
+
+
+@dataclass(frozen=True)
+class Deployed:
+    """What should exist now, and what of it has been read already."""
+
+    # None, with the reason, if neither a record nor the package tells.
+    revision: AppliedRevision | None = None
+    repair: Wanted = field(default_factory=lambda: Wanted([], Policy()))
+    live: dict[Key, KubeObject | None] = field(default_factory=dict)
+    why_not_compared: str = ""
+
+
+def deployed(
+    op: Operation,
+    levels: Levels,
+    cnf: Callable[[], Cnf],
+    past_updates: Callable[[], PastUpdates],
+) -> Deployed:
+    """``op`` has the inventory. Only an instance with no record needs the last two."""
+    releases.recognize(op)
+    present.recall(op)
+    try:
+        revision = present.recorded(op) or present.from_package(op, cnf())
+        past = PastUpdates() if present.last_applied(op) else past_updates()
+        repair = move.repair_of(op, revision, levels, past)
+        raise_if_any(problems_of(repair.stages))
+        return Deployed(revision, repair)
+    except DriverError as error:
+        if not op.deadline.remaining:
+            raise
+        return Deployed(why_not_compared=str(error))
+
+
+def _obstacle_to_repair(op: Operation, divergences: Sequence[Divergence]) -> str:
+    if op.records.pending:
+        return "an update is half done"
+    if not present.recorded(op):
+        return drift.NO_RECORD
+    of_releases = (d for d in divergences if kinds.is_a(d.ref, kinds.RELEASE))
+    return next((f"{d.ref} is not as the driver left it" for d in of_releases), "")
 
 
 def _of_absent(record: Record, change: Change | None) -> ObjectStatus:
@@ -112,9 +168,19 @@ def run(
             state, paths = "changed" if change.fields else "ready", list(change.fields)
             entry = ObjectStatus(change.ref, state, change.reason, paths)
             found.setdefault(change.ref.key, entry)
-    for one in (
-        review.divergences(op, revision, repair, plan, cache) if revision else ()
-    ):
+    others = review.divergences(op, revision, repair, plan, cache) if revision else []
+    for one in others:
         entry = found.get(one.ref.key, ObjectStatus(one.ref, one.state))
         found[one.ref.key] = replace(entry, state=one.state, detail=one.reason)
-    return list(found.values())
+        changes.pop(one.ref.key, None)
+    obstacle = _obstacle_to_repair(op, others)
+
+    def with_prospect(entry: ObjectStatus) -> ObjectStatus:
+        obj, why = live.get(entry.ref.key), drift.why_left(changes.get(entry.ref.key))
+        return replace(
+            entry,
+            is_paused=bool(obj and drift.is_paused(obj)),
+            why_left=(obstacle or why) if entry.has_drifted else "",
+        )
+
+    return list(map(with_prospect, found.values()))

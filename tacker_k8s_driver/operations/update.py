@@ -16,7 +16,7 @@ from tacker_k8s_driver.model.problems import (
     Problem,
     raise_if_any,
 )
-from tacker_k8s_driver.operations import move, restore
+from tacker_k8s_driver.operations import move, repair, restore
 from tacker_k8s_driver.operations.move import Move
 from tacker_k8s_driver.operations.result import Outcome, Result
 from tacker_k8s_driver.package.update import Update
@@ -165,10 +165,17 @@ def _run(
     return _restore(connect, planned, update, failed) if update.restores else failed
 
 
+def _repair_only(connect: Connect, cnf: Cnf, names: Sequence[str]) -> Result:
+    with connect() as op:
+        return UpdateResult(**vars(repair.run(op, cnf, names)), cnf=cnf)
+
+
 def run(
     connect: Connect, definition: Definition, revisions: Revisions, update: Update
 ) -> Result:
     try:
+        if update.only and not (update.problems or update.names_a_change):
+            return _repair_only(connect, definition.cnf(), update.only)
         return _run(connect, definition, revisions, update)
     except Cancelled:
         return Result(Outcome.CANCELLED)
@@ -195,6 +202,6 @@ def undo(
             result = restore.run(op, cnf.replica_policy, replaces=update.replaces)
         if present.recorded(op) and not may_have_drifted:
             return result
-    repair = Update(restores=False, replaces=update.replaces)
-    repaired = run(connect, definition, revisions, repair).check()
+    as_it_is = Update(restores=False, replaces=update.replaces)
+    repaired = run(connect, definition, revisions, as_it_is).check()
     return replace(repaired, outcome=Outcome.RESTORED)

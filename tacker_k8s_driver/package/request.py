@@ -12,7 +12,7 @@ from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.package import customization
 from tacker_k8s_driver.package.checks import OBJECT_NAME, OBJECT_NAME_IS, Checks
 from tacker_k8s_driver.package.customization import Customization, ValueSource
-from tacker_k8s_driver.settings import Settings
+from tacker_k8s_driver.settings import ON_DRIFT, Settings
 
 FILES = "lcm-kubernetes-def-files"
 RELEASES = "using_helm_install_param"
@@ -79,6 +79,10 @@ def with_overrides(settings: Settings, params: Mapping[str, Any]) -> Settings:
                 reason = f"must be a number of seconds from {least} to {_MOST_SECONDS}"
                 raise _invalid(name, reason)
             overrides[name] = seconds
+    if (on_drift := params.get("on_drift")) is not None:
+        if on_drift not in ON_DRIFT:
+            raise _invalid("on_drift", f"must be {' or '.join(ON_DRIFT)}")
+        overrides["on_drift"] = on_drift
     return replace(settings, **overrides)
 
 

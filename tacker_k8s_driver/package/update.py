@@ -20,6 +20,7 @@ _KEYS = (
     "if_revision",
     "on_failure",
     "replace",
+    "only",
 )
 _HEAL_KEYS = ("vnfcInstanceId", "cause", "additionalParams")
 # What has a meaning only in an update.
@@ -56,6 +57,10 @@ def _is_revision_number(value: Any) -> bool:
     return bool(re.fullmatch("[1-9][0-9]{0,8}", str(value)))
 
 
+def _is_list_of_texts(value: Any) -> bool:
+    return isinstance(value, list) and {type(item) for item in value} == {str}
+
+
 def _seems_an_update(key: str, value: Any) -> bool:
     """A management driver's keys are unknown too, and must pass."""
     inner = value if isinstance(value, dict) else {}
@@ -80,6 +85,8 @@ class Update:
     edits: Edits = field(default_factory=Edits)
     # The revision that its sender saw. It is refused at any other.
     if_revision: int | None = None
+    # The objects to which a repair keeps, each as "Kind namespace/name".
+    only: Sequence[str] = ()
 
     @property
     def names_a_change(self) -> bool:
@@ -145,6 +152,10 @@ class Update:
         if revision and (vnfd_id or params or edits):
             reason = "has its own package and values; leave out vnfdId, params, edits"
             problems.append(Problem(reason, subject=f"{at}.revision"))
+        only = checked("only", _is_list_of_texts, "a list of objects' names")
+        if only and len(given) > 1:
+            reason = "is a repair of its own; leave out the other keys"
+            problems.append(Problem(reason, subject=f"{at}.only"))
         return cls(
             vnfd_id,
             params or {},
@@ -154,4 +165,5 @@ class Update:
             problems,
             edits,
             if_revision and int(if_revision),
+            only or (),
         )

@@ -65,6 +65,7 @@ _PARAMETERS = (
     "helm_replica_values",
     "keep_data",
     "namespace",
+    "on_drift",
     "ready_timeout",
     "use_helm",
     "using_helm_install_param",

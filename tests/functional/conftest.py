@@ -37,6 +37,7 @@ def _running_tacker(cluster, *, helm, driver_options=None, options=None, **choic
     # Tacker synchronizes a minute after it starts, whatever the interval, and
     # those requests would show in the tests that count or break them.
     ours = {"ready_timeout": 120, "delete_timeout": 120, "sync_timeout": 0}
+    ours["check_interval"] = 0
     settings = {
         "DEFAULT": {"db_synchronization_interval": 86400},
         "vnf_lcm": {"operation_timeout": 0},

@@ -84,9 +84,9 @@ class TackerHost:
         self.environment["PATH"] = f"{self.helm.parent}{os.pathsep}{os.environ['PATH']}"
         return self
 
-    def _launch(self, name, command):
+    def _launch(self, name, command, **environment):
         command = [*command, "--config-file", self.config_file]
-        self.processes.start(name, command, **self.environment)
+        self.processes.start(name, command, **self.environment | environment)
 
     def start(self):
         if self._rabbit:
@@ -108,7 +108,8 @@ class TackerHost:
             return [SCRIPTS / program]
         return python_module("tacker_k8s_driver.conductor")
 
-    def start_conductor(self, name, program=None):
+    def start_conductor(self, name, program=None, **environment):
+        """A variable OS_SECTION__OPTION overrides tacker.conf."""
         program, before = program or self.program, self._conductors()
         if program == OUR_CONDUCTOR and not self._is_migrated:
             manage = [
@@ -118,13 +119,26 @@ class TackerHost:
             ]
             self.processes.run("tacker-k8s-db-manage", [*manage, "upgrade"])
             self._is_migrated = True
-        self._launch(name, self.conductor_command(program))
+        self._launch(name, self.conductor_command(program), **environment)
         self.processes.wait_until_up(name, lambda: self._conductors() > before)
 
     def kill_conductor(self, name):
         before = self._conductors()
         self.processes.kill(name)
         wait_for(lambda: self._conductors() < before, "the broker to notice")
+
+    def kill(self):
+        """Embedded, the API goes with the conductor."""
+        if self._rabbit:
+            self.kill_conductor(self.conductor)
+        else:
+            self.processes.kill(self.name)
+
+    def revive(self):
+        if self._rabbit:
+            self.start_conductor(self.conductor)
+        else:
+            self.start()
 
     def switch_driver(self, driver):
         """Do what an operator does: change the configuration and restart."""

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterator
 from functools import cached_property
 
-from tacker_k8s_driver.cli.fleet.members import Deployed, Member, Summary
+from tacker_k8s_driver.cli.fleet.members import Member, Summary
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.packages import FlavouredPackage, Packages
@@ -20,6 +20,7 @@ from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.operations import move
+from tacker_k8s_driver.operations.status import Deployed
 from tacker_k8s_driver.package.csar import Csar
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
@@ -89,6 +90,7 @@ class ApiMember(Member):
             self._history.revision_number if instance.is_instantiated else None,
             (unfinished.operation, unfinished.state) if unfinished else None,
             instance.api,
+            instance.last_check if instance.is_instantiated else None,
         )
 
     @property
@@ -125,6 +127,15 @@ class ApiMember(Member):
     def past_updates(self) -> PastUpdates:
         return self._history.past_updates
 
+    @property
+    def knows_its_cluster(self) -> bool:
+        args = self._fleet.args
+        if args.context:
+            return True
+        with contextlib.suppress(DriverError):
+            return bool(kubeconfig_files.context_for(args.kubeconfig, self._vim.url))
+        return False
+
     def package_files(self, vnfd_id: str) -> Csar:
         return self._fleet.packages.files(vnfd_id)
 
@@ -152,7 +163,9 @@ class ApiMember(Member):
         )
         present.recall(op, has_rows=False)
         is_its_cluster |= bool(op.records.secrets)
-        revision, past = present.recorded(op), self._past_updates_if_unrecorded(op)
+        revision = present.recorded(op)
+        # Asking costs a request, and a record tells better.
+        past = PastUpdates() if present.last_applied(op) else self.past_updates
         if revision:
             own = revision.releases
         else:

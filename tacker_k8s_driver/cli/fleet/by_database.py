@@ -7,18 +7,19 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.cli.fleet.members import Deployed, Member, Summary
-from tacker_k8s_driver.engine import present, releases
+from tacker_k8s_driver.cli.fleet.members import Member, Summary
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.host import standalone
 from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
-from tacker_k8s_driver.model.problems import DriverError, raise_if_any
-from tacker_k8s_driver.operations import move
+from tacker_k8s_driver.model.check_result import CheckResult
+from tacker_k8s_driver.model.metadata import STATUS
+from tacker_k8s_driver.operations import status
+from tacker_k8s_driver.operations.status import Deployed
 from tacker_k8s_driver.package.csar import Csar
 from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
+from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.definition import Definition
-from tacker_k8s_driver.sources.stage import problems_of
 
 if TYPE_CHECKING:  # they import Tacker, which must be set up first
     from tacker_k8s_driver.host.catalog import Catalog, Entry
@@ -44,6 +45,7 @@ class DatabaseMember(Member):
             instance.revisions[-1].number if is_up else None,
             entry.operation,
             entry.api,
+            CheckResult.of(instance.metadata.get(STATUS)) if is_up else None,
         )
         # Tacker's own v2 drivers keep no inventory.
         self.has_objects = bool(instance.inventory) or (is_up and entry.api == "v2")
@@ -73,24 +75,15 @@ class DatabaseMember(Member):
         instance = self._instance
         return self._operation(instance.owner, instance.inventory.copy(), cluster)
 
+    def _cnf(self) -> Cnf:
+        with _DATABASE:
+            return self._instance.cnf()
+
     def deployed(self, op: Operation) -> Deployed:
         with _DATABASE:
             self._instance.take_over(op)
-        releases.recognize(op)
-        present.recall(op)
-        try:
-            if not (revision := present.recorded(op)):
-                with _DATABASE:
-                    cnf = self._instance.cnf()
-                revision = present.from_package(op, cnf)
-            past = self._past_updates_if_unrecorded(op)
-            repair = move.repair_of(op, revision, self._instance.levels, past)
-            raise_if_any(problems_of(repair.stages))
-            return Deployed(revision, repair)
-        except DriverError as error:
-            if not op.deadline.remaining:
-                raise
-            return Deployed(why_not_compared=str(error))
+        levels = self._instance.levels
+        return status.deployed(op, levels, self._cnf, lambda: self.past_updates)
 
 
 class DatabaseFleet:

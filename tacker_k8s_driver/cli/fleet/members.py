@@ -2,22 +2,18 @@
 
 import logging
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
-from tacker_k8s_driver.engine import present
 from tacker_k8s_driver.engine.inventory import Inventory
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.revision_records import CurrentRevision
-from tacker_k8s_driver.engine.wanted import Wanted
 from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
-from tacker_k8s_driver.model.applied import AppliedRevision
-from tacker_k8s_driver.model.keys import Key
-from tacker_k8s_driver.model.objects import KubeObject
+from tacker_k8s_driver.model.check_result import CheckResult
+from tacker_k8s_driver.operations.status import Deployed
 from tacker_k8s_driver.package.csar import Csar
 from tacker_k8s_driver.rules import namespaces
-from tacker_k8s_driver.rules.changes import Policy
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
 from tacker_k8s_driver.settings import Settings
@@ -39,17 +35,7 @@ class Summary:
     # The type and the state of an unfinished operation.
     operation: tuple[str, str] | None
     api: str = "v1"
-
-
-@dataclass(frozen=True)
-class Deployed:
-    """What should exist now, and what of it has been read already."""
-
-    # None, with the reason, if neither a record nor the package tells.
-    revision: AppliedRevision | None = None
-    repair: Wanted = field(default_factory=lambda: Wanted([], Policy()))
-    live: dict[Key, KubeObject | None] = field(default_factory=dict)
-    why_not_compared: str = ""
+    last_check: CheckResult | None = None
 
 
 class Member(ABC):
@@ -74,6 +60,11 @@ class Member(ABC):
     @abstractmethod
     def past_updates(self) -> PastUpdates: ...
 
+    @property
+    def knows_its_cluster(self) -> bool:
+        """If so, a failure to read it is news, and no mere lack of access."""
+        return True
+
     @abstractmethod
     def package_files(self, vnfd_id: str) -> Csar: ...
 
@@ -95,10 +86,6 @@ class Member(ABC):
         namespace = self.summary.namespace or namespaces.DEFAULT
         current = CurrentRevision(self.summary.revision or 1, self.vnfd_id, namespace)
         return Operation(owner, inventory, cluster, self.settings, log, current=current)
-
-    def _past_updates_if_unrecorded(self, op: Operation) -> PastUpdates:
-        """Asking costs a request, and a record tells better."""
-        return PastUpdates() if present.last_applied(op) else self.past_updates
 
 
 class Fleet(Protocol):

@@ -32,6 +32,12 @@ def objects_of(
     return found, deployed.why_not_compared
 
 
+def _unread(member: Member, error: DriverError) -> Line:
+    if member.summary.last_check and not member.knows_its_cluster:
+        return Line.of_last_check(member.summary)
+    return Line(member.summary, error=str(error.problems[0]))
+
+
 def _lines_of_cluster(members: Sequence[Member]) -> list[Line]:
     settings, lists = members[0].settings, KnownLists()
 
@@ -39,9 +45,11 @@ def _lines_of_cluster(members: Sequence[Member]) -> list[Line]:
         try:
             found, why_not_compared = objects_of(member, cluster, lists)
         except DriverError as error:
-            return Line(member.summary, error=str(error.problems[0]))
+            return _unread(member, error)
         cluster.connection.deadline.leave_at_least(settings.request_timeout)
-        return Line(member.summary, found, why_not_compared.partition("\n")[0])
+        return Line.of_objects(
+            member.summary, found, why_not_compared.partition("\n")[0]
+        )
 
     try:
         with (
@@ -55,7 +63,7 @@ def _lines_of_cluster(members: Sequence[Member]) -> list[Line]:
         ):
             return list(pool.map(line, members))
     except DriverError as error:
-        return [Line(m.summary, error=str(error.problems[0])) for m in members]
+        return [_unread(member, error) for member in members]
 
 
 def _lines(members: Sequence[Member]) -> list[Line]:
@@ -84,8 +92,12 @@ def _lines(members: Sequence[Member]) -> list[Line]:
     return lines
 
 
-def run(members: list[Member], form: str | None) -> bool:
-    lines = sorted(_lines(members), key=lambda one: (one.summary.name, one.summary.id))
+def run(members: list[Member], form: str | None, *, asks_clusters: bool) -> bool:
+    if asks_clusters:
+        lines = _lines(members)
+    else:
+        lines = [Line.of_last_check(member.summary) for member in members]
+    lines.sort(key=lambda one: (one.summary.name, one.summary.id))
     if form == "json":
         report.print_json(lines)
     elif form == "prometheus":

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from tacker_k8s_driver.cli import output
+from tacker_k8s_driver.cli.fleet import stored
 from tacker_k8s_driver.cli.fleet.members import Summary
+from tacker_k8s_driver.model.check_result import CheckResult, stamp
 from tacker_k8s_driver.operations.status import ObjectStatus
 
 _HEADER = ("NAME", "VIM", "NAMESPACE", "VERSION", "REVISION", "READY", "DRIFTED")
@@ -14,23 +17,29 @@ _HEADER = ("NAME", "VIM", "NAMESPACE", "VERSION", "REVISION", "READY", "DRIFTED"
 class Line:
     summary: Summary
     # None where the cluster was not read.
-    objects: Sequence[ObjectStatus] | None = None
+    total: int | None = None
+    ready: int | None = None
+    drifted: int | None = None
     error: str = ""
+    # The conductor's check, if the line comes from that.
+    check: CheckResult | None = None
 
-    def _count(self, counts: Callable[[ObjectStatus], bool]) -> int | None:
-        return None if self.objects is None else sum(map(counts, self.objects))
+    @classmethod
+    def of_objects(
+        cls, summary: Summary, objects: Sequence[ObjectStatus], error: str
+    ) -> Self:
+        ready = sum(entry.is_ready for entry in objects)
+        drifted = sum(entry.has_drifted for entry in objects)
+        return cls(summary, len(objects), ready, drifted, error)
 
-    @property
-    def total(self) -> int | None:
-        return self._count(lambda _: True)
-
-    @property
-    def ready(self) -> int | None:
-        return self._count(lambda entry: entry.is_ready)
-
-    @property
-    def drifted(self) -> int | None:
-        return self._count(lambda entry: entry.has_drifted)
+    @classmethod
+    def of_last_check(cls, summary: Summary) -> Self:
+        if not (check := summary.last_check):
+            return cls(summary, error=stored.NOT_CHECKED if summary.revision else "")
+        if not check.is_read:
+            return cls(summary, error=stored.doubt(check), check=check)
+        counts = check.total, check.ready, check.drifted
+        return cls(summary, *counts, stored.doubt(check), check)
 
     @property
     def needs_attention(self) -> bool:
@@ -40,21 +49,23 @@ class Line:
 
 def print_table(lines: Sequence[Line]) -> None:
     has_v2 = any(line.summary.api == "v2" for line in lines)
+    has_checks = any(line.check for line in lines)
 
     def cells(line: Line) -> list[str]:
-        one, is_read = line.summary, line.objects is not None
+        one, is_read = line.summary, line.total is not None
         known = (one.name, one.vim, one.namespace, one.version, one.revision)
         return [
             *(str(cell or "-") for cell in known),
             f"{line.ready}/{line.total}" if is_read else "-",
             str(line.drifted) if is_read else "-",
             *[one.api] * has_v2,
+            *[stored.age(line.check) if line.check else "-"] * has_checks,
             " ".join(one.operation or "-"),
             line.error or ("" if one.revision else "not instantiated"),
         ]
 
-    header = (*_HEADER, *["API"] * has_v2, "OPERATION", "DETAIL")
-    output.print_table(header, list(map(cells, lines)))
+    header = (*_HEADER, *["API"] * has_v2, *["CHECKED"] * has_checks)
+    output.print_table((*header, "OPERATION", "DETAIL"), list(map(cells, lines)))
 
 
 def print_json(lines: Sequence[Line]) -> None:
@@ -76,6 +87,7 @@ def print_json(lines: Sequence[Line]) -> None:
             "drifted": line.drifted,
             "operation": operation,
             "error": line.error or None,
+            "checked": stamp(line.check.checked) if line.check else None,
             "needsAttention": line.needs_attention,
         }
 

@@ -41,6 +41,14 @@ class V1Instance(Instance):
         return self.vnf.instantiated_vnf_info
 
     @property
+    def name(self) -> str:
+        return str(self.vnf.vnf_instance_name or self.id)
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        return dict(self.vnf.vnf_metadata or {})
+
+    @property
     def vnfd_id(self) -> str:
         return str(self.vnf.vnfd_id)
 

@@ -14,7 +14,7 @@ from tacker_k8s_driver.operations.scale import Attempt
 # Where a scale leaves the Pods that it ended with, as plain data.
 _SCALED = "kubernetes_cnf_scaled"
 # Tacker's count of the level before, and the one to reach.
-_BEFORE, _AFTER = "scale_level", "after_scale_level"
+BEFORE, AFTER = "scale_level", "after_scale_level"
 
 
 def _attempt(call: Call) -> Attempt:
@@ -25,8 +25,8 @@ def _attempt(call: Call) -> Attempt:
 
 def _check_still_at(instance: V1Instance, aspect: str, vnf_dict: Any) -> None:
     """Tacker counted the level when it accepted the request, and without its lock."""
-    if (level := instance.levels.get(aspect)) != vnf_dict[_BEFORE]:
-        vnf_dict[_BEFORE] = level or 0  # its failure handler stores this
+    if (level := instance.levels.get(aspect)) != vnf_dict[BEFORE]:
+        vnf_dict[BEFORE] = level or 0  # its failure handler stores this
         raise DriverError(
             f"another operation has changed the aspect {aspect} since this one was "
             "accepted, and nothing was changed; retry it"
@@ -39,7 +39,7 @@ def run(
     if _SCALED in vnf_dict:
         return
     with Call.on(context, load(context, instance_id), access_info, vnf_dict) as call:
-        instance, attempt, level = call.instance, _attempt(call), vnf_dict[_AFTER]
+        instance, attempt, level = call.instance, _attempt(call), vnf_dict[AFTER]
         # Until something is written, a rollback has no cause to call the driver.
         is_first = attempt is Attempt.FIRST
         call.reach(ErrorPoint.BEFORE_CLUSTER if is_first else ErrorPoint.AT_CLUSTER)

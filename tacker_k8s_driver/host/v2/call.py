@@ -7,11 +7,10 @@ from typing import Any
 from tacker.sol_refactored.common import vnf_instance_utils
 
 from tacker_k8s_driver.engine.operation import Operation
-from tacker_k8s_driver.host import database
+from tacker_k8s_driver.host import database, leases
 from tacker_k8s_driver.host.database import V2_INSTANCES
 from tacker_k8s_driver.host.instance import VERSION
 from tacker_k8s_driver.host.progress import ProgressLine
-from tacker_k8s_driver.host.v2 import leases
 from tacker_k8s_driver.host.v2.instance import V2Instance, info_of, set_info
 from tacker_k8s_driver.model import metadata
 from tacker_k8s_driver.model.fields import Json

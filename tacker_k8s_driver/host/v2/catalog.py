@@ -9,8 +9,8 @@ from tacker.sol_refactored.common import exceptions, vim_utils
 from tacker.sol_refactored.nfvo.nfvo_client import NfvoClient
 
 from tacker_k8s_driver.engine.inventory import Inventory, NullStore
+from tacker_k8s_driver.host import tables
 from tacker_k8s_driver.host.occurrences import UNFINISHED
-from tacker_k8s_driver.host.v2 import tables
 from tacker_k8s_driver.host.v2.instance import V2Instance, access_info_of, vim_of
 from tacker_k8s_driver.model.problems import DriverError
 

@@ -14,7 +14,8 @@ from tacker.sol_refactored.common import exceptions
 from tacker.sol_refactored.conductor.vnflcm_driver_v2 import VnfLcmDriverV2
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.host import database, outcomes, package_usage
+from tacker_k8s_driver.host import database, leases, outcomes, package_usage
+from tacker_k8s_driver.host.unattended.apis import STOPPED
 from tacker_k8s_driver.host.v2 import info as infos
 from tacker_k8s_driver.host.v2 import lifecycle, update
 from tacker_k8s_driver.host.v2.call import Call
@@ -209,9 +210,12 @@ class CnfDriver(VnfLcmDriverV2):  # type: ignore[misc]
 class Driver(VnfLcmDriverV2):  # type: ignore[misc]
     """One object serves all threads. Other VIMs than ours go to its parent."""
 
-    def _for(self, context: Any, inst: Any) -> Any:
+    def _for(self, context: Any, lcmocc: Any, inst: Any) -> Any:
         if is_on_kubernetes(inst):
             return CnfDriver(self.nfvo_client, context, inst)
+        lease = leases.CURRENT.get()
+        if lease and lease.is_taken_up and lcmocc.operation != "MODIFY_INFO":
+            raise DriverError(STOPPED)  # only a person knows whether a retry is safe
         return super()
 
     def instantiate_post_grant(
@@ -225,10 +229,10 @@ class Driver(VnfLcmDriverV2):  # type: ignore[misc]
                 raise
 
     def process(self, context: Any, lcmocc: Any, inst: Any, *rest: Any) -> None:
-        self._for(context, inst).process(context, lcmocc, inst, *rest)
+        self._for(context, lcmocc, inst).process(context, lcmocc, inst, *rest)
 
     def rollback(self, context: Any, lcmocc: Any, inst: Any, *rest: Any) -> None:
-        self._for(context, inst).rollback(context, lcmocc, inst, *rest)
+        self._for(context, lcmocc, inst).rollback(context, lcmocc, inst, *rest)
 
     def _synchronized(self, context: Any, inst: Any) -> Json:
         """Return the instance's info as the cluster has it. Raise if it is the same."""

@@ -121,6 +121,14 @@ class V2Instance(Instance):
         )
 
     @property
+    def name(self) -> str:
+        return str(self.inst.get("vnfInstanceName") or self.id)
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        return dict(self.inst.get("metadata") or {})
+
+    @property
     def vnfd_id(self) -> str:
         return str(self._vnfd_id)
 

@@ -65,6 +65,9 @@ class CachedPackage(OnboardedPackage):
     def software_version(self) -> str:
         return str(self._info.vnfSoftwareVersion)
 
+    def check_present(self) -> None:
+        """The NFVO is not asked in every round, but only when a package is needed."""
+
     def _check_enabled(self) -> None:
         if (state := self._info.operationalState) != "ENABLED":
             raise self._refusal(f"its package is {state}, not ENABLED")

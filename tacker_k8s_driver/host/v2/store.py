@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from tacker_k8s_driver.host import database, rows
 from tacker_k8s_driver.host.database import V2_INSTANCES
-from tacker_k8s_driver.host.v2.tables import INVENTORY
+from tacker_k8s_driver.host.tables import INVENTORY
 from tacker_k8s_driver.rules.ownership import Record
 
 _ROWS_TO_A_STATEMENT = 500

@@ -25,7 +25,28 @@ LEASES = sa.Table(
     sa.Column("operation_id", sa.String(64), primary_key=True),
     # It rises for as long as a conductor runs the operation.
     sa.Column("renewals", sa.BigInteger),
+    # New each time that a conductor takes it.
+    sa.Column("holder", sa.String(32)),
+    sa.Column("deaths", sa.Integer),
     sa.Column("has_written", sa.Boolean),
+    # Nobody has asked for it, so nobody would settle its failure.
+    sa.Column("is_repair", sa.Boolean),
+    # What a second conductor needs, and the op-occ does not say.
+    sa.Column("notes", sa.JSON),
+)
+# A row for each instance that is checked. Times are in seconds since the epoch.
+CHECKS = sa.Table(
+    "tacker_k8s_checks",
+    _SCHEMA,
+    sa.Column("vnf_instance_id", sa.String(64), primary_key=True),
+    sa.Column("api", sa.String(8)),
+    sa.Column("due", sa.Double(asdecimal=False)),
+    sa.Column("holder", sa.String(32)),
+    sa.Column("was_operated", sa.Boolean),
+    # These are as of its last check; see ``unattended.troubles``.
+    sa.Column("name", sa.Text),
+    sa.Column("checked", sa.Double(asdecimal=False)),
+    sa.Column("watch", sa.JSON),
 )
 
 

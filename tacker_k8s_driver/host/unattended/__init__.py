@@ -1,0 +1,1 @@
+"""What tacker-k8s-conductor does with nobody asking, for both APIs."""
