@@ -1,13 +1,16 @@
 """The conductor checks each instance, reports what it finds, and repairs drift."""
 
 import json
+import re
 import shutil
+import subprocess
 import time
 
 import pytest
 import urllib3
 
-from sandbox.processes import free_port, wait_for
+from sandbox import programs
+from sandbox.processes import TOOLS, free_port, wait_for
 from sandbox.proxy import Fault, Reply
 from sandbox.tacker_host import OUR_CONDUCTOR
 from tests import objects as o
@@ -264,3 +267,38 @@ def test_an_nfvo_is_told_that_a_repair_is_automatic(lab):
     until_well(cnf)
     assert (names(lab.pods()), uid(lab.find(o.claim("data-db-0")))) == (["db-0"], claim)
     cnf.down()
+
+
+@slow
+def test_the_alert_rules_are_sound_and_name_metrics_that_are_served(lab, tmp_path):
+    rules = TOOLS.parent / "etc/prometheus-rules.yaml"
+    cnf = lab.cnf(o.config_map("a")).up()
+    until_well(cnf)
+    served = {key[0] for key in watching.metrics(PORT)}
+    assert set(re.findall(r"tacker_k8s_\w+", rules.read_text())) <= served
+    cnf.down()
+
+    labels = {"id": "1", "name": "amf", "severity": "warning"}
+    summary = {"summary": "amf is no longer checked"}
+    series = {
+        "tacker_k8s_check_interval_seconds": "300x60",
+        'tacker_k8s_check_timestamp_seconds{id="1",name="amf"}': "0x60",
+        'tacker_k8s_check_timestamp_seconds{id="2",name="smf"}': "0+60x60",
+    }
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": s, "values": v} for s, v in series.items()],
+        "alert_rule_test": [
+            {
+                "eval_time": "50m",
+                "alertname": "TackerK8sInstanceNotChecked",
+                "exp_alerts": [{"exp_labels": labels, "exp_annotations": summary}],
+            }
+        ],
+    }
+    (tmp_path / "t").write_text(
+        json.dumps({"rule_files": [str(rules)], "tests": [case]})
+    )
+    for words in (("check", "rules", rules), ("test", "rules", tmp_path / "t")):
+        done = subprocess.run([programs.promtool(), *words], capture_output=True)
+        assert done.returncode == 0, done.stdout + done.stderr

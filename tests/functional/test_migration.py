@@ -120,14 +120,16 @@ def test_the_revision_is_kept_in_our_own_table(make):
 def test_our_tables_come_and_go_unless_an_inventory_would_be_lost(make):
     def ours():
         tables = sa.inspect(database.engine).get_table_names()
-        return {"tacker_k8s_inventory", "tacker_k8s_leases"}.intersection(tables)
+        return {f"tacker_k8s_{n}" for n in ("inventory", "leases", "checks")} & set(
+            tables
+        )
 
     database = make()
     database.manage("upgrade")
     database.sql("INSERT INTO tacker_k8s_inventory VALUES ('i', 'k', 'n', 't', '', '')")
     config = "--config-file", database.config_file
     refused = run("tacker-k8s-db-manage", *config, "downgrade")
-    assert (refused.returncode, len(ours())) == (1, 2)
+    assert (refused.returncode, len(ours())) == (1, 3)
     database.sql("DELETE FROM tacker_k8s_inventory")
     database.manage("downgrade")
     assert not ours()

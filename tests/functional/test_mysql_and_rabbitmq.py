@@ -75,12 +75,14 @@ def test_twenty_instances_at_once(cluster, host):
 
 @pytest.fixture
 def on_stock_conductor(host):
-    """Ours calls its own v2 queue once a minute, which slowly fills a second pool."""
-    host.kill_conductor(host.conductor)
-    host.start_conductor(host.conductor, STOCK_CONDUCTOR)
+    """Ours resumes operations, and its probe of the queue fills a second pool."""
+    program, host.program = host.program, STOCK_CONDUCTOR
+    host.kill()
+    host.revive()
     yield
-    host.kill_conductor(host.conductor)
-    host.start_conductor(host.conductor)
+    host.program = program
+    host.kill()
+    host.revive()
 
 
 @slow
@@ -185,7 +187,7 @@ def test_a_conductor_killed_in_an_instantiate(lab, matches, after, then):
     ("matches", "after"),
     [
         pytest.param(lambda _: True, False, marks=slow),
-        (writing("DELETE", "statefulsets"), True),
+        pytest.param(writing("DELETE", "statefulsets"), True, marks=slow),
         pytest.param(writing("DELETE", "configmaps"), False, marks=slow),
     ],
     ids=["first-request", "set-deleted", "before-the-last"],
@@ -219,7 +221,9 @@ def test_a_conductor_killed_during_a_hook_leaves_no_helm_and_no_token(lab):
 @pytest.mark.parametrize(
     ("source", "form", "matches", "then"),
     [
-        ("files", "whole", writing("PATCH", "configmaps"), "retry"),
+        pytest.param(
+            "files", "whole", writing("PATCH", "configmaps"), "retry", marks=slow
+        ),
         ("chart", "with a VNFC", writing("PATCH", "deployments"), "repair"),
         pytest.param("files", "whole", lambda _: True, "repair", marks=slow),
         pytest.param(
@@ -316,6 +320,7 @@ def recover(cnf, *flags):
 
 
 @slow
+@pytest.mark.usefixtures("on_stock_conductor")
 def test_recover_frees_a_rollback_whose_conductor_died(lab):
     proxy = lab.proxy()
     cnf = lab.cnf([o.config_map("a"), o.job("b", "crash")], vim=proxy.vim)
@@ -335,6 +340,8 @@ def test_recover_frees_a_rollback_whose_conductor_died(lab):
     cnf.assert_gone()
 
 
+@slow
+@pytest.mark.usefixtures("on_stock_conductor")
 def test_recover_frees_an_operation_that_never_left_starting(lab):
     cnf = lab.cnf(o.config_map("a"))
     lab.host.kill_conductor(lab.host.conductor)

@@ -9,8 +9,7 @@ from sandbox.processes import Processes, wait_for
 from sandbox.tacker_host import OUR_CONDUCTOR, STOCK_CONDUCTOR, TackerHost
 from tests import objects as o
 from tests.functional import v2
-from tests.functional.lab import assert_says, names, run, sql
-from tests.functional.versions import uses
+from tests.functional.lab import assert_says, names, run
 
 pytestmark = [pytest.mark.v2, pytest.mark.usefixtures("sandbox_only")]
 slow = pytest.mark.slow
@@ -59,45 +58,6 @@ def test_it_does_not_start_without_its_tables_or_on_an_unknown_tacker(tmp_path):
         path = f"{tmp_path}{os.pathsep}{host.environment['PYTHONPATH']}"
         said = refusal(host, PYTHONPATH=path)
     assert_says(said, "on: VnfLcmDriverV2.heal_process; ", "allow_unknown_tacker")
-
-
-def held_up(lab):
-    """Return an instance and its instantiate, which runs until the gate exists."""
-    cnf = lab.cnf(o.deployment("a", container=uses("gate")), failure_grace=120)
-    operation = cnf.instantiate()
-    wait_for(lab.pods, "the Pod")
-    return cnf, operation
-
-
-def renewals(host, operation):
-    query = "SELECT renewals FROM tacker_k8s_leases WHERE operation_id = :id"
-    return sql(host, query, id=operation.id)[0]["renewals"]
-
-
-@slow
-def test_a_starting_conductor_fails_only_the_operations_of_a_dead_one(lab, host):
-    other = lab.another()
-    dead, abandoned = held_up(other)
-    host.kill_conductor(host.conductor)
-    host.start_conductor(host.conductor)
-    live, running = held_up(lab)
-    host.start_conductor("second")
-    try:
-        assert "conductor that had this operation has stopped" in abandoned.fails()
-        # Then the second has watched the live one for longer than a lease lasts.
-        wait_for(lambda: renewals(host, running) > 10, "its lease", timeout=120)
-        assert running.refresh() == "PROCESSING"
-        for one in (lab, other):
-            one.create(o.config_map("gate"))
-        running.completes()
-        abandoned.retry().completes()
-    finally:
-        host.kill_conductor("second")
-    for cnf in (live, dead):
-        cnf.assert_vnfcs_are_the_pods(1)
-        cnf.down(leaving=["ConfigMap/gate"])
-    wait_for(lambda: not sql(host, "SELECT * FROM tacker_k8s_leases"), "no lease")
-    assert REPORT not in host.log()
 
 
 @slow

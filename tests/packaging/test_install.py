@@ -83,6 +83,7 @@ def test_the_migration_and_the_example_run_from_an_installation(built, form, tmp
         "Our migration is at 9b2e64d1c7a5",
         "Instantiate: COMPLETED",
         "Terminate: COMPLETED",
+        "It is back",
         "greeter is at revision 3",
         "greeter is deleted",
         "CHANGE_VNFPKG: COMPLETED",

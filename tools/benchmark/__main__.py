@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from benchmark import cases, chart, direct, fleet, goals, idle_driver, report
+from benchmark import cases, chart, checks, direct, fleet, goals, idle_driver, report
 from benchmark.cases import BUILT_IN, EARLIER, IDLE, OURS
 from benchmark.results import Results
 from benchmark.stage import FAR, LOOPBACK, Stage
@@ -95,6 +95,7 @@ def _arguments():
     add(
         "--beside", metavar="COMMIT", help="compare with that commit, and no other peer"
     )
+    add("--checks", action="store_true", help="measure the conductor's checks instead")
     add("--chart", type=Path, default="benchmark.svg", help="default: benchmark.svg")
     args = parser.parse_args()
     args.runs = args.runs or (1 if args.short else 5)
@@ -118,6 +119,9 @@ def main():
     args = _arguments()
     with Stage() as stage:
         stage.start()
+        if args.checks:
+            print(checks.table(stage, checks.SIZES[: 1 if args.short else None]))
+            return
         results = _measure(stage, args.cases, args.runs, args.beside)
     print(
         f"Medians of {args.runs} runs, with the least and the most, on "

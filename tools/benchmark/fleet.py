@@ -31,13 +31,22 @@ def _instantiate_all(stage, driver):
         list(pool.map(instantiate, range(INSTANCES)))
 
 
-def _timed(stage, environment, *arguments):
+def environment(driver, **more):
+    return driver.host.processes.environment(
+        OS_AUTH_TYPE="admin_token",
+        OS_TOKEN=driver.host.vnfm.token,
+        OS_ENDPOINT=driver.host.vnfm.url,
+        PYTHONPATH=driver.host.environment["PYTHONPATH"],
+        **more,
+    )
+
+
+def timed(stage, variables, *arguments):
     with stage.stopwatch() as timing:
         done = subprocess.run(
             [SCRIPTS / "tacker-k8s", *arguments],
-            env=environment,
+            env=variables,
             stdout=subprocess.PIPE,
-            check=True,
         )
     return Timing(total=timing.total, requests=timing.requests), done.stdout
 
@@ -46,19 +55,13 @@ def measure(stage, driver, rounds):
     """Yield each round's timings."""
     _instantiate_all(stage, driver)
     time.sleep(5)  # lets the controllers come to rest
-    environment = driver.host.processes.environment(
-        OS_AUTH_TYPE="admin_token",
-        OS_TOKEN=driver.host.vnfm.token,
-        OS_ENDPOINT=driver.host.vnfm.url,
-        KUBECONFIG=stage.links[FAR].kubeconfig,
-        PYTHONPATH=driver.host.environment["PYTHONPATH"],
-    )
+    variables = environment(driver, KUBECONFIG=stage.links[FAR].kubeconfig)
     for _ in range(rounds):
-        status, shown = _timed(stage, environment, "status", "--all", "-ojson")
+        status, shown = timed(stage, variables, "status", "--all", "-ojson")
         ready = sum(line["ready"] == OBJECTS for line in json.loads(shown))
         if ready != INSTANCES:
             raise RuntimeError(f"status found {ready} instances ready")
         yield {
             "status --all": status,
-            "--help": _timed(stage, environment, "--help")[0],
+            "--help": timed(stage, variables, "--help")[0],
         }

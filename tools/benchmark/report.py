@@ -30,7 +30,7 @@ def table(header, rows):
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def _cell(values):
+def cell(values):
     if not values:
         return "\\-"
     digits = 0 if min(values) > 99 or all(type(v) is int for v in values) else 2
@@ -46,7 +46,7 @@ def _table_of(results, quantity, among):
     keys.sort(key=lambda key: _OPERATIONS.index(key[0]))
     peers = [peer for peer in among if any(key[3] == peer for key in keys)]
     rows = [
-        [*case, *(_cell(results.values(quantity, *case, peer)) for peer in peers)]
+        [*case, *(cell(results.values(quantity, *case, peer)) for peer in peers)]
         for case in dict.fromkeys(key[:3] for key in keys)
     ]
     return rows and table(["Operation", "Package", "Link", *peers], rows)
@@ -57,7 +57,7 @@ def ratios(results, commit):
 
     def cell(quantity, case):
         both = (results.values(quantity, *case, peer) for peer in (OURS, EARLIER))
-        return _cell([ours / theirs for ours, theirs in zip(*both, strict=True)])
+        return cell([ours / theirs for ours, theirs in zip(*both, strict=True)])
 
     measured = dict.fromkeys(key[:3] for key in results.timings)
     rows = [
@@ -73,5 +73,5 @@ def tables(results):
         shown = (_table_of(results, quantity, among) for among in (PEERS, V2_PEERS))
         if tables := "\n\n".join(filter(None, shown)):
             yield f"{title}:\n\n{tables}"
-    if rows := [[name, _cell(values)] for name, values in results.mebibytes.items()]:
+    if rows := [[name, cell(values)] for name, values in results.mebibytes.items()]:
         yield f"The conductor's peak memory:\n\n{table(['Package', 'MiB'], rows)}"

@@ -17,15 +17,25 @@ from tacker_k8s_driver.package import packer
 class Driver:
     _STATE = sa.text("SELECT operation_state FROM vnf_lcm_op_occs WHERE id = :id")
 
-    def __init__(self, stage, name, driver, source=None, program=STOCK_CONDUCTOR):
+    def __init__(
+        self,
+        stage,
+        name,
+        driver,
+        source=None,
+        program=STOCK_CONDUCTOR,
+        notes_helm=False,
+    ):
         """``source`` is a folder with another commit of this driver."""
         self.stage, self.name, cluster = stage, name, stage.cluster
+        helm = {} if notes_helm else {"helm_binary": programs.helm()}
         self.host = host = TackerHost(
             stage.fresh_processes(),
             driver=driver,
             program=program,
             mysql=True,
-            options={"kubernetes_cnf": {"helm_binary": programs.helm()}},
+            # A check would count as a part of some operation.
+            options={"kubernetes_cnf": {"check_interval": 0} | helm},
             entry_points=idle_driver.PLUGIN,
         )
         if source:
@@ -56,7 +66,7 @@ class Driver:
         parent = psutil.Process(self.host.processes.running[self.host.conductor].pid)
         return [parent, *parent.children()]
 
-    def _cpu_seconds(self):
+    def cpu_seconds(self):
         """Count user and system time, with that of children that have ended."""
         return sum(sum(p.cpu_times()[:4]) for p in self._conductor_processes())
 
@@ -67,11 +77,11 @@ class Driver:
             state = self._database.scalar(self._STATE, {"id": operation.id})
             return state not in ("STARTING", "PROCESSING")
 
-        cpu = self._cpu_seconds()
+        cpu = self.cpu_seconds()
         with self.stage.stopwatch() as timing:
             operation = start()
             wait_for(has_ended, self.name, timeout=1800, interval=0.015)
-        timing.cpu = self._cpu_seconds() - cpu
+        timing.cpu = self.cpu_seconds() - cpu
         operation.completes()
         return timing
 
@@ -99,16 +109,19 @@ class Driver:
         direct.until_pods(self.stage.cluster.api, namespace, 0)
         return timings
 
-    def restart_conductor(self):
+    def query(self, statement):
+        return self._database.execute(statement)
+
+    def restart_conductor(self, **environment):
         self.host.kill_conductor(self.host.conductor)
-        self.host.start_conductor(self.host.conductor)
+        self.host.start_conductor(self.host.conductor, **environment)
+
+    def mebibytes(self, field="VmRSS"):
+        status = Path(f"/proc/{self._conductor_processes()[-1].pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
 
     def peak_mebibytes(self):
-        def peak(process):
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
-
-        return peak(self._conductor_processes()[-1])
+        return self.mebibytes("VmHWM")
 
 
 class DriverV2(Driver):

@@ -10,6 +10,23 @@ from sandbox.processes import free_port, listens
 VIM_USER = "tacker"
 
 
+def start_etcd(processes):
+    """Return its URL."""
+    port = free_port()
+    url, peer = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_port()}"
+    command = [
+        programs.conda("etcd=3.4.16") / "bin/etcd",
+        "--data-dir=etcd",
+        "--unsafe-no-fsync",
+        f"--listen-client-urls={url}",
+        f"--advertise-client-urls={url}",
+        f"--listen-peer-urls={peer}",
+    ]
+    processes.start("etcd", command)
+    processes.wait_until_up("etcd", lambda: listens(port))
+    return url
+
+
 class ControlPlane:
     """Only the VIM's user is audited, so the audit log shows what Tacker sent."""
 
@@ -32,7 +49,7 @@ class ControlPlane:
         )
         self.kubeconfig = self.write_kubeconfig("kubeconfig", self.url, admin)
         self.api = Api(self.kubeconfig)
-        self._etcd = self._start_etcd()
+        self._etcd = start_etcd(self.processes)
         self.start_api_server()
         self._start_controllers()
 
@@ -59,21 +76,6 @@ class ControlPlane:
     def audit_log(self):
         lines = (self.directory / "audit.json").read_text().split("\n")[:-1]
         return [json.loads(line) for line in lines]
-
-    def _start_etcd(self):
-        port = free_port()
-        url, peer = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_port()}"
-        command = [
-            programs.conda("etcd=3.4.16") / "bin/etcd",
-            "--data-dir=etcd",
-            "--unsafe-no-fsync",
-            f"--listen-client-urls={url}",
-            f"--advertise-client-urls={url}",
-            f"--listen-peer-urls={peer}",
-        ]
-        self.processes.start("etcd", command)
-        self.processes.wait_until_up("etcd", lambda: listens(port))
-        return url
 
     def _egress_to_nowhere(self):
         """Keep the API server from dialling webhooks and APIServices of test data."""

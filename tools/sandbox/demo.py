@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sandbox import programs, real_node
 from sandbox.clusters import SandboxCluster
-from sandbox.processes import TOOLS, Processes
+from sandbox.processes import TOOLS, Processes, wait_for
 from sandbox.tacker_host import (
     BUILT_IN_DRIVER,
     OUR_CONDUCTOR,
@@ -28,6 +28,12 @@ from tacker_k8s_driver.package import packer
 
 _BEGAN = time.monotonic()
 _EXAMPLES = TOOLS.parent / "examples"
+_SERVICE = {
+    "apiVersion": "v1",
+    "kind": "Service",
+    "metadata": {"name": "greeter"},
+    "spec": {"ports": [{"port": 80}]},
+}
 
 
 def say(text):
@@ -137,13 +143,28 @@ def _version_of(chart, scratch, number, old, new):
     return copy
 
 
+def _lose_a_service(cluster, host, chart, scratch):
+    request = scratch / "request.json"
+    request.write_text(json.dumps({"additionalParams": {"on_drift": "repair"}}))
+    if _tacker_k8s(cluster, host, "deploy", chart.name, chart, "--request", request):
+        return False
+    cluster.api.delete(_SERVICE, "default")
+    print(flush=True)
+    say("Somebody has deleted its Service")
+    wait_for(lambda: cluster.api.find(_SERVICE, "default"), "the Service to come back")
+    say("It is back: with on_drift, the conductor has repaired it by itself")
+    return True
+
+
 def _life_of_a_chart(cluster, host, scratch):
     """Take the example chart through upgrades and back, on v1 and then on v2."""
-    chart = _EXAMPLES / "greeter"
+    chart = shutil.copytree(_EXAMPLES / "greeter", scratch / "greeter")
+    (chart / "templates/service.yaml").write_text(json.dumps(_SERVICE))
     second = _version_of(chart, scratch, 2, "greeting: hello", "greeting: welcome")
     mistyped = _version_of(chart, scratch, 3, "busybox", "Busybox")
+    if not _lose_a_service(cluster, host, chart, scratch):
+        return False
     for expected, command, *words in (
-        (0, "deploy", chart),
         (1, "diff", second),
         (0, "update", second),
         (0, "update", "--revision", "1"),
@@ -169,7 +190,10 @@ def _run(args, processes):
     say(f"Kubernetes {cluster.version} is up, with {cluster.description}")
     driver = BUILT_IN_DRIVER if args.built_in else OUR_DRIVER
     program = STOCK_CONDUCTOR if args.built_in else OUR_CONDUCTOR
-    host = TackerHost(processes, driver=driver, program=program, mysql=args.mysql)
+    options = {"kubernetes_cnf": {"check_interval": 3}}
+    host = TackerHost(
+        processes, driver=driver, program=program, mysql=args.mysql, options=options
+    )
     host.use_helm().start()
     say(f"Tacker is up, {host.description}, with {program} and the driver {driver}")
     manage = [SCRIPTS / "tacker-k8s-db-manage", "--config-file", host.config_file]

@@ -58,6 +58,10 @@ def helm(version=NEWEST_HELM):
     return conda(f"kubernetes-helm={version}") / "bin/helm"
 
 
+def promtool():
+    return conda("prometheus=2.34") / "bin/promtool"
+
+
 def crane():
     return conda(f"crane={CRANE}") / "bin/crane"
 

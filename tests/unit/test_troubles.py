@@ -1,0 +1,104 @@
+"""What follows from a series of checks, and how their result is stored."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tacker_k8s_driver.host.unattended import results
+from tacker_k8s_driver.host.unattended.troubles import CLUSTER, FIGHT, Finding, Watch
+from tacker_k8s_driver.model.check_result import CheckResult
+from tacker_k8s_driver.model.keys import Ref
+from tacker_k8s_driver.operations.status import ObjectStatus
+
+INTERVAL = 300
+NAME = "Service n/s"
+
+
+def entry(state, name="s", **more):
+    return ObjectStatus(Ref("v1", "Service", "n", name), state, **more)
+
+
+def finding(number, state):
+    if state == "silent":
+        return Finding(number * INTERVAL, None, {CLUSTER: "no answer"})
+    return Finding(number * INTERVAL, [entry(state)])
+
+
+def run(states):
+    """Return the last watch, and the rounds in which there was a repair."""
+    watch, repaired = Watch(), []
+    for number, state in enumerate(states):
+        seen = finding(number, state)
+        watch = watch.after(seen, was_operated=number - 1 in repaired)
+        if names := watch.to_repair(seen):
+            repaired.append(number)
+            watch = watch.with_repair(names, seen.time)
+        watch = Watch.of(json.loads(json.dumps(watch.to_stored())))
+    return watch, repaired
+
+
+@pytest.mark.parametrize(
+    ("states", "repaired"),
+    [
+        (["missing"], []),
+        (["missing", "missing"], [1]),
+        (["changed", "missing"], [1]),
+        (["missing", "ready", "missing"], []),
+        (["missing", "silent", "missing"], []),
+        (["not ready"] * 3, []),
+        (["changed"] * 100, [1, 3, 5]),
+        (["changed"] * 20 + ["silent"] + ["changed"] * 3, [1, 3, 5]),
+        (["changed"] * 20 + ["ready"] + ["changed"] * 2, [1, 3, 5, 22]),
+        ((["changed"] * 2 + ["ready"] * 5) * 5, [1, 8, 15, 22, 29]),
+    ],
+)
+def test_when_drift_is_repaired(states, repaired):
+    assert run(states)[1] == repaired
+
+
+def test_a_fight_is_reported():
+    assert run(["changed"] * 8)[0].why_left(entry("changed")) == FIGHT
+
+
+def test_a_trouble_keeps_its_beginning_while_the_cluster_is_silent():
+    watch, _ = run(["ready", "not ready", "not ready", "silent", "silent"])
+    told = [(t.subject, t.since, t.is_lasting) for t in watch.troubles]
+    assert told == [(CLUSTER, 900, True), (NAME, 300, True)]
+
+
+@given(
+    st.lists(st.sampled_from(["ready", "not ready", "missing", "changed", "silent"]))
+)
+def test_a_quiet_hour_leaves_nothing_to_remember(states):
+    assert run([*states, *["ready"] * 13])[0] == Watch([], {}, {})
+
+
+def test_the_result_of_a_lost_namespace_stays_small():
+    seen = Finding(0, [entry("missing", f"s{n}", detail="x" * 999) for n in range(999)])
+    watch = Watch().after(seen)
+    text = results.to_store(results.findings(seen, watch, repairs=True), None, 0, 300)
+    result = CheckResult.of(text)
+    assert (result.drifted, len(result.listed), result.unlisted) == (999, 20, 979)
+    assert (len(text) < 10_000, len(watch.troubles)) == (True, 100)
+
+
+def test_the_same_result_is_written_only_to_renew_it():
+    stored, written = None, []
+    for number in range(20):
+        if text := results.to_store(
+            {"objects": 1}, stored, number * INTERVAL, INTERVAL
+        ):
+            stored, written = text, [*written, number]
+        assert CheckResult.of(stored).expires > (number + 2) * INTERVAL
+    assert written == [0, 6, 12, 18]
+    assert results.to_store({"objects": 2}, stored, 19 * INTERVAL, INTERVAL)
+    assert results.to_store({"objects": 1}, stored, 19 * INTERVAL, 10 * INTERVAL)
+
+
+@pytest.mark.parametrize(
+    "stored", [None, 7, "", "{", "[]", "{}", '{"checked": 1, "expires": "soon"}']
+)
+def test_anything_else_in_its_place_is_no_result(stored):
+    assert CheckResult.of(stored) is None
