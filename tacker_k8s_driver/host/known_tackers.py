@@ -18,13 +18,21 @@ from tacker_k8s_driver.host.instance import LOG
 from tacker_k8s_driver.model.problems import DriverError
 
 RELEASES = "15.0.0 and 16.0.0"
-_PACKAGE = "tacker.sol_refactored.conductor"
+_V2 = "tacker.sol_refactored.conductor"
 # By module and class, and then by method.
 KNOWN: Mapping[str, Mapping[str, tuple[str, ...]]] = {
-    "v2_hook.ConductorV2Hook": {
+    "tacker.conductor.conductor_server.Conductor": {
+        "_send_lcm_op_occ_notification": ("85ad56df30b0",),
+        "instantiate": ("9c9c005773bb", "2dcb029b048b"),
+        "terminate": ("69f9ede1abf1",),
+        "heal": ("5daf30bd1c31",),
+        "scale": ("3567e7559c07",),
+        "rollback": ("8e5ed82b044e",),
+    },
+    f"{_V2}.v2_hook.ConductorV2Hook": {
         "initialize_service_hook": ("5814646e3863",),
     },
-    "conductor_v2.ConductorV2": {
+    f"{_V2}.conductor_v2.ConductorV2": {
         "__init__": ("31e0deeef150",),
         "_change_lcm_op_state": ("883230b11f4b",),
         "_set_lcmocc_error": ("ca1f6e12883e",),
@@ -34,7 +42,7 @@ KNOWN: Mapping[str, Mapping[str, tuple[str, ...]]] = {
         "_modify_vnfinfo": ("d32ac0ae2593",),
         "_sync_inst": ("b57c052dbfcf",),
     },
-    "vnflcm_driver_v2.VnfLcmDriverV2": {
+    f"{_V2}.vnflcm_driver_v2.VnfLcmDriverV2": {
         "__init__": ("19ccae5cb860",),
         "process": ("f21694bdec4c",),
         "rollback": ("5a9140c99f55",),
@@ -76,7 +84,7 @@ def digest(source: str) -> str:
 
 def _digest_of(owner: str, method: str) -> str | None:
     try:
-        found = getattr(importutils.import_class(f"{_PACKAGE}.{owner}"), method)
+        found = getattr(importutils.import_class(owner), method)
         return digest(inspect.getsource(found))
     except (ImportError, AttributeError, OSError, TypeError):
         return None
@@ -86,7 +94,7 @@ def unknown_methods() -> Iterator[str]:
     for owner, methods in KNOWN.items():
         for method, digests in methods.items():
             if _digest_of(owner, method) not in digests:
-                yield f"{owner.partition('.')[2]}.{method}"
+                yield f"{owner.rpartition('.')[2]}.{method}"
 
 
 def check(*, is_allowed: bool) -> None:

@@ -45,11 +45,13 @@ class Package:
     def software_version(self) -> str:
         return str(self.descriptor.vnf_software_version)
 
-    def check_present(self) -> None:
+    def why_absent(self) -> str:
         with contextlib.suppress(exceptions.NotFound):
             if self._folder.is_dir():
-                return
-        raise self._refusal("its package is gone from Tacker, or from this conductor")
+                return ""
+        return (
+            f"the package of VNFD {self.vnfd_id} is gone from Tacker, or from its host"
+        )
 
     def check_usable(self) -> None:
         """Tacker checks nothing of a package that an update moves to."""

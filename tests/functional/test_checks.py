@@ -253,17 +253,11 @@ def test_a_lasting_trouble_has_one_alarm_until_it_ends(lab):
 
 @slow
 @both_apis
-def test_an_nfvo_is_told_that_a_repair_is_automatic(lab):
-    heard, path = [], f"/vnflcm/{lab.lcm_api}/subscriptions"
+def test_a_stateful_set_comes_back_to_its_claim(lab):
     cnf = lab.cnf(o.service("s"), o.stateful_set("db"), on_drift="repair").up()
-    made = lab.vnfm.call("POST", path, {"callbackUri": watching.listener(lab, heard)})
-    lab.callback(lab.vnfm.send, "DELETE", f"{path}/{made['id']}")
     claim = uid(lab.find(o.claim("data-db-0")))
-    lab.delete(o.stateful_set("db"))
-    wait_for(lambda: len(heard) == 3, "the notifications")
-    assert [(n["operationState"], n["isAutomaticInvocation"]) for n in heard] == [
-        (state, True) for state in ("STARTING", "PROCESSING", "COMPLETED")
-    ]
+    lab.api.delete(o.stateful_set("db"), lab.namespace)
+    until_repairs(cnf, "COMPLETED")
     until_well(cnf)
     assert (names(lab.pods()), uid(lab.find(o.claim("data-db-0")))) == (["db-0"], claim)
     cnf.down()

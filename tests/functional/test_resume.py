@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import signal
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -112,10 +113,7 @@ def test_each_operation_is_resumed_after_a_kill(cluster, running_tacker):
 
 @pytest.fixture(scope="module")
 def host(cluster, running_tacker):
-    options = {"DEFAULT": {"graceful_shutdown_timeout": 3}}
-    with running_tacker(
-        cluster, mysql=True, driver_options=PATIENT, options=options
-    ) as running:
+    with running_tacker(cluster, mysql=True, driver_options=PATIENT) as running:
         yield running
 
 
@@ -170,9 +168,9 @@ def until_resumed(stage, gated, count):
 @slow
 def test_three_deaths_fail_an_operation_and_restarts_do_not(stage):
     host, gated = stage.host, stage.gated()
-    host.processes.send_signal(host.conductor, signal.SIGTERM)
-    host.processes.running[host.conductor].wait(120)
-    host.processes.kill(host.conductor)
+    host.ask_conductor_to_stop()
+    time.sleep(5)
+    host.processes.kill(host.conductor)  # as systemd does in the end
     host.revive()
     for count in (1, 2, 3):
         until_resumed(stage, gated, count)
@@ -264,12 +262,19 @@ def test_two_conductors_share_the_work_and_do_nothing_twice(
 
     labs = [pair.lab(api) for api in APIS * 4]
     cnfs = [lab.cnf(o.service("s"), on_drift="repair").up() for lab in labs]
+    heard = []
+    for lab in labs[:2]:
+        subscription = {"callbackUri": watching.listener(lab, heard)}
+        lab.vnfm.call("POST", f"/vnflcm/{lab.lcm_api}/subscriptions", subscription)
     for count in (1, 2):
         for lab in labs:
             lab.api.delete(o.service("s"), lab.namespace)
         for cnf in cnfs:
             watching.until_repairs(cnf, *["COMPLETED"] * count)
             watching.until_well(cnf)
+    told = Counter((n["operationState"], n["isAutomaticInvocation"]) for n in heard)
+    states = ("STARTING", "PROCESSING", "COMPLETED")
+    assert told == {(state, True): 2 * len(cnfs) for state in states}
     repaired = "tacker_k8s_repairs_total", "completed"
     counts = [watching.metrics(port)[repaired] for port in pair.ports.values()]
     assert (sum(counts), min(counts) > 0) == (2 * len(cnfs), True)

@@ -78,7 +78,7 @@ def test_a_quiet_hour_leaves_nothing_to_remember(states):
 def test_the_result_of_a_lost_namespace_stays_small():
     seen = Finding(0, [entry("missing", f"s{n}", detail="x" * 999) for n in range(999)])
     watch = Watch().after(seen)
-    text = results.to_store(results.findings(seen, watch, repairs=True), None, 0, 300)
+    text = results.to_store(results.findings(seen, watch), None, 0, 300)
     result = CheckResult.of(text)
     assert (result.drifted, len(result.listed), result.unlisted) == (999, 20, 979)
     assert (len(text) < 10_000, len(watch.troubles)) == (True, 100)

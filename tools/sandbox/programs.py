@@ -59,7 +59,8 @@ def helm(version=NEWEST_HELM):
 
 
 def promtool():
-    return conda("prometheus=2.34") / "bin/promtool"
+    """conda-forge's Prometheus comes without it."""
+    return debian("prometheus") / "usr/bin/promtool"
 
 
 def crane():
@@ -80,7 +81,7 @@ def pypi(requirement):
 def debian(*packages):
     """Return a root with these Debian packages unpacked, not installed."""
     if not shutil.which("apt-get"):
-        raise RuntimeError(f"the real node needs apt-get, to download {packages}")
+        raise RuntimeError(f"it takes apt-get to download {packages}")
     with _cache_entry("+".join(packages)) as (root, empty):
         if empty:
             lists = root / "lists"

@@ -122,6 +122,12 @@ class TackerHost:
         self._launch(name, self.conductor_command(program), **environment)
         self.processes.wait_until_up(name, lambda: self._conductors() > before)
 
+    def ask_conductor_to_stop(self):
+        """Return once it takes no more calls. It then waits for its operations."""
+        before = self._conductors()
+        self.processes.running[self.conductor].terminate()
+        wait_for(lambda: self._conductors() < before, "it to leave the queue")
+
     def kill_conductor(self, name):
         before = self._conductors()
         self.processes.kill(name)

@@ -3,7 +3,7 @@
 import argparse
 import contextlib
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from tacker_k8s_driver.cli.fleet.members import Member, Summary
 from tacker_k8s_driver.client import instances, occurrences
@@ -34,6 +34,15 @@ class ApiFleet:
         self, args: argparse.Namespace, tacker: Tacker, packages: Packages
     ) -> None:
         self.args, self.tacker, self.packages = args, tacker, packages
+        self.has_context_for = cache(self._has_context_for)
+
+    def _has_context_for(self, url: str) -> bool:
+        """A kubeconfig that was named counts even if it cannot be read."""
+        path = self.args.kubeconfig
+        try:
+            return bool(self.args.context or kubeconfig_files.context_for(path, url))
+        except DriverError:
+            return bool(path)
 
     @cached_property
     def vims(self) -> dict[str, Vim]:
@@ -129,12 +138,7 @@ class ApiMember(Member):
 
     @property
     def knows_its_cluster(self) -> bool:
-        args = self._fleet.args
-        if args.context:
-            return True
-        with contextlib.suppress(DriverError):
-            return bool(kubeconfig_files.context_for(args.kubeconfig, self._vim.url))
-        return False
+        return self._fleet.has_context_for(self._vim.url)
 
     def package_files(self, vnfd_id: str) -> Csar:
         return self._fleet.packages.files(vnfd_id)

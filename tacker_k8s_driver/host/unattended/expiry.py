@@ -29,6 +29,7 @@ class Expiry:
         # By op-occ, its last sign of life and when that was first seen.
         self._seen: dict[str, tuple[object, float]] = {}
         self._running: set[str] = set()
+        self.ignored: set[str] = set()
         self._search_at = self._looked_at = 0.0
 
     def _find(self, context: Any, **among: Any) -> list[tuple[Api, OperationRow]]:
@@ -41,7 +42,7 @@ class Expiry:
         # After an outage of the database, nobody has had a chance to renew.
         if now - self._looked_at > SECONDS_TO_EXPIRE / 2:
             before = {}
-        signs: dict[str, object] = dict.fromkeys(self._running)
+        signs: dict[str, object] = dict.fromkeys(self._running - self.ignored)
         signs |= {one: (row.holder, row.renewals) for one, row in leases.items()}
         self._looked_at, self._seen = now, {}
         for one, sign in signs.items():

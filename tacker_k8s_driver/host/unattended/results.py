@@ -36,7 +36,7 @@ def _of_object(entry: ObjectStatus, watch: Watch, *, repairs: bool) -> Json:
     return {key: value for key, value in fields.items() if value}
 
 
-def findings(finding: Finding, watch: Watch, *, repairs: bool) -> Json:
+def findings(finding: Finding, watch: Watch) -> Json:
     """``watch`` has taken the finding in."""
     found: Json = {}
     if errors := [one for one in watch.troubles if one.state == UNREADABLE]:
@@ -49,7 +49,7 @@ def findings(finding: Finding, watch: Watch, *, repairs: bool) -> Json:
         (entry for entry in objects if entry.state != "ready" or entry.is_paused),
         key=lambda e: (since.get(str(e.ref), float("inf")), str(e.ref)),
     )
-    listed = notable[:_MOST_LISTED]
+    listed, repairs = notable[:_MOST_LISTED], finding.repairs_drift
     return found | {
         "objects": len(objects),
         "ready": sum(entry.is_ready for entry in objects),

@@ -74,20 +74,26 @@ class Supervisor:
             )
 
     def _under(
-        self, lease: Lease, api: Api, instance_id: str, work: Callable[[], object]
+        self,
+        lease: Lease,
+        context: Any,
+        api: Api,
+        instance_id: str,
+        work: Callable[[], object],
     ) -> None:
-        context = contexts.get_admin_context()
+        """``work`` may leave a transaction of ``context`` open, with rows locked."""
+        own = contexts.get_admin_context()
         try:
-            with self._held.holding(lease):
-                work()
+            with self._held.holding(lease), contextlib.closing(own.session):
+                with contextlib.closing(context.session):
+                    work()
                 if lease.is_repair:
-                    self._settle(context, api, lease.operation_id)
+                    self._settle(own, api, lease.operation_id)
         except Interrupted as reason:
             LOG.warning("Operation %s is left: %s", lease.operation_id, reason)
         finally:
             if not lease.is_lost:
-                check_rows.note_operation(context, api, instance_id)
-            context.session.close()
+                check_rows.note_operation(own, api, instance_id)
 
     def _settle(self, context: Any, api: Api, operation_id: str) -> None:
         """In FAILED_TEMP it would block the instance until somebody came."""
@@ -114,7 +120,7 @@ class Supervisor:
         elif not is_retry and operation.state in RUNNING:
             lease = leases.take_first(context, operation.id, notes)
         if lease:
-            self._under(lease, api, operation.instance_id, work)
+            self._under(lease, context, api, operation.instance_id, work)
         else:
             LOG.info("Operation %s has been taken already", operation.id)
 
@@ -126,15 +132,16 @@ class Supervisor:
         request = {"cause": "drift", "additionalParams": params}
         lease = leases.take_first(context, operation_id, {}, is_repair=True)
         if lease and api.ask_for_heal(context, instance_id, operation_id, request):
-            self._under(lease, api, instance_id, partial(api.run, context, lease))
+            work = partial(api.run, context, lease)
+            self._under(lease, context, api, instance_id, work)
 
     def _adopt(self, expiry: Expiry, context: Any) -> None:
         # A stock conductor shows no sign of life, and its lock may be on another host.
         for orphan in () if self._has_stock_peer else expiry.orphans(context):
             name = f"The resumption of {orphan.operation.id}"
-            threads.start(name, partial(self._take_up, orphan))
+            threads.start(name, partial(self._take_up, expiry, orphan))
 
-    def _take_up(self, orphan: Orphan, context: Any) -> None:
+    def _take_up(self, expiry: Expiry, orphan: Orphan, context: Any) -> None:
         api, operation, reason = orphan.api, orphan.operation, ""
         if orphan.lease:
             lease = leases.take_expired(context, orphan.lease)
@@ -142,6 +149,7 @@ class Supervisor:
             others = api.operations(context, instance_id=[operation.instance_id])
             if utc_now() - operation.started > _OLDEST_UNLEASED:
                 if any(one.started > operation.started for one in others):
+                    expiry.ignored.add(operation.id)
                     return
                 reason = f"{STOPPED}, too long ago to go on with it"
             if _is_locked(operation.instance_id):
@@ -154,7 +162,7 @@ class Supervisor:
             reason = f"{_MOST_DEATHS} conductors have stopped while they had it"
         lease.is_taken_up = operation.state != "STARTING"
         work = partial(self._go_on, context, api, lease, reason)
-        self._under(lease, api, operation.instance_id, work)
+        self._under(lease, context, api, operation.instance_id, work)
 
     def _go_on(self, context: Any, api: Api, lease: Lease, reason: str) -> None:
         """``reason`` is why it must fail instead."""

@@ -9,7 +9,7 @@ from tacker_k8s_driver.operations.status import ObjectStatus
 
 UNREADABLE = "unreadable"
 # The subjects of the troubles that concern no one object.
-CLUSTER, PACKAGE = "the cluster", "the package"
+CLUSTER, PACKAGE, INSTANCE = "the cluster", "the package", "the instance"
 FIGHT = "it was repaired three times within an hour"
 # What one check sees may be a rollout, or somebody at work.
 _ROUNDS_TO_LAST = 2
@@ -28,6 +28,8 @@ class Finding:
     objects: Sequence[ObjectStatus] | None
     # By subject, why it cannot be read.
     errors: Mapping[str, str] = field(default_factory=dict)
+    name: str = ""
+    repairs_drift: bool = False
 
 
 @dataclass(frozen=True)

@@ -65,8 +65,9 @@ class CachedPackage(OnboardedPackage):
     def software_version(self) -> str:
         return str(self._info.vnfSoftwareVersion)
 
-    def check_present(self) -> None:
+    def why_absent(self) -> str:
         """The NFVO is not asked in every round, but only when a package is needed."""
+        return ""
 
     def _check_enabled(self) -> None:
         if (state := self._info.operationalState) != "ENABLED":

@@ -1,0 +1,67 @@
+"""One look at an instance. Whatever is wrong with it is a finding, and no failure."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from tacker_k8s_driver.host.database import DatabaseError, is_outage
+from tacker_k8s_driver.host.instance import LOG, Instance
+from tacker_k8s_driver.host.unattended.apis import Api
+from tacker_k8s_driver.host.unattended.troubles import (
+    CLUSTER,
+    INSTANCE,
+    PACKAGE,
+    Finding,
+)
+from tacker_k8s_driver.kube import cluster as clusters
+from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.operations import status
+
+SECONDS_TO_FIRST_ANSWER = 10
+# Each takes a connection, whose handshake costs more than a request.
+_REQUESTS_AT_ONCE = 2
+
+
+def _read_cluster(instance: Instance) -> tuple[list[status.ObjectStatus], str]:
+    settings = replace(instance.settings, max_concurrency=_REQUESTS_AT_ONCE)
+    seconds, access = settings.request_timeout, instance.access
+    inventory = instance.inventory.copy()
+    instance.context.session.close()  # a silent cluster must keep no connection
+    first = min(seconds, SECONDS_TO_FIRST_ANSWER)
+    with clusters.reached(access, settings, seconds, first) as cluster:
+        op = replace(instance.operation_on(cluster), inventory=inventory)
+        instance.take_over(op)
+        now = status.deployed(
+            op, instance.levels, instance.cnf, lambda: instance.past_updates
+        )
+        return status.run(op, now.revision, now.repair, {}), now.why_not_compared
+
+
+def _finding(instance: Instance) -> Finding:
+    objects, errors = None, {}
+    if why := instance.package(instance.vnfd_id).why_absent():
+        errors[PACKAGE] = why
+    try:
+        objects, why_not_compared = _read_cluster(instance)
+        if why_not_compared:
+            errors.setdefault(PACKAGE, why_not_compared.partition("\n")[0])
+    except DatabaseError:
+        raise
+    except DriverError as error:
+        errors[CLUSTER] = str(error.problems[0])
+    return Finding(time.time(), objects, errors, instance.name, instance.repairs_drift)
+
+
+def at(context: Any, api: Api, instance_id: str) -> Finding | None:
+    """Return None if it is no longer to be checked."""
+    try:
+        instance = api.instance(context, instance_id)
+        return _finding(instance) if instance else None
+    except Exception as error:  # Tacker's own code reads its rows
+        if is_outage(error):
+            raise
+        LOG.exception("[VNF instance %s] It cannot be checked", instance_id)
+        why = (
+            f"the check has failed with {type(error).__name__}; see the conductor's log"
+        )
+        return Finding(time.time(), None, {INSTANCE: why})
