@@ -87,7 +87,7 @@ def test_an_oidc_token_is_renewed_during_a_long_wait(lab):
         "client_secret": "s-12345",
     }
     vim = lab.vim(proxy.url, oidc_token_url=lab.serve(issue), **login)
-    cnf = lab.cnf(o.deployment("a", "slow-3"), vim=vim)
+    cnf = lab.cnf(o.deployment("a", "slow-6"), vim=vim)
     operation = cnf.instantiate()
     wait_for(lab.pods, "the Pod")
     logins.clear()

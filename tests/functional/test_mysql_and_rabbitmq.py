@@ -204,7 +204,7 @@ def test_a_conductor_killed_in_a_terminate(lab, matches, after):
 
 
 def test_a_conductor_killed_during_a_hook_leaves_no_helm_and_no_token(lab):
-    slow_hook = charts.hook(o.job("prepare", "slow-3"), "pre-install")
+    slow_hook = charts.hook(o.job("prepare", "slow-60"), "pre-install")
     cnf = charts.helm_cnf(lab, charts.chart(charts.web(), slow_hook))
     operation = cnf.instantiate()
     wait_for(lab.pods, "the hook")

@@ -140,7 +140,7 @@ def test_a_crash_loop_that_ends_when_the_database_is_up(lab):
 
 
 def test_a_pod_may_wait_for_what_a_running_job_makes(lab):
-    files = o.job("maker", "slow-5"), o.deployment("a", volumes=SECRET_VOLUME)
+    files = o.job("maker", "slow-9"), o.deployment("a", volumes=SECRET_VOLUME)
     cnf = lab.cnf(*files, failure_grace=1)
     operation = cnf.instantiate()
     lab.until_there(files[1])

@@ -28,16 +28,20 @@ def rotate(lab, name="db", **data):
 @pytest.mark.parametrize("fate", ["overwritten", "pruned"])
 def test_a_rotated_password_is_restored(lab, source, fate):
     first = GENERATED if source == "chart" else o.secret("db", password="first")
-    cnf = versions.cnf(lab, source, [first, o.deployment("a")], failure_grace=1).up()
+    cnf = versions.cnf(lab, source, [first, o.deployment("a")]).up()
     rotate(lab, password="rotated-by-hand")
     if fate == "overwritten":
         second = [o.secret("db", password="of-v2"), o.deployment("a", "INVALID")]
         failing = cnf.update(vnfdId=versions.package(lab, source, second))
     else:  # pruning comes last, so only the commit can fail after it
-        target = versions.package(lab, source, [o.deployment("a", "slow-1")])
+        gated = o.deployment("a", container=versions.uses("gate"))
+        target = versions.package(lab, source, [gated])
         failing = cnf.update(vnfdId=target)
         lose_package(lab, target)
+        lab.create(o.config_map("gate"))
     assert "the previous revision, 1, was restored" in failing.fails_for_good()
+    if fate == "pruned":
+        lab.delete(o.config_map("gate"))
     assert password(lab) == "rotated-by-hand"
     assert cnf.instance.show()["vnfdId"] == cnf.vnfd_id
     assert images(lab.pods()) == [o.IMAGE]

@@ -232,6 +232,8 @@ def test_two_conductors_share_the_work_and_do_nothing_twice(
     pair, tmp_path, monkeypatch
 ):
     host, processes = pair.host, pair.host.processes
+    labs = [pair.lab(api) for api in APIS * 4]
+    cnfs = [lab.cnf(o.service("s"), on_drift="repair") for lab in labs]
     # The first has all of these, and a second that starts leaves them to it.
     held = pair.held(
         [
@@ -260,8 +262,8 @@ def test_two_conductors_share_the_work_and_do_nothing_twice(
     assert counts == [0, len(held)]
     assert_all_end_well(held)
 
-    labs = [pair.lab(api) for api in APIS * 4]
-    cnfs = [lab.cnf(o.service("s"), on_drift="repair").up() for lab in labs]
+    for cnf in cnfs:
+        cnf.up()
     heard = []
     for lab in labs[:2]:
         subscription = {"callbackUri": watching.listener(lab, heard)}
