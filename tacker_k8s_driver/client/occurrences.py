@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.patience import Patience, longest_stillness
-from tacker_k8s_driver.client.tacker import Tacker, Unreachable
+from tacker_k8s_driver.client.tacker import Refused, Tacker, Unreachable
 from tacker_k8s_driver.client.views import Occurrence, VnfInstance, occurrence_path
 from tacker_k8s_driver.model.fields import Json
 
 _UNFINISHED = "(in,operationState,STARTING,PROCESSING,ROLLING_BACK,FAILED_TEMP)"
 # Long enough for tacker-server to be restarted.
 _LONGEST_OUTAGE_SECONDS = 60
+# Tacker answers 500 while its database is away, and the operation outlives that.
+_LONGEST_ERROR_SECONDS = 600
 # FAILED_TEMP stays in view until a conductor takes a retry or a rollback.
 _SECONDS_TO_RESUME = 15
 # A live conductor notices a cancel within a second. A dead one never does.
@@ -100,6 +102,11 @@ def follow(
             if time.monotonic() - answered_at > _LONGEST_OUTAGE_SECONDS:
                 raise
             tell("Tacker does not answer; trying again")
+        except Refused as refusal:
+            is_lasting = time.monotonic() - answered_at > _LONGEST_ERROR_SECONDS
+            if refusal.status != 500 or is_lasting:
+                raise
+            tell("Tacker answers 500; trying again")
         patience.check(time.monotonic(), stillness_allowed)
         if warning := patience.warning(time.monotonic()):
             warn(warning)

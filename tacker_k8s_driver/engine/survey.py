@@ -98,8 +98,10 @@ def record_tried(op: Operation) -> None:
     )
 
 
-def record_leftovers(op: Operation) -> None:
-    """Find what an update made before it failed, in the instance's namespaces."""
+def unrecorded(
+    op: Operation, selector: str, namespaces: Iterable[str] = ()
+) -> list[KubeObject]:
+    """Return what has a label and no row, in the instance's namespaces and these."""
 
     def is_leftover(obj: KubeObject) -> bool:
         is_helms = obj.labels.get("owner") == "helm"
@@ -113,9 +115,12 @@ def record_leftovers(op: Operation) -> None:
         kind.within(namespace)
         for kind in op.cluster.discovery.namespaced_kinds()
         if kind.group_kind not in _COPY_LABELS
-        for namespace in {ref.namespace for ref in known} - {""}
+        for namespace in {*namespaces, *(ref.namespace for ref in known)} - {""}
     }
-    found = filter(
-        is_leftover, op.cluster.find_labelled(collections, op.owner.selector)
-    )
+    return list(filter(is_leftover, op.cluster.find_labelled(collections, selector)))
+
+
+def record_leftovers(op: Operation) -> None:
+    """Find what an update made before it failed."""
+    found = unrecorded(op, op.owner.selector)
     op.inventory.write(Record(obj.ref, 0, obj.uid) for obj in found)

@@ -5,10 +5,10 @@ It writes nothing to the cluster.
 
 from dataclasses import replace
 
-from tacker_k8s_driver.engine import releases
+from tacker_k8s_driver.engine import releases, survey
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.problems import raise_if_any
+from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package import v2
 from tacker_k8s_driver.rules import order
 from tacker_k8s_driver.rules.ownership import TACKER_LABEL, Provenance, Record, Role
@@ -18,7 +18,6 @@ _FOREIGN = Provenance.BUILT_IN_DRIVER
 
 
 def _record_files(op: Operation, cnf: Cnf) -> None:
-    raise_if_any(cnf.contents.problems)
     named = (
         Record(
             m.ref.within(namespace, m.ref.name),
@@ -42,9 +41,28 @@ def _record_files(op: Operation, cnf: Cnf) -> None:
     )
 
 
+def _record_labelled(op: Operation) -> None:
+    selector = f"{TACKER_LABEL}={op.owner.id}"
+    op.inventory.write(
+        Record(obj.ref, order.tier(obj.ref).value, obj.uid, provenance=_FOREIGN)
+        for obj in survey.unrecorded(op, selector, [op.current.namespace])
+    )
+
+
+def record_strays(op: Operation) -> None:
+    """For a terminate. Tacker's change_vnfpkg forgets what the new files lack."""
+    try:
+        _record_labelled(op)
+    except DriverError as error:
+        op.log.warning("Objects that its files do not name may stay: %s", error)
+
+
 def run(op: Operation, cnf: Cnf) -> None:
     """It may be repeated."""
-    if cnf.request.files:
+    if cnf.request.files and cnf.contents.problems:
+        # Tacker's modify takes any package, whatever files the instance names.
+        _record_labelled(op)
+    elif cnf.request.files:
         _record_files(op, cnf)
     # Only its name says whose a release is.
     release = kinds.RELEASE.within(cnf.namespace, v2.release_name(op.owner.id))

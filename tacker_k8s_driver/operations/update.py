@@ -1,7 +1,7 @@
 """Update: another package, other parameters, an earlier revision, or a repair."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -47,6 +47,9 @@ class Revisions(Protocol):
 
     def commit(self, history: Sequence[InstanceRevision], result: Result) -> None:
         """Store them and the result, in one transaction."""
+
+    def close_once_stored(self, rest: ExitStack) -> None:
+        """Leave it when the commit holds, or with the error by which it does not."""
 
 
 @dataclass(frozen=True)
@@ -120,11 +123,18 @@ def _commit(
     op.deadline.stop_if_cancelled(ask_now=True)
     new = replace(new, chart_versions=cnf.chart_versions(op.context))
     revisions.commit([*earlier, new], result)
+    return result
+
+
+@contextmanager
+def _finishing(op: Operation, executor: Executor) -> Iterator[None]:
+    """Drop the way back, unless the VNF manager fails to store the new revision."""
+    yield
+    op.deadline.leave_at_least(op.settings.request_timeout)
     try:
         executor.finish()
     except DriverError as error:
         op.log.warning("The next update or repair will finish tidying up: %s", error)
-    return result
 
 
 def _restore(
@@ -146,7 +156,8 @@ def _restore(
 def _run(
     connect: Connect, definition: Definition, revisions: Revisions, update: Update
 ) -> Result:
-    with connect() as op:
+    with ExitStack() as connection:
+        op = connection.enter_context(connect())
         try:
             planned, planning, executor = _plan(op, definition, revisions, update)
         except DriverError as error:
@@ -156,9 +167,14 @@ def _run(
         was_half_done = move.is_half_done(op, revisions.past_updates)
         try:
             executor.run()
-            return _commit(op, planned, planning, executor, revisions)
+            result = _commit(op, planned, planning, executor, revisions)
         except DriverError as error:
             failed = UpdateResult(Outcome.HALF_DONE, error.problems)
+        else:
+            if not planned.is_repair:
+                connection.enter_context(_finishing(op, executor))
+                revisions.close_once_stored(connection.pop_all())
+            return result
         if not (executor.has_written or op.records.pending):
             outcome = Outcome.HALF_DONE if was_half_done else Outcome.REFUSED
             return replace(failed, outcome=outcome, was_refused=True)

@@ -19,6 +19,8 @@ from tacker_k8s_driver.package.request import (
 
 KUBERNETES_VIMS = ("ETSINFV.KUBERNETES.V_1", "ETSINFV.HELM.V_3", "kubernetes")
 PARAMS = "tacker-k8s-driver/params"
+# Beside it, for an instance that one of Tacker's own drivers has made.
+TAKEN_OVER = "tacker-k8s-driver/taken-over"
 CHART_PATH, CHART_PARAMETERS = "helm_chart_path", "helm_parameters"
 # For a change_vnfpkg that names no files, since Tacker insists on a list.
 NO_FILES_NAMED = ["auto"]

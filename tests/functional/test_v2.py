@@ -123,6 +123,44 @@ def test_a_script_that_fails_after_the_cluster_has_changed(
     cnf.down()
 
 
+@pytest.mark.parametrize(
+    "then", ["rollback", pytest.param("fail", marks=pytest.mark.slow)]
+)
+def test_the_way_back_is_kept_until_the_last_script_has_run(
+    lab, terminal, tmp_path, then
+):
+    old = charts.chart(o.deployment("a", "v1"), o.job("seed"))
+    cnf = charts.helm_cnf(lab, old).up()
+    (switch := tmp_path / "fail").touch()
+    files, _ = v2.package_files(
+        {charts.PATH: charts.chart(o.deployment("a", "v2"))},
+        failing={"change_current_package_end": switch},
+    )
+    operation = cnf.instance.change_vnfpkg(lab.onboard(files))
+    operation.fails()
+    if then == "rollback":
+        operation.rollback().expect("ROLLED_BACK")
+        assert lab.all("Job", "batch/v1") == []  # it has run
+    else:
+        operation.mark_failed()
+        terminal("status", cnf.id).exits(1, "half done")
+        cnf.update().completes()
+    assert images(lab.pods("a")) == ["v1"]
+    terminal("status", cnf.id).ok()
+    cnf.down()
+
+
+def test_a_property_that_is_removed_gives_the_charts_default_back(lab):
+    template = o.config_map("c", word="{{ .Values.word }}")
+    cnf = charts.helm_cnf(lab, charts.chart(template, values={"word": "default"})).up()
+    seen = []
+    for tree in ({"word": "x"}, {"word": None}, {"word": "y"}, None, {"word": None}):
+        cnf.instance.modify(vnfConfigurableProperties={"helmvalues": tree}).completes()
+        seen.append(lab.find(template)["data"]["word"])
+    assert seen == ["x", "default", "y", "default", "default"]
+    cnf.down()
+
+
 def test_a_scale_out_that_is_rolled_back_leaves_the_earlier_pods(lab, tmp_path):
     (switch := tmp_path / "fail").touch()
     artifacts = v2.as_artifacts(version("v1"))

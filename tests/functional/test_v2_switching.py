@@ -8,7 +8,7 @@ from sandbox.tacker_host import OUR_CONDUCTOR, STOCK_CONDUCTOR
 from tacker_k8s_driver.package.request import FILES
 from tests import objects as o
 from tests.functional import charts, v2
-from tests.functional.lab import Cnf, Lab, names, run, serving, sql, uids
+from tests.functional.lab import Cnf, Lab, as_bytes, names, run, serving, sql, uids
 from tests.functional.terminal import Terminal
 from tests.functional.versions import images
 
@@ -62,6 +62,25 @@ def test_instances_of_tackers_drivers_carry_on(
         assert not cluster.api.find(o.namespace(f"{labs[0].namespace}-own"))
         chart.down()
         untouched.down()
+
+
+@pytest.mark.slow
+def test_what_tackers_driver_has_lost_track_of_is_terminated(cluster, running_tacker):
+    with running_tacker(cluster, program=STOCK_CONDUCTOR) as host:
+        changed, modified = cnfs = [of_files(Lab(cluster, host, "v2")) for _ in "ab"]
+        all_complete(cnf.instantiate() for cnf in cnfs)
+        path = "Files/kubernetes/only-the-workload.yaml"
+        artifacts = {path: as_bytes(o.deployment("web", "v2"))}
+        new = changed.lab.onboard(v2.package_files(artifacts, ["web"])[0])
+        params = {FILES: [path], "vdu_params": [{"vdu_id": "web"}]}
+        changed.instance.change_vnfpkg(new, params).completes()
+        modified.instance.modify(vnfdId=new).completes()
+        host.switch_conductor(OUR_CONDUCTOR)
+        before = changed.lab.contents()
+        changed.instance.update().completes()
+        assert changed.lab.contents() == before
+        for cnf in cnfs:
+            cnf.down()
 
 
 @pytest.mark.slow

@@ -88,6 +88,9 @@ class StoredRevisions:
             refresh(self._context, vnf)  # or Tacker would save it with the failure
             raise DriverError(f"Tacker's record cannot take it: {error}") from None
 
+    def close_once_stored(self, rest: contextlib.ExitStack) -> None:
+        rest.close()
+
     def hand_over_present(self) -> None:
         """Release 0.2.0 left an admin's package where the owner cannot see it."""
         vnfd_id = self._vnf.vnfd_id

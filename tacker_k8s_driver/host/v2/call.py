@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 from tacker.sol_refactored.common import vnf_instance_utils
@@ -22,6 +23,8 @@ class Call:
         self.context, self.inst, self.operation_id = context, inst, lcmocc.id
         self.request: Json = lcmocc.operationParams.to_dict()
         self.params: Json = dict(self.request.get("additionalParams") or {})
+        # As they were before this operation.
+        self.properties: Json = deepcopy(inst.get("vnfConfigurableProperties") or {})
         self.instance = V2Instance(context, inst, nfvo, self.params)
         self.log = self.instance.log
         # By an earlier try, that is.

@@ -5,6 +5,7 @@ must repeat. ``known_tackers`` guards against a change in those.
 """
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -48,6 +49,7 @@ class CnfDriver(VnfLcmDriverV2):  # type: ignore[misc]
         self._new_levels: ReplicaPolicy | None = None
         # A modify whose package changes the cluster by a script, which goes first.
         self._after_script: tuple[Call, Update] | None = None
+        self.after_scripts = ExitStack()
 
     def _call(self, lcmocc: Any) -> Call:
         return Call(self._context, lcmocc, self._inst, self.nfvo_client)
@@ -78,9 +80,10 @@ class CnfDriver(VnfLcmDriverV2):  # type: ignore[misc]
 
     def process(self, context: Any, lcmocc: Any, inst: Any, *rest: Any) -> None:
         try:
-            super().process(context, lcmocc, inst, *rest)
-            if self._after_script:
-                self._follow_script(*self._after_script)
+            with self.after_scripts:
+                super().process(context, lcmocc, inst, *rest)
+                if self._after_script:
+                    self._follow_script(*self._after_script)
         except Exception:
             self._release(self._held)
             raise

@@ -90,8 +90,7 @@ class V2Instance(Instance):
         super().__init__(context, inst.id, overrides)
         self.inst, self._nfvo, self.info = inst, nfvo, info_of(inst)
         self._vnfd_id, self._software_version = inst.vnfdId, inst.vnfSoftwareVersion
-        # The revision of each Helm release, as an operation last saw it.
-        self.deployed_releases: dict[str, int] = {}
+        self._last_operation: Operation | None = None
 
     @cached_property
     def access_info(self) -> Mapping[str, Any]:  # type: ignore[override]
@@ -139,6 +138,11 @@ class V2Instance(Instance):
     @property
     def is_of_tackers_driver(self) -> bool:
         return v2.PARAMS not in (self.info.get("metadata") or {})
+
+    @property
+    def was_made_by_tackers_driver(self) -> bool:
+        is_marked = dig(self.info, "metadata", v2.TAKEN_OVER)
+        return self.is_of_tackers_driver or bool(is_marked)
 
     @property
     def params(self) -> Json:
@@ -234,16 +238,20 @@ class V2Instance(Instance):
     ) -> Iterator[Operation]:
         with super().operation(timeout, is_cancelled) as op:
             self.take_over(op)
+            self._last_operation = op
             yield op
-            self.deployed_releases |= {
-                ref.name: last.number
-                for ref, history in op.context.histories.items()
-                if (last := records.last_deployed(history))
-            }
+
+    def _deployed_releases(self) -> dict[str, int]:
+        op = self._last_operation
+        return {
+            ref.name: last.number
+            for ref, history in (op.context.histories.items() if op else ())
+            if (last := records.last_deployed(history))
+        }
 
     def with_pods(self, result: Result, info: Json | None = None) -> Json:
         """Return its info, or a newer one, with the VNFCs that an operation left."""
-        info = infos.with_release_revision(info or self.info, self.deployed_releases)
+        info = infos.with_release_revision(info or self.info, self._deployed_releases())
         if not result.pods:
             return info
         return infos.with_vnfcs(info, self.vnfcs, result.pods, result.replica_policy)

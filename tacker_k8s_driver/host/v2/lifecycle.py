@@ -89,6 +89,8 @@ def run_terminate(call: Call) -> None:
         )
     options = terminate.with_choice_of_data(options, instance.params, call.params)
     with call.operation("delete_timeout") as op:
+        if instance.was_made_by_tackers_driver:
+            takeover.record_strays(op)
         kept = terminate.run(op, options, instance.cnf).check().left
     call.finish({"flavourId": instance.info["flavourId"], "vnfState": "STOPPED"})
     call.note({metadata.KEPT: ", ".join(map(str, kept)) or None})

@@ -4,23 +4,45 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from tacker_k8s_driver.helm import values
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.package import v2_updates, values_files
 from tacker_k8s_driver.package.request import RELEASE_NAME, Request
 from tacker_k8s_driver.package.update import Update
+from tacker_k8s_driver.rules import comparison
 from tacker_k8s_driver.sources import editing
 
 HELM_VALUES = "helmvalues"
+
+
+def _dropped_values(
+    stored: Json, given: Mapping[str, Any], request: Request
+) -> list[str]:
+    """In a merge patch null removes a property, where for Helm it hides a default."""
+
+    def paths(tree: Any) -> set[values.Path]:
+        return {
+            path
+            for path, _ in values.assignments(tree if isinstance(tree, dict) else {})
+        }
+
+    after = comparison.patched(stored, dict(given))
+    gone = paths(stored.get(HELM_VALUES)) - paths(after.get(HELM_VALUES))
+    in_force = {path for one in request.releases for path in paths(one.value_tree)}
+    return sorted(map(values.key_of, gone & in_force))
 
 
 def added_to(
     update: Update,
     given: Mapping[str, Any],
     request_of: Callable[[Update], Request],
+    stored: Json | None = None,
 ) -> Update:
     """Add what configurable properties change. The update's own values outrank them.
 
     ``request_of`` gives the request that the instance would have after an update.
+    ``given`` is a merge patch over the ``stored`` properties.
     """
     if not given or update.problems:
         return update
@@ -35,6 +57,7 @@ def added_to(
         if value != site.get(name)
     }
     removed = [name for name, value in named.items() if value is None]
+    removed += _dropped_values(stored or {}, given, request)
     edits = replace(
         edits,
         variables={k: v for k, v in named.items() if v is not None} | edits.variables,
@@ -44,7 +67,8 @@ def added_to(
         if not isinstance(tree, dict):
             at = f"vnfConfigurableProperties.{HELM_VALUES}"
             return replace(update, problems=[Problem("must be a mapping", subject=at)])
-        for release in request.releases:
+        tree = comparison.patched({}, tree)
+        for release in request.releases if tree else ():
             is_news = (
                 values_files.overlaid(release.value_tree, tree) != release.value_tree
             )

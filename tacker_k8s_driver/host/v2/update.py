@@ -1,10 +1,11 @@
 """An update on v2: a ``change_vnfpkg``, a modify, or one that a heal carries.
 
 Tacker stores the instance only with COMPLETED, after the package's last script. So a
-revision is committed in memory, and a rollback may find the update finished.
+revision is committed in memory, and the way back is kept until that script has run.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -28,6 +29,9 @@ from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
 
 class Packages(Protocol):
     """What Tacker must be told of the package that an update moves to."""
+
+    # It is left when the package's last script has run, or has failed.
+    after_scripts: ExitStack
 
     def hold(self, vnfd_id: str) -> None:
         """Keep it from being deleted."""
@@ -72,6 +76,9 @@ class PendingRevisions:
             raise DriverError(f"Tacker's record cannot take it: {error}") from None
         self.committed = self._stamped(history)
 
+    def close_once_stored(self, rest: ExitStack) -> None:
+        self._packages.after_scripts.enter_context(rest)
+
 
 def with_properties(call: Call, asked: Update, given: Mapping[str, Any]) -> Update:
     def request_of(update: Update) -> Request:
@@ -80,7 +87,7 @@ def with_properties(call: Call, asked: Update, given: Mapping[str, Any]) -> Upda
         return definition.defaults_of(target.vnfd_id).request(target.params)
 
     try:
-        return properties.added_to(asked, given, request_of)
+        return properties.added_to(asked, given, request_of, call.properties)
     except DriverError as error:
         return replace(asked, problems=error.problems)
 
@@ -112,7 +119,8 @@ def run(call: Call, asked: Update, packages: Packages) -> Result:
         params = revisions.to_stored(pending.committed)
     assert isinstance(result, update.UpdateResult) and result.cnf
     info = infos.with_contents(info, result.cnf, result.refs, instance.id)
-    info = infos.with_metadata(info, {v2.PARAMS: params})
+    taken_over = {v2.TAKEN_OVER: True} if instance.is_of_tackers_driver else {}
+    info = infos.with_metadata(info, {v2.PARAMS: params} | taken_over)
     call.finish(instance.with_pods(result, info))
     call.log.info("It is updated")
     return result
