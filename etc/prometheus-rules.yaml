@@ -41,7 +41,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.name }} has objects that are not ready, or have drifted"
+          summary: "{{ $labels.name }} is not ready, has drifted, or has a failed operation"
       - alert: TackerK8sRepairFailed
         expr: sum(increase(tacker_k8s_repairs_total{outcome="failed"}[1h])) > 0
         labels:

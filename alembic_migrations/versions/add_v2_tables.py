@@ -28,7 +28,7 @@ LEASES = sa.Table(
     sa.Column("holder", sa.String(32), nullable=False),
     sa.Column("deaths", sa.Integer, nullable=False),
     sa.Column("has_written", sa.Boolean, nullable=False),
-    sa.Column("is_repair", sa.Boolean, nullable=False),
+    sa.Column("repaired", sa.JSON, nullable=False),
     sa.Column("notes", sa.JSON, nullable=False),
 )
 CHECKS = sa.Table(

@@ -1,5 +1,6 @@
 """Tacker's conductor, with our v2 endpoint, and a lease on each v1 operation."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -51,6 +52,7 @@ class Conductor(conductor_server.Conductor):  # type: ignore[misc]
             _SECONDS_BETWEEN_SWEEPS,
         )
         metrics.serve()
+        gc.freeze()  # or each full collection walks all that Tacker has imported
 
     def stop(self) -> None:
         self._supervisor.stop()
@@ -89,6 +91,6 @@ class Conductor(conductor_server.Conductor):  # type: ignore[misc]
         self._leased(super().change_ext_conn, context, **call)
 
     def _send_lcm_op_occ_notification(self, *arguments: Any, **options: Any) -> None:
-        if (lease := leases.CURRENT.get()) and lease.is_repair:
+        if (lease := leases.CURRENT.get()) and lease.repaired:
             options["is_automatic_invocation"] = True
         super()._send_lcm_op_occ_notification(*arguments, **options)

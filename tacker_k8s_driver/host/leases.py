@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -37,7 +37,7 @@ class Lease:
     def __init__(self, row: Any, asked_at: float) -> None:
         self.operation_id, self.holder = row.operation_id, row.holder
         self.deaths: int = row.deaths
-        self.is_repair: bool = row.is_repair
+        self.repaired: list[str] = row.repaired
         self.notes: Json = row.notes
         # It was begun by another conductor, or by this one before a restart.
         self.is_taken_up = self.is_lost = False
@@ -101,7 +101,7 @@ def take_first(
     notes: Json,
     *,
     has_written: bool = False,
-    is_repair: bool = False,
+    repaired: Sequence[str] = (),
 ) -> Lease | None:
     """Return None if a conductor has had the operation before."""
     statement = sa.insert(LEASES).values(
@@ -109,7 +109,7 @@ def take_first(
         renewals=0,
         deaths=0,
         has_written=has_written,
-        is_repair=is_repair,
+        repaired=list(repaired),
         notes=notes,
     )
     return _take(context, operation_id, statement)

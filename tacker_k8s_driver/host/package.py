@@ -1,6 +1,5 @@
 """An onboarded VNF package: its record in Tacker, and its files on this host."""
 
-import contextlib
 import os
 from collections.abc import Callable
 from functools import cached_property
@@ -8,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from oslo_config import cfg
 from tacker import objects
 from tacker.common import exceptions
 from tacker.vnflcm import utils
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.host import database
-from tacker_k8s_driver.host.database import ARTIFACTS
+from tacker_k8s_driver.host.database import ARTIFACTS, DESCRIPTORS
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.package import csar, definitions
 from tacker_k8s_driver.package.artifacts import Artifact, Artifacts, files_in
@@ -46,9 +46,13 @@ class Package:
         return str(self.descriptor.vnf_software_version)
 
     def why_absent(self) -> str:
-        with contextlib.suppress(exceptions.NotFound):
-            if self._folder.is_dir():
-                return ""
+        """It is asked in every round, and so does without Tacker's slow lookup."""
+        columns, home = DESCRIPTORS.c, Path(cfg.CONF.vnf_package.vnf_package_csar_path)
+        query = sa.select(columns.package_uuid).where(
+            columns.vnfd_id == self.vnfd_id, columns.deleted == 0
+        )
+        if any((home / row[0]).is_dir() for row in database.read(self._context, query)):
+            return ""
         return (
             f"the package of VNFD {self.vnfd_id} is gone from Tacker, or from its host"
         )

@@ -29,8 +29,8 @@ LEASES = sa.Table(
     sa.Column("holder", sa.String(32)),
     sa.Column("deaths", sa.Integer),
     sa.Column("has_written", sa.Boolean),
-    # Nobody has asked for it, so nobody would settle its failure.
-    sa.Column("is_repair", sa.Boolean),
+    # The objects of an automatic repair, and none for any other operation.
+    sa.Column("repaired", sa.JSON),
     # What a second conductor needs, and the op-occ does not say.
     sa.Column("notes", sa.JSON),
 )

@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import urlencode
 
 import urllib3
-from kubernetes.client.exceptions import ApiException
 
 from tacker_k8s_driver.deadline import Deadline, pauses
 from tacker_k8s_driver.kube.access import Access, Credentials
@@ -130,23 +129,18 @@ class Connection:
         timeout = min(self._request_timeout, remaining)
         proof = self.credentials.header(timeout)
         headers = {"Accept": JSON, "Content-Type": JSON, "User-Agent": USER_AGENT}
-        try:
-            response = send(headers | proof, timeout)
-            if response.status < 300:
-                return response
-            status, body, extra = response.status, response.data, response.headers
-        except ApiException as refusal:
-            if not refusal.status:  # how the client reports a TLS fault
-                raise urllib3.exceptions.SSLError(refusal.reason) from None
-            status, body, extra = refusal.status, refusal.body, refusal.headers
-        if status == 401:
+        response = send(headers | proof, timeout)
+        if response.status < 300:
+            return response
+        if response.status == 401:
             self.credentials.refused(proof)
-        raise self._refusal(status, body, extra.get("Retry-After", ""), about)
+        retry_after = response.headers.get("Retry-After", "")
+        raise self._refusal(response.status, response.data, retry_after, about)
 
     def _refusal(
-        self, status: int, body: bytes | str, retry_after: str, about: Json | None
+        self, status: int, body: bytes | None, retry_after: str, about: Json | None
     ) -> ApiError:
-        text = body.decode(errors="replace") if isinstance(body, bytes) else body or ""
+        text = (body or b"").decode(errors="replace")
         refusal = Explained(None)
         with contextlib.suppress(ValueError):
             refusal = Explained(json.loads(text))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import urllib3
 from kubernetes import client
 
 from tacker_k8s_driver.kube.connection import USER_AGENT, Connection, Send
@@ -32,6 +33,14 @@ def create_method(ref: Ref) -> tuple[Any, str] | None:
     return (api, name) if hasattr(api, name) else None
 
 
+def _as_response(refusal: Any) -> urllib3.HTTPResponse:
+    if not refusal.status:  # how the client reports a TLS fault
+        raise urllib3.exceptions.SSLError(refusal.reason) from None
+    body = refusal.body.encode() if isinstance(refusal.body, str) else refusal.body
+    retry_after = {"Retry-After": refusal.headers.get("Retry-After", "")}
+    return urllib3.HTTPResponse(body or b"", retry_after, refusal.status)
+
+
 class Dispatcher:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -50,7 +59,9 @@ class Dispatcher:
         if not (found := create_method(ref)):
             return None
         api, name = found
-        create: Callable[..., Any] = getattr(api(self._client), name)
+        create: Callable[..., urllib3.BaseHTTPResponse] = getattr(
+            api(self._client), name
+        )
         arguments = {
             "body": KubernetesUtils.to_model(manifest),
             "field_validation": "Strict",
@@ -58,6 +69,11 @@ class Dispatcher:
         }
         arguments |= {"namespace": ref.namespace} if ref.namespace else {}
         arguments |= {"dry_run": "All"} if dry_run else {}
-        return lambda headers, timeout: create(
-            **arguments, _headers=headers, _request_timeout=timeout
-        )
+
+        def send(headers: dict[str, str], timeout: float) -> urllib3.BaseHTTPResponse:
+            try:
+                return create(**arguments, _headers=headers, _request_timeout=timeout)
+            except client.ApiException as refusal:
+                return _as_response(refusal)
+
+        return send

@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from kubernetes import client, config
-
 from tacker_k8s_driver.kube import kubeconfig_files, proxy_variables
 from tacker_k8s_driver.kube.access import Access, Impersonation
 from tacker_k8s_driver.kube.kubeconfig_files import Context
@@ -29,8 +27,6 @@ def load(path: str | None, context: str | None) -> tuple[Access, str | None]:
         reason = str(error)
     except OSError as error:
         reason = f"{error.filename or 'failed'}: {error.strerror}"
-    except config.ConfigException as error:
-        reason = str(error)
     except (TypeError, AttributeError, ValueError):
         # A decoder's message may quote the credentials.
         reason = "its server, a certificate or a credential is malformed"
@@ -136,13 +132,18 @@ def _with_certificate_and_plugin(access: Access, context: Context) -> Access:
     cluster = {key: value for key, value in context.cluster.items() if key not in _CA}
     if access.ca:
         cluster[_CA[1]] = base64.b64encode(access.ca.encode()).decode()
+    from kubernetes import client, config  # it takes half a second
+
     loaded = client.Configuration()
     minified = {
         "clusters": [{"name": "it", "cluster": cluster}],
         "users": [{"name": "it", "user": user}],
         "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
     }
-    config.load_kube_config_from_dict(minified, "it", loaded, persist_config=False)
+    try:
+        config.load_kube_config_from_dict(minified, "it", loaded, persist_config=False)
+    except config.ConfigException as error:
+        raise DriverError(str(error)) from None
 
     def current_header() -> str | None:
         loaded.refresh_api_key_hook(loaded)  # runs the plugin again when due

@@ -1,14 +1,17 @@
 """The requests on one object, which a dry run and a write have in common."""
 
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from tacker_k8s_driver.kube.connection import USER_AGENT, Connection, ShouldRetry
 from tacker_k8s_driver.kube.discovery import Discovery
-from tacker_k8s_driver.kube.dispatch import Dispatcher
 from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.objects import KubeObject, view_of
+
+if TYPE_CHECKING:
+    from tacker_k8s_driver.kube.dispatch import Dispatcher
 
 
 def _query(dry_run: bool) -> Json:
@@ -18,7 +21,13 @@ def _query(dry_run: bool) -> Json:
 class Requests:
     def __init__(self, connection: Connection, discovery: Discovery) -> None:
         self._connection, self._discovery = connection, discovery
-        self._dispatcher = Dispatcher(connection)
+
+    @cached_property
+    def _dispatcher(self) -> "Dispatcher":
+        """Its client takes half a second to import, and reading needs none of it."""
+        from tacker_k8s_driver.kube.dispatch import Dispatcher
+
+        return Dispatcher(self._connection)
 
     def unless_absent(self, method: str, ref: Ref, body: Any = None) -> Json | None:
         try:

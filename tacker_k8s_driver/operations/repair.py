@@ -12,7 +12,7 @@ from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.planning import Planning
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
 from tacker_k8s_driver.engine.wanted import Wanted
-from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.objects import RunsPods
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.operations import move, status
@@ -21,6 +21,7 @@ from tacker_k8s_driver.operations.status import ObjectStatus
 from tacker_k8s_driver.rules import drift, references
 from tacker_k8s_driver.rules.changes import Desired, Handling, Policy, Prune
 from tacker_k8s_driver.rules.merge import Scope
+from tacker_k8s_driver.rules.restarts import is_configuration
 from tacker_k8s_driver.rules.revisions import PastUpdates
 from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.stage import manifests_of, problems_of
@@ -28,24 +29,25 @@ from tacker_k8s_driver.sources.stage import manifests_of, problems_of
 _POLICY = Policy(Scope.DRIFT, Prune.DROPPED, within=())
 
 
-def _chosen(found: Sequence[ObjectStatus], names: Collection[str]) -> set[Key]:
-    """An object that is well again by now needs nothing."""
+def _named(found: Sequence[ObjectStatus], names: Collection[str]) -> list[ObjectStatus]:
     named = [entry for entry in found if str(entry.ref) in names]
     unknown = sorted(set(names) - {str(entry.ref) for entry in named})
+    left = (entry for entry in named if entry.has_drifted and entry.why_left)
     raise_if_any(
         [
             *(Problem("is no object of this instance", subject=n) for n in unknown),
-            *(Problem(e.why_left, subject=str(e.ref)) for e in named if e.why_left),
+            *(Problem(entry.why_left, subject=str(entry.ref)) for entry in left),
         ]
     )
-    return {entry.ref.key for entry in named if entry.has_drifted}
+    return [entry for entry in named if not entry.why_left]
 
 
 def _narrowed(
     whole: Wanted, found: Sequence[ObjectStatus], names: Collection[str]
 ) -> Wanted:
-    chosen = _chosen(found, names)
-    calm = {e.ref.key for e in found if not (e.has_drifted or e.is_paused)}
+    named = _named(found, names)
+    chosen = {entry.ref.key for entry in named}
+    calm = {e.ref.key for e in found if not (e.has_drifted or e.why_left)}
 
     def is_concerned(desired: Desired) -> bool:
         """Pods may have started with the configuration that had drifted."""
@@ -63,7 +65,10 @@ def _narrowed(
         )
         for stage in whole.stages
     ]
-    return Wanted(stages, _POLICY, rolls_pods=True)
+    # An earlier try may have mended the configuration, and not rolled its users.
+    is_retry = any(is_configuration(e.ref) and not e.has_drifted for e in named)
+    policy = replace(_POLICY, has_unfinished_update=is_retry)
+    return Wanted(stages, policy, rolls_pods=True)
 
 
 def run(op: Operation, cnf: Cnf, names: Collection[str]) -> Result:
@@ -81,4 +86,7 @@ def run(op: Operation, cnf: Cnf, names: Collection[str]) -> Result:
         return Planning(op, _narrowed(whole, found, names), ReadinessWaiter(op))
 
     result = carry_out(op, planning, cnf.replica_policy)
-    return replace(result, refs=[ref for ref in refs if op.inventory.get(ref)])
+    # The Pods that are there now are about to go. The synchronization will follow.
+    return replace(
+        result, pods=None, refs=[ref for ref in refs if op.inventory.get(ref)]
+    )

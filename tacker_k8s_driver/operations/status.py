@@ -12,13 +12,13 @@ from tacker_k8s_driver.engine.wanted import Wanted
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.applied import AppliedRevision
 from tacker_k8s_driver.model.keys import Key, Ref
-from tacker_k8s_driver.model.objects import Crd, KubeObject
+from tacker_k8s_driver.model.objects import Crd, KubeObject, StatefulSet
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.operations import move, review
 from tacker_k8s_driver.package.vnfd import Levels
 from tacker_k8s_driver.rules import drift, ownership, readiness, restarts, succession
 from tacker_k8s_driver.rules.cache import ObjectCache
-from tacker_k8s_driver.rules.changes import Action, Change, Policy
+from tacker_k8s_driver.rules.changes import Action, Change, Handling, Policy
 from tacker_k8s_driver.rules.ownership import LABEL, Record, Role
 from tacker_k8s_driver.rules.revisions import PastUpdates
 from tacker_k8s_driver.sources.cnf import Cnf
@@ -36,7 +36,7 @@ class ObjectStatus:
     detail: str = ""
     changed: list[str] = field(default_factory=list)
     is_paused: bool = False
-    # Why no automatic repair mends its drift.
+    # Why no automatic repair would touch it.
     why_left: str = ""
 
     @property
@@ -106,6 +106,13 @@ def _is_remarked(change: Change) -> bool:
     return is_spared or bool(change.desired and isinstance(change.live, Crd))
 
 
+def _is_only_suspension(change: Change, obj: KubeObject) -> bool:
+    """While a Pod stops, a repair would turn ``whenScaled: Delete`` off for a time."""
+    handling = change.desired.handling if change.desired else Handling.AS_USUAL
+    is_as_written = isinstance(obj, StatefulSet) and obj.when_scaled == "Delete"
+    return is_as_written and Handling.RETENTION_SUSPENDED in handling
+
+
 def _status(
     op: Operation,
     cache: ObjectCache,
@@ -122,6 +129,8 @@ def _status(
             record.ref, "changed", "it is no part of the present revision"
         )
     redactor, paths = op.cluster.redactor, change.fields if change else ()
+    if change and _is_only_suspension(change, obj):
+        paths = [path for path in paths if not path.startswith(drift.RETENTION)]
     changed = [redactor.clean(path) for path in paths if not path.endswith(_MARKS)]
     if obj.is_terminating:
         return ObjectStatus(record.ref, "not ready", "it is being deleted", changed)
@@ -174,13 +183,14 @@ def run(
         found[one.ref.key] = replace(entry, state=one.state, detail=one.reason)
         changes.pop(one.ref.key, None)
     obstacle = _obstacle_to_repair(op, others)
+    generated = {key for stage in repair.stages for key in stage.generated or ()}
+    claims = (live.get(k) for k, e in found.items() if kinds.is_a(e.ref, kinds.CLAIM))
+    has_lost_claims = any(not claim or claim.is_terminating for claim in claims)
 
     def with_prospect(entry: ObjectStatus) -> ObjectStatus:
-        obj, why = live.get(entry.ref.key), drift.why_left(changes.get(entry.ref.key))
-        return replace(
-            entry,
-            is_paused=bool(obj and drift.is_paused(obj)),
-            why_left=(obstacle or why) if entry.has_drifted else "",
-        )
+        obj, change = live.get(entry.ref.key), changes.get(entry.ref.key)
+        why = drift.why_left(change, generated, has_lost_claims=has_lost_claims)
+        is_paused = bool(obj and drift.is_paused(obj))
+        return replace(entry, is_paused=is_paused, why_left=obstacle or why)
 
     return list(map(with_prospect, found.values()))

@@ -109,7 +109,7 @@ def test_lasting_drift_is_repaired_from_the_record(lab):
     wait_for(lambda: pods.isdisjoint(uids(lab.pods())), "its users to roll")
     left = {"PersistentVolumeClaim/data": "missing", "Secret/site": "changed"}
     listed = until_listed(cnf, left)["listed"]
-    assert_says(str(listed), "it may have held data", "somebody asks for")
+    assert_says(str(listed), "it may hold data", "somebody asks for")
     rounds(cnf, 3)
     assert (len(repairs(cnf)), lab.find(o.claim("data"))) == (2, None)
     assert cnf.instance.revisions() == []
@@ -149,7 +149,7 @@ def test_a_repair_that_fails_blocks_nothing(lab):
     proxy.rule = lambda request: Reply(403, "not now") if request.is_write else None
     lab.delete(o.service("s"))
     until_repairs(cnf, *["FAILED"] * 3)
-    until_checked(cnf, lambda result: "three times" in str(result))
+    until_checked(cnf, lambda result: "not now" in str(result))
     proxy.lift()
     cnf.update().completes()
     until_well(cnf)
@@ -169,7 +169,7 @@ def test_a_repair_gives_way_to_people(lab, terminal):
     lab.delete(o.service("s"))
     until_listed(cnf, {"Service/s": "missing"})
     rounds(cnf, 3)
-    assert repairs(cnf) == []
+    assert (repairs(cnf), "has failed" in last_check(cnf)["error"]) == ([], True)
 
     proxy.rule = lambda request: time.sleep(3) if request.is_write else None
     failed.mark_failed()
@@ -211,6 +211,63 @@ def test_what_is_wrong_with_one_instance_is_its_status_alone(lab):
         until_well(cnf)
         cnf.down()
     sound.down()
+
+
+def retaining(name, **policy):
+    made = o.stateful_set(name)
+    made["spec"]["persistentVolumeClaimRetentionPolicy"] = policy
+    return made
+
+
+@slow
+@both_apis
+def test_what_might_lose_data_is_left_to_a_person(lab):
+    grown, lost = (
+        retaining("a", whenScaled="Delete"),
+        retaining("b", whenDeleted="Delete"),
+    )
+    generated, job = o.secret("db", password="{{ randAlphaNum 20 }}"), o.job("seed")
+    cnf = versions.cnf(
+        lab, "chart", [grown, lost, generated, job], on_drift="repair"
+    ).up()
+
+    def until_left(wanted):
+        def reasons(result):
+            return {o["name"]: o.get("notRepaired", "") for o in result["listed"]}
+
+        until_checked(cnf, lambda r: all(v in reasons(r).get(k, "") for k, v in wanted))
+        rounds(cnf, 3)
+        assert repairs(cnf) == []
+
+    lab.by_kubectl("scale", "statefulset/a", "--replicas=2")
+    lab.delete(generated)
+    lab.by_kubectl("delete", "job/seed")
+    until_left([("a", "might delete claims"), ("db", "rotated"), ("seed", "run again")])
+    lab.by_kubectl("delete", "statefulset/b")
+    until_left([("b", "would start on an empty one")])
+    lab.api.delete(lab.records()[0], lab.namespace)
+    until_checked(cnf, lambda result: "has no record" in result.get("error", ""))
+    cnf.instance.terminate().completes()
+
+
+@slow
+@both_apis
+def test_a_second_try_rolls_the_users_of_what_the_first_has_mended(lab):
+    proxy = lab.proxy()
+    cnf = lab.cnf(OBJECTS, vim=proxy.vim).up()
+    pods = uids(lab.pods())
+    edit(lab)
+    proxy.rule = lambda r: r.is_write and "deployments" in r.path and Reply(403, "no")
+    only = {"update": {"only": [f"ConfigMap {lab.namespace}/c"]}}
+    operation = cnf.instance.heal(additionalParams=only)
+    operation.fails()
+    assert (value(lab), uids(lab.pods())) == ("value", pods)
+    proxy.lift()
+    operation.retry().completes()
+    wait_for(lambda: pods.isdisjoint(uids(lab.pods())), "its users to roll")
+    cnf.instance.heal(additionalParams=only).completes()
+    assert len(lab.all("ReplicaSet", "apps/v1")) == 2
+    cnf.down()
 
 
 def fault_management(lab, method, path, body=None):

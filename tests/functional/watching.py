@@ -1,5 +1,6 @@
 """What an NFVO can read of the conductor's unattended work."""
 
+import contextlib
 import json
 
 import urllib3
@@ -63,7 +64,10 @@ def repairs(cnf):
 
 
 def until_repairs(cnf, *wanted):
-    wait_for(lambda: repairs(cnf) == sorted(wanted), f"repairs that are {wanted}")
+    with contextlib.suppress(TimeoutError):
+        wait_for(lambda: repairs(cnf) == sorted(wanted), "the repairs")
+        return
+    raise AssertionError(f"the repairs are {repairs(cnf)}, after {last_check(cnf)}")
 
 
 def metrics(port):

@@ -22,8 +22,10 @@ def entry(state, name="s", **more):
 
 def finding(number, state):
     if state == "silent":
-        return Finding(number * INTERVAL, None, {CLUSTER: "no answer"})
-    return Finding(number * INTERVAL, [entry(state)])
+        return Finding(
+            number * INTERVAL, None, {CLUSTER: "no answer"}, repairs_drift=True
+        )
+    return Finding(number * INTERVAL, [entry(state)], repairs_drift=True)
 
 
 def run(states):
@@ -34,7 +36,7 @@ def run(states):
         watch = watch.after(seen, was_operated=number - 1 in repaired)
         if names := watch.to_repair(seen):
             repaired.append(number)
-            watch = watch.with_repair(names, seen.time)
+            watch = watch.after_repair(names, seen.time, "")
         watch = Watch.of(json.loads(json.dumps(watch.to_stored())))
     return watch, repaired
 
@@ -62,6 +64,21 @@ def test_a_fight_is_reported():
     assert run(["changed"] * 8)[0].why_left(entry("changed")) == FIGHT
 
 
+def test_an_object_whose_repair_fails_holds_up_no_other():
+    watch, tried = Watch(), []
+    objects = {f"Service n/{name}": entry("missing", name) for name in ("s", "s2")}
+    for number in range(12):
+        seen = Finding(number * INTERVAL, list(objects.values()), repairs_drift=True)
+        watch = watch.after(seen)
+        if names := watch.to_repair(seen):
+            tried.append(names)
+            error = f"refused\n1.yaml:1 {NAME}: its port is taken" * (NAME in names)
+            watch = watch.without_drift_of(names).after_repair(names, seen.time, error)
+            objects = {k: v for k, v in objects.items() if error or k not in names}
+    assert tried == [[NAME, f"{NAME}2"], [f"{NAME}2"], [NAME], [NAME]]
+    assert "its port is taken" in watch.why_left(objects[NAME])
+
+
 def test_a_trouble_keeps_its_beginning_while_the_cluster_is_silent():
     watch, _ = run(["ready", "not ready", "not ready", "silent", "silent"])
     told = [(t.subject, t.since, t.is_lasting) for t in watch.troubles]
@@ -72,7 +89,7 @@ def test_a_trouble_keeps_its_beginning_while_the_cluster_is_silent():
     st.lists(st.sampled_from(["ready", "not ready", "missing", "changed", "silent"]))
 )
 def test_a_quiet_hour_leaves_nothing_to_remember(states):
-    assert run([*states, *["ready"] * 13])[0] == Watch([], {}, {})
+    assert run([*states, *["ready"] * 13])[0] == Watch([])
 
 
 def test_the_result_of_a_lost_namespace_stays_small():

@@ -38,8 +38,8 @@ class Api(Protocol):
     def give_up(self, context: Any, operation_id: str, reason: str) -> None:
         """Fail a running op-occ, so that it can be retried or asked for again."""
 
-    def mark_failed(self, context: Any, operation_id: str) -> None:
-        """Do as the API's ``fail`` does."""
+    def mark_failed(self, context: Any, operation_id: str) -> str:
+        """Do as the API's ``fail`` does, and return the op-occ's error."""
 
     def ask_for_heal(
         self, context: Any, instance_id: str, operation_id: str, request: Json

@@ -16,6 +16,7 @@ from tacker_k8s_driver import conf
 from tacker_k8s_driver.host import database, instance_metadata
 from tacker_k8s_driver.host.tables import CHECKS
 from tacker_k8s_driver.host.unattended.apis import Api
+from tacker_k8s_driver.host.unattended.troubles import Watch
 from tacker_k8s_driver.model import metadata
 
 _SECONDS_AFTER_OPERATION = 5
@@ -62,6 +63,15 @@ def note_operation(context: Any, api: Api, instance_id: str) -> None:
     if interval:
         _add(context, api, instance_id, due)
     database.write(context, outdate)
+
+
+def note_repair(context: Any, instance_id: str, names: list[str], error: str) -> None:
+    query = sa.select(CHECKS.c.watch).where(_of(instance_id)).with_for_update()
+    with database.writing(context) as session:
+        watch = Watch.of(session.scalar(query) or {})
+        stored = watch.after_repair(names, time.time(), error).to_stored()
+        statement = sa.update(CHECKS).where(_of(instance_id))
+        session.execute(statement.values(watch=stored, holder=""))
 
 
 def claim(context: Any, count: int, seconds: float) -> list[Any]:

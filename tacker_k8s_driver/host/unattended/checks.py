@@ -2,16 +2,18 @@
 
 import random
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.host import database, instance_metadata
 from tacker_k8s_driver.host.instance import LOG
+from tacker_k8s_driver.host.occurrences import UNFINISHED
 from tacker_k8s_driver.host.unattended import check_rows, look, results, threads
 from tacker_k8s_driver.host.unattended.apis import RUNNING, Api
 from tacker_k8s_driver.host.unattended.supervisor import Supervisor
-from tacker_k8s_driver.host.unattended.troubles import Watch
+from tacker_k8s_driver.host.unattended.troubles import Finding, Watch
 from tacker_k8s_driver.model import metadata
 
 # The pace is limited, and not the count of checks under way, so that silent clusters
@@ -24,9 +26,10 @@ _LEAST_SECONDS_BETWEEN_ENROLMENTS = 60
 class Checks:
     def __init__(self, apis: list[Api], supervisor: Supervisor) -> None:
         self._apis, self._supervisor = {api.name: api for api in apis}, supervisor
+        self._settings = conf.load()
 
     def start(self) -> None:
-        interval, until = conf.load().check_interval, self._supervisor.stopping
+        interval, until = self._settings.check_interval, self._supervisor.stopping
         if interval:
             rarely = max(interval, _LEAST_SECONDS_BETWEEN_ENROLMENTS)
             threads.repeat("The search for instances", self._enrol, rarely, until)
@@ -39,32 +42,32 @@ class Checks:
             check_rows.enrol(context, api)
 
     def _turn(self, context: Any) -> None:
-        longest = 2 * conf.load().request_timeout + look.SECONDS_TO_FIRST_ANSWER
+        longest = 2 * self._settings.request_timeout + look.SECONDS_TO_FIRST_ANSWER
         for row in check_rows.claim(context, _CHECKS_IN_A_TURN, longest):
             name = f"The check of {row.vnf_instance_id}"
             threads.start(name, partial(self._check, row))
 
     def _check(self, row: Any, context: Any) -> None:
         api, instance_id = self._apis[row.api], row.vnf_instance_id
-        interval, before = conf.load().check_interval, Watch.of(row.watch)
+        interval = self._settings.check_interval
         due = time.time() + interval * random.uniform(1 - _JITTER, 1 + _JITTER)
 
-        def unfinished() -> set[str]:
-            states = (*RUNNING, "FAILED_TEMP")
-            found = api.operations(context, instance_id=[instance_id], state=states)
-            return {one.state for one in found}
-
         if not (finding := look.at(context, api, instance_id)):
-            if before.troubles:
+            if Watch.of(row.watch).troubles:
                 api.set_alarms(context, instance_id, [])
             check_rows.drop(context, row)
             return
-        if not (states := unfinished()).isdisjoint(RUNNING):  # it saw work half done
+        found = api.operations(context, instance_id=[instance_id], state=UNFINISHED)
+        if any(one.state in RUNNING for one in found):  # it has seen work half done
             database.write(context, lambda s: check_rows.finish(s, row, due=due))
-            return
+        else:
+            self._act(context, row, replace(finding, is_blocked=bool(found)), due)
+
+    def _act(self, context: Any, row: Any, finding: Finding, due: float) -> None:
+        api, instance_id = self._apis[row.api], row.vnf_instance_id
+        interval, before = self._settings.check_interval, Watch.of(row.watch)
         watch = before.after(finding, was_operated=row.was_operated)
-        found = results.findings(finding, watch)
-        names = watch.to_repair(finding) if finding.repairs_drift and not states else []
+        found, names = results.findings(finding, watch), watch.to_repair(finding)
         with database.writing(context) as session:
             if not check_rows.finish(
                 session,
@@ -73,7 +76,7 @@ class Checks:
                 was_operated=False,
                 name=finding.name or row.name or instance_id,
                 checked=finding.time,
-                watch=watch.with_repair(names, finding.time).to_stored(),
+                watch=watch.without_drift_of(names).to_stored(),
             ):
                 return
             shown = instance_metadata.load(session, api.metadata, instance_id)

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from tacker_k8s_driver.host import database
 from tacker_k8s_driver.host.leases import SECONDS_TO_EXPIRE
+from tacker_k8s_driver.host.occurrences import UNFINISHED
 from tacker_k8s_driver.host.tables import LEASES
 from tacker_k8s_driver.host.unattended.apis import RUNNING, Api, OperationRow
 
@@ -60,12 +61,12 @@ class Expiry:
         leases = {r.operation_id: r for r in database.read(context, sa.select(LEASES))}
         if not (silent := self._silent(leases)):
             return []
-        unfinished = self._find(context, id=silent, state=(*RUNNING, "FAILED_TEMP"))
+        unfinished = self._find(context, id=silent, state=UNFINISHED)
         if ended := silent - {one.id for _, one in unfinished}:
             gone = sa.delete(LEASES).where(LEASES.c.operation_id.in_(sorted(ended)))
             database.write(context, lambda session: session.execute(gone))
         return [
             Orphan(api, one, leases.get(one.id))
             for api, one in unfinished
-            if one.state in RUNNING or (one.id in leases and leases[one.id].is_repair)
+            if one.state in RUNNING or (one.id in leases and leases[one.id].repaired)
         ]

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from tacker_k8s_driver.engine import present
 from tacker_k8s_driver.host.database import DatabaseError, is_outage
 from tacker_k8s_driver.host.instance import LOG, Instance
 from tacker_k8s_driver.host.unattended.apis import Api
@@ -22,7 +23,7 @@ SECONDS_TO_FIRST_ANSWER = 10
 _REQUESTS_AT_ONCE = 2
 
 
-def _read_cluster(instance: Instance) -> tuple[list[status.ObjectStatus], str]:
+def _with_cluster(instance: Instance, finding: Finding) -> Finding:
     settings = replace(instance.settings, max_concurrency=_REQUESTS_AT_ONCE)
     seconds, access = settings.request_timeout, instance.access
     inventory = instance.inventory.copy()
@@ -34,22 +35,26 @@ def _read_cluster(instance: Instance) -> tuple[list[status.ObjectStatus], str]:
         now = status.deployed(
             op, instance.levels, instance.cnf, lambda: instance.past_updates
         )
-        return status.run(op, now.revision, now.repair, {}), now.why_not_compared
+        objects = status.run(op, now.revision, now.repair, {})
+    why = now.why_not_compared.partition("\n")[0]
+    return replace(
+        finding,
+        objects=objects,
+        errors={**({PACKAGE: why} if why else {}), **finding.errors},
+        lacks_record=not present.recorded(op),
+    )
 
 
 def _finding(instance: Instance) -> Finding:
-    objects, errors = None, {}
-    if why := instance.package(instance.vnfd_id).why_absent():
-        errors[PACKAGE] = why
+    why = instance.package(instance.vnfd_id).why_absent()
+    errors = {PACKAGE: why} if why else {}
+    finding = Finding(time.time(), None, errors, instance.name, instance.repairs_drift)
     try:
-        objects, why_not_compared = _read_cluster(instance)
-        if why_not_compared:
-            errors.setdefault(PACKAGE, why_not_compared.partition("\n")[0])
+        return _with_cluster(instance, finding)
     except DatabaseError:
         raise
     except DriverError as error:
-        errors[CLUSTER] = str(error.problems[0])
-    return Finding(time.time(), objects, errors, instance.name, instance.repairs_drift)
+        return replace(finding, errors=errors | {CLUSTER: str(error.problems[0])})
 
 
 def at(context: Any, api: Api, instance_id: str) -> Finding | None:

@@ -39,7 +39,7 @@ class _OfChecks(Collector):
             GaugeMetricFamily(f"tacker_k8s_check_{name}", text, labels=["id", "name"])
             for name, text in (
                 ("timestamp_seconds", "When the instance was last checked"),
-                ("troubles", "Its objects that are not ready, or have drifted"),
+                ("troubles", "Its unwell objects, failed operation or lost record"),
                 ("unreadable", "1 if its cluster or package cannot be read"),
             )
         )

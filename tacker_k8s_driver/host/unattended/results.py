@@ -3,7 +3,6 @@
 import json
 
 from tacker_k8s_driver.host.unattended.troubles import (
-    UNREADABLE,
     Finding,
     Watch,
     shortened,
@@ -39,7 +38,7 @@ def _of_object(entry: ObjectStatus, watch: Watch, *, repairs: bool) -> Json:
 def findings(finding: Finding, watch: Watch) -> Json:
     """``watch`` has taken the finding in."""
     found: Json = {}
-    if errors := [one for one in watch.troubles if one.state == UNREADABLE]:
+    if errors := [one for one in watch.troubles if not one.is_of_object]:
         found["error"] = "; ".join(one.detail for one in errors)
         found["errorSince"] = stamp(errors[0].since)
     if (objects := finding.objects) is None:

@@ -87,21 +87,22 @@ class Supervisor:
             with self._held.holding(lease), contextlib.closing(own.session):
                 with contextlib.closing(context.session):
                     work()
-                if lease.is_repair:
-                    self._settle(own, api, lease.operation_id)
+                if lease.repaired:
+                    self._settle(own, api, lease)
         except Interrupted as reason:
             LOG.warning("Operation %s is left: %s", lease.operation_id, reason)
         finally:
             if not lease.is_lost:
                 check_rows.note_operation(own, api, instance_id)
 
-    def _settle(self, context: Any, api: Api, operation_id: str) -> None:
-        """In FAILED_TEMP it would block the instance until somebody came."""
-        for one in api.operations(context, id=[operation_id]):
+    def _settle(self, context: Any, api: Api, lease: Lease) -> None:
+        """In FAILED_TEMP a repair would block the instance until somebody came."""
+        for one in api.operations(context, id=[lease.operation_id]):
+            error = "" if one.state == "COMPLETED" else f"it ended {one.state}"
             if one.state == "FAILED_TEMP":
-                api.mark_failed(context, one.id)
-            is_done = one.state == "COMPLETED"
-            metrics.REPAIRS.labels("completed" if is_done else "failed").inc()
+                error = api.mark_failed(context, one.id) or error
+            check_rows.note_repair(context, one.instance_id, lease.repaired, error)
+            metrics.REPAIRS.labels("failed" if error else "completed").inc()
 
     def run_requested(
         self,
@@ -130,7 +131,7 @@ class Supervisor:
         operation_id = str(uuid.uuid4())
         params = {"update": {"only": list(names)}, "ready_timeout": _SECONDS_TO_REPAIR}
         request = {"cause": "drift", "additionalParams": params}
-        lease = leases.take_first(context, operation_id, {}, is_repair=True)
+        lease = leases.take_first(context, operation_id, {}, repaired=names)
         if lease and api.ask_for_heal(context, instance_id, operation_id, request):
             work = partial(api.run, context, lease)
             self._under(lease, context, api, instance_id, work)

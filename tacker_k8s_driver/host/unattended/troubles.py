@@ -6,10 +6,13 @@ from typing import Self
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.operations.status import ObjectStatus
+from tacker_k8s_driver.rules.drift import NO_RECORD
 
 UNREADABLE = "unreadable"
 # The subjects of the troubles that concern no one object.
 CLUSTER, PACKAGE, INSTANCE = "the cluster", "the package", "the instance"
+OPERATION, RECORD = "its last operation", "its record"
+_OF_THE_WHOLE = (CLUSTER, PACKAGE, INSTANCE, OPERATION, RECORD)
 FIGHT = "it was repaired three times within an hour"
 # What one check sees may be a rollout, or somebody at work.
 _ROUNDS_TO_LAST = 2
@@ -30,6 +33,9 @@ class Finding:
     errors: Mapping[str, str] = field(default_factory=dict)
     name: str = ""
     repairs_drift: bool = False
+    # Either keeps every automatic repair away.
+    is_blocked: bool = False
+    lacks_record: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,10 @@ class Trouble:
     detail: str
     since: float
     rounds: int = 1
+
+    @property
+    def is_of_object(self) -> bool:
+        return self.subject not in _OF_THE_WHOLE
 
     @property
     def is_lasting(self) -> bool:
@@ -57,6 +67,12 @@ def _seen(finding: Finding) -> list[Trouble]:
         *((subject, UNREADABLE, why) for subject, why in finding.errors.items()),
         *((str(entry.ref), entry.state, entry.description) for entry in unwell),
     ]
+    if finding.is_blocked:
+        seen.append(
+            (OPERATION, "FAILED_TEMP", f"{OPERATION} has failed, and blocks it")
+        )
+    if finding.lacks_record and finding.repairs_drift:
+        seen.append((RECORD, "missing", NO_RECORD))
     return [Trouble(s, state, shortened(why), finding.time) for s, state, why in seen]
 
 
@@ -68,11 +84,13 @@ class Watch:
     # By object: the rounds in a row that have seen it drifted, and its last repairs.
     drift: Mapping[str, int] = field(default_factory=dict)
     repairs: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    # By object, why its last repair has failed.
+    failures: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, stored: Json) -> Self:
         troubles = [Trouble(**one) for one in stored.get("troubles", ())]
-        return cls(troubles, stored.get("drift", {}), stored.get("repairs", {}))
+        return replace(cls(**stored), troubles=troubles)
 
     def to_stored(self) -> Json:
         return asdict(self)
@@ -88,8 +106,8 @@ class Watch:
             for one in _seen(finding)
         ]
         if finding.objects is None:  # nothing says that theirs have ended
-            troubles += [one for one in self.troubles if one.state != UNREADABLE]
-        troubles.sort(key=lambda one: (one.state != UNREADABLE, one.since, one.subject))
+            troubles += [one for one in self.troubles if one.is_of_object]
+        troubles.sort(key=lambda one: (one.is_of_object, one.since, one.subject))
         return troubles[:_MOST_TROUBLES]
 
     def after(self, finding: Finding, *, was_operated: bool = False) -> "Watch":
@@ -111,17 +129,45 @@ class Watch:
             self._troubles_after(finding, int(not was_operated)),
             drift,
             {name: times for name, times in repairs.items() if times},
+            {name: why for name, why in self.failures.items() if repairs.get(name)},
         )
 
     def why_left(self, entry: ObjectStatus) -> str:
-        is_fight = len(self.repairs.get(str(entry.ref), ())) >= _MOST_REPAIRS
-        return entry.why_left or (FIGHT if is_fight and entry.has_drifted else "")
+        name = str(entry.ref)
+        if not entry.has_drifted or entry.why_left:
+            return entry.why_left if entry.has_drifted else ""
+        if len(self.repairs.get(name, ())) < _MOST_REPAIRS:
+            return ""
+        failure = self.failures.get(name)
+        return (
+            f"three repairs were tried, and the last said: {failure}"
+            if failure
+            else FIGHT
+        )
 
     def to_repair(self, finding: Finding) -> list[str]:
+        """One that has failed waits for the others, which it would make fail too."""
+        if finding.is_blocked or not finding.repairs_drift:
+            return []
         names = (str(e.ref) for e in finding.objects or () if not self.why_left(e))
         due = [name for name in names if self.drift.get(name, 0) >= _ROUNDS_TO_LAST]
-        return due[:_MOST_TROUBLES]
+        return ([name for name in due if name not in self.failures] or due)[
+            :_MOST_TROUBLES
+        ]
 
-    def with_repair(self, names: Sequence[str], time: float) -> "Watch":
-        made = {name: [*self.repairs.get(name, ()), time] for name in names}
-        return replace(self, repairs={**self.repairs, **made})
+    def without_drift_of(self, names: Sequence[str]) -> "Watch":
+        """A check that saw them before their repair must not bring on another."""
+        return replace(
+            self, drift={k: v for k, v in self.drift.items() if k not in names}
+        )
+
+    def after_repair(self, names: Sequence[str], time: float, error: str) -> "Watch":
+        """A failure counts against the objects that it names, or else against all."""
+        lines = error.splitlines()
+        blamed = {name: line for name in names for line in lines if f"{name}: " in line}
+        if lines and not blamed:
+            blamed = dict.fromkeys(names, lines[-1])
+        made = {name: [*self.repairs.get(name, ()), time] for name in blamed or names}
+        failures = {k: v for k, v in self.failures.items() if k not in names}
+        failures |= {name: shortened(line) for name, line in blamed.items()}
+        return replace(self, repairs={**self.repairs, **made}, failures=failures)

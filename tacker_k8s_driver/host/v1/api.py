@@ -107,7 +107,7 @@ class V1Api:
             return
         # Who has asked is not known, so the request gets only the owner's rights.
         owner = contexts.Context(
-            None, vnf.tenant_id, is_admin=lease.is_repair, overwrite=False
+            None, vnf.tenant_id, is_admin=bool(lease.repaired), overwrite=False
         )
         with contextlib.closing(owner.session):
             self._call(owner, occurrence, load(owner, vnf.id), lease)
@@ -151,12 +151,14 @@ class V1Api:
         state = "FAILED_TEMP" if has_begun else "ROLLED_BACK"
         self._enter(context, occurrence, vnf, state, error=reason, error_point=point)
 
-    def mark_failed(self, context: Any, operation_id: str) -> None:
+    def mark_failed(self, context: Any, operation_id: str) -> str:
         if found := self._find(context, operation_id, "FAILED_TEMP"):
             occurrence, vnf = found
             recovery.set_legacy_status(context, vnf.id, "ACTIVE")
             recovery.free(context, vnf.id)
             self._enter(context, occurrence, vnf, "FAILED", error=occurrence.error)
+            return occurrence.error
+        return ""
 
     def ask_for_heal(
         self, context: Any, instance_id: str, operation_id: str, request: Json

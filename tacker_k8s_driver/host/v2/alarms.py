@@ -27,6 +27,8 @@ def _id(instance_id: str, trouble: Trouble) -> str:
 
 def _raised(instance_id: str, trouble: Trouble, url: str) -> Any:
     is_of_service = trouble.state not in ("changed", "replaced")
+    # One that is replaced is probably empty.
+    is_of_service |= trouble.subject.startswith("PersistentVolume")
     is_of_link = (trouble.subject, trouble.state) == (CLUSTER, UNREADABLE)
     alarm = objects.AlarmV1(
         id=_id(instance_id, trouble),

@@ -86,10 +86,11 @@ class V2Api:
             has_begun = lcmocc.operationState != "STARTING"
             self._enter(context, lcmocc, "FAILED_TEMP" if has_begun else "ROLLED_BACK")
 
-    def mark_failed(self, context: Any, operation_id: str) -> None:
+    def mark_failed(self, context: Any, operation_id: str) -> str:
         lcmocc = occurrences.get_lcmocc(context, operation_id)
         grant = occurrences.get_grant_req_and_grant(context, lcmocc)
         self._enter(context, lcmocc, "FAILED", *grant)
+        return str(lcmocc.error.detail) if lcmocc.get("error") else ""
 
     @coordinate.lock_vnf_instance("{instance_id}")  # type: ignore[untyped-decorator]
     def _create_if_idle(self, context: Any, instance_id: str, lcmocc: Any) -> bool:
