@@ -67,7 +67,7 @@ def is_outage(error: BaseException | None) -> bool:
 
 
 @contextlib.contextmanager
-def _translated_errors() -> Iterator[None]:
+def translated_errors() -> Iterator[None]:
     try:
         yield
     except exception.DBDuplicateEntry as error:
@@ -78,13 +78,13 @@ def _translated_errors() -> Iterator[None]:
 
 @contextlib.contextmanager
 def reading(context: Any) -> Iterator[Session]:
-    with _translated_errors(), api.context_manager.reader.using(context) as session:
+    with translated_errors(), api.context_manager.reader.using(context) as session:
         yield session
 
 
 @contextlib.contextmanager
 def writing(context: Any) -> Iterator[Session]:
-    with _translated_errors(), api.context_manager.writer.using(context) as session:
+    with translated_errors(), api.context_manager.writer.using(context) as session:
         yield session
 
 
@@ -96,7 +96,7 @@ def with_retries(task: Callable[[], Result]) -> Result:
     backoff, end = pauses(), time.monotonic() + _LONGEST_OUTAGE_SECONDS
     while True:
         try:
-            with _translated_errors():
+            with translated_errors():
                 return task()
         except DatabaseError as error:
             if not error.transient or time.monotonic() > end:

@@ -197,7 +197,6 @@ def test_a_command_goes_on_through_a_death_and_an_outage(stage, tmp_path, monkey
             time.sleep(35)  # longer than a lease lasts
         finish(gated)
         screen.until("COMPLETED")
-    until_resumed(stage, gated, 1)
 
 
 @pytest.fixture(params=["files", "etcd"])

@@ -59,7 +59,8 @@ def test_the_reference_has_every_command_with_just_its_options():
 
 
 def test_the_manual_names_every_metric():
-    named = set(re.findall(r"``tacker_k8s_instance_(\w+)``", page("admin/watch")))
+    table = page("admin/watch").partition("``tacker_k8s_instance_``")[2]
+    named = set(re.findall(r"(?m)^``(\w+)`` +\w", table))
     assert named == {*report._GAUGES, "info"}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from tacker import context as contexts
 
+from tacker_k8s_driver.host import database
 from tacker_k8s_driver.host.instance import LOG
 from tacker_k8s_driver.model.problems import DriverError
 
@@ -16,7 +17,8 @@ Task = Callable[[Any], object]
 def _attempt(name: str, task: Task) -> None:
     context = contexts.get_admin_context()
     try:
-        task(context)
+        with database.translated_errors():
+            task(context)
     except Exception as error:  # whatever the database or the queue raises
         is_expected = isinstance(error, DriverError)
         LOG.warning("%s has failed: %s", name, error, exc_info=not is_expected)
