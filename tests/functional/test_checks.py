@@ -142,7 +142,8 @@ def test_a_paused_object_is_left_and_a_fight_is_given_up(lab, terminal, source):
     cnf.down()
 
 
-@both_apis(slow=True)
+@slow
+@both_apis
 def test_a_repair_that_fails_blocks_nothing(lab):
     proxy = lab.proxy()
     cnf = lab.cnf(OBJECTS, vim=proxy.vim, on_drift="repair").up()

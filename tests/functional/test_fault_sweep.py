@@ -200,7 +200,7 @@ def next_phase(life, to_do):
     return pending[0] if pending and not ends_pending else "terminate"
 
 
-@pytest.mark.both_apis(slow="chart")
+@pytest.mark.both_apis(slow=True)
 @pytest.mark.timeout(14400)
 @pytest.mark.parametrize("kind", [Life, ChartLife], ids=["files", "chart"])
 def test_a_fault_at_any_request_does_no_harm(request, lab, kind):

@@ -70,7 +70,9 @@ def test_the_page_on_v2(cluster, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("page", ["openstack-client", "rest-api"])
+@pytest.mark.parametrize(
+    "page", [pytest.param("openstack-client", marks=pytest.mark.slow), "rest-api"]
+)
 def test_a_page_of_the_guide(cluster, page, tmp_path):
     if page == "rest-api" and not shutil.which("curl"):
         pytest.skip("the page uses curl, which is not installed")

@@ -15,7 +15,7 @@ from tacker_k8s_driver.rules.ownership import CONFIGURATION, LABEL, TACKER_LABEL
 from tests import objects as o
 from tests.functional import versions
 from tests.functional.lab import Cnf
-from tests.functional.versions import either_source, uses
+from tests.functional.versions import files_or_slow_chart, uses
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 STEPS = 11
@@ -231,7 +231,7 @@ class Walk:
 
 
 @pytest.mark.both_apis(slow=True)
-@either_source
+@files_or_slow_chart
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 5))]
 )

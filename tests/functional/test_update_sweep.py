@@ -13,7 +13,7 @@ from tests.functional import versions
 from tests.functional.charts import hook
 from tests.functional.lab import Lab, names, uid
 from tests.functional.test_fault_sweep import host  # noqa: F401 - its short timeout
-from tests.functional.versions import either_source, images, uses
+from tests.functional.versions import files_or_slow_chart, images, uses
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 PHASES = ("update", "restore", "repair")
@@ -92,7 +92,7 @@ class UpdateLife(sweep.Life):
 
 
 @pytest.mark.timeout(14400)
-@either_source
+@files_or_slow_chart
 def test_a_fault_at_any_request_of_an_update_does_no_harm(request, lab, source):
     template = versions.cnf(lab, source, version(source, "one"), failure_grace=0)
     packages = {

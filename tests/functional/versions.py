@@ -6,6 +6,9 @@ from tests.functional import charts
 from tests.functional.lab import RECORD, uids
 
 either_source = pytest.mark.parametrize("source", ["files", "chart"])
+files_or_slow_chart = pytest.mark.parametrize(
+    "source", ["files", pytest.param("chart", marks=pytest.mark.slow)]
+)
 
 
 def package(lab, source, objs, vdus=()):
