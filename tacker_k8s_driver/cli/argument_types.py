@@ -10,6 +10,7 @@ from tacker_k8s_driver.package.edits import source_entry
 from tacker_k8s_driver.package.request import NAMESPACE
 
 VERSION = re.compile(r"\w[-+.~\w]{0,62}", re.ASCII)
+_LONGEST_MESSAGE = 1000
 
 
 def text(given: str) -> str:
@@ -21,6 +22,11 @@ def name(given: str) -> str:
     if not 0 < len(given) <= 255:
         raise argparse.ArgumentTypeError("use from 1 to 255 characters")
     return text(given)
+
+
+def message(given: str) -> str:
+    """A commit's message may be long, and is not worth a failed rollout."""
+    return text(given).strip()[:_LONGEST_MESSAGE]
 
 
 def existing(given: str) -> Path:

@@ -2,11 +2,12 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import confirmation, output
+from tacker_k8s_driver.cli import confirmation, output, signing
 from tacker_k8s_driver.cli.following import Follower
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.tacker import Tacker
-from tacker_k8s_driver.client.views import Occurrence
+from tacker_k8s_driver.client.views import Occurrence, VnfInstance
+from tacker_k8s_driver.fleet.marks import Marks
 from tacker_k8s_driver.model.problems import DriverError
 
 
@@ -14,7 +15,7 @@ def _is_rollback(occurrence: Occurrence | None) -> bool:
     return occurrence is not None and occurrence.operation == "INSTANTIATE"
 
 
-def _check_data_can_stay(follower: Follower, failed: Occurrence | None) -> None:
+def check_data_can_stay(follower: Follower, failed: Occurrence | None) -> None:
     instance = follower.instance
     anyway = f"to delete it, run {follower.command('delete', '--delete-data')}"
     if instance.is_instantiated and not instance.can_keep_data:
@@ -74,7 +75,36 @@ def _empty(follower: Follower, failed: Occurrence | None) -> Occurrence | None:
         "terminationType": "FORCEFUL" if args.force else "GRACEFUL",
         "additionalParams": {"keep_data": not args.delete_data},
     }
-    return follower.operate("terminate", request, "Terminate")
+    return signing.operate(follower, "terminate", request, "Terminate")
+
+
+def remove(
+    follower: Follower, failed: Occurrence | None
+) -> tuple[Occurrence | None, list[str] | None]:
+    """Return its last operation, and what that has kept, or None if it has failed."""
+    ended = _empty(follower, failed)
+    if ended and ended.state != ("ROLLED_BACK" if _is_rollback(ended) else "COMPLETED"):
+        return ended, None
+    # The list goes with the instance.
+    kept = instances.show(follower.tacker, follower.instance).kept
+    follower.tacker.send("DELETE", follower.instance.path)
+    return ended, kept
+
+
+def _check_not_needed(tacker: Tacker, instance: VnfInstance) -> None:
+    if not (instance.is_instantiated and (marks := Marks.of(instance.raw))):
+        return
+    users = [
+        other.name
+        for other in instances.everyone(tacker)
+        if other.is_instantiated and (theirs := Marks.of(other.raw))
+        if marks.is_needed_by(theirs)
+    ]
+    if users:
+        raise DriverError(
+            f"{instance.name} is needed by {', '.join(sorted(users))}; delete that "
+            f"first, or apply the fleet {marks.fleet} without this need"
+        )
 
 
 def _tell_kept(follower: Follower, kept: list[str], *, is_usable: bool) -> None:
@@ -96,15 +126,14 @@ def run(args: argparse.Namespace) -> bool:
     unfinished = occurrences.unfinished(tacker, instance)
     if unfinished and unfinished.is_running:
         raise follower.busy(unfinished)
+    _check_not_needed(tacker, instance)
     if not args.delete_data:
-        _check_data_can_stay(follower, unfinished)
+        check_data_can_stay(follower, unfinished)
     _confirm(follower, unfinished)
-    ended = _empty(follower, unfinished)
-    if ended and ended.state != ("ROLLED_BACK" if _is_rollback(ended) else "COMPLETED"):
+    ended, kept = remove(follower, unfinished)
+    if kept is None:
+        assert ended
         return follower.conclude(ended, kept=[])
-    # The list goes with the instance.
-    kept = instances.show(tacker, instance).kept
-    tacker.send("DELETE", instance.path)
     follower.narrator.say(f"{instance.name} is deleted")
     if kept:
         _tell_kept(follower, kept, is_usable=not args.delete_data)

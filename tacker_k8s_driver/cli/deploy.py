@@ -1,8 +1,8 @@
 """tacker-k8s deploy: from a folder, a chart or a package to a running instance."""
 
 import argparse
-import sys
 import uuid
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from tacker_k8s_driver.cli import (
@@ -11,6 +11,7 @@ from tacker_k8s_driver.cli import (
     inputs,
     output,
     placeholders,
+    signing,
     site_values,
     summary,
 )
@@ -19,9 +20,9 @@ from tacker_k8s_driver.cli.following import Follower, Narrator
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.packages import Packages
 from tacker_k8s_driver.client.tacker import Refused, Tacker
-from tacker_k8s_driver.client.views import Occurrence, Vim
+from tacker_k8s_driver.client.views import Occurrence, Vim, VnfInstance
 from tacker_k8s_driver.model.fields import Json
-from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import v2
 from tacker_k8s_driver.sources import editing
 
@@ -46,6 +47,18 @@ def _flavour_id(given: inputs.Given) -> str:
     return known[0]
 
 
+def checked(
+    given: inputs.Given, package: Candidate, warn: Callable[[Iterable[Problem]], None]
+) -> inputs.Given:
+    """Return it with its flavour, and with the variables that the cluster must give."""
+    if given.body is not None and not given.body.get("flavourId"):
+        given = replace(given, body=given.body | {"flavourId": _flavour_id(given)})
+    given.check()
+    placeholders.check_no_credential(given.edits, given.request, given.artifacts)
+    warn(placeholders.with_no_variables(given.request, given.artifacts))
+    return given.with_required_variables(package.shown_as)
+
+
 def _given(
     args: argparse.Namespace, packages: Packages
 ) -> tuple[Candidate, inputs.Given]:
@@ -61,35 +74,53 @@ def _given(
     given = inputs.Given(
         package.files, body, args.namespace, edits, args.create_namespace
     )
-    if body is not None and not body.get("flavourId"):
-        given = replace(given, body=body | {"flavourId": _flavour_id(given)})
-    given.check()
-    placeholders.check_no_credential(edits, given.request, given.artifacts)
-    for doubt in placeholders.with_no_variables(given.request, given.artifacts):
-        output.remark(output.finding(doubt, "warning", sys.stderr))
-    return package, given.with_required_variables(package.shown_as)
+    return package, checked(given, package, site_values.warn)
 
 
-def _request(given: inputs.Given) -> Json:
+def request_of(given: inputs.Given) -> Json:
     body = given.body or {"flavourId": _flavour_id(given)}
     return body | {"additionalParams": given.params}
 
 
-def _connection(api: str, vim: Vim) -> Json | list[Json]:
+def connection_to(api: str, vim: Vim) -> Json | list[Json]:
     if api == "v2":
         return {"vim": {"vimId": vim.id, "vimType": v2.KUBERNETES_VIMS[0]}}
     return [{"id": str(uuid.uuid4()), "vimId": vim.id, "vimType": vim.type}]
 
 
-def _clean_up(follower: Follower, failed: Occurrence) -> bool:
-    """Roll back, and free the name for the next try."""
-    follower.tell_cause(failed)
+def instantiate(follower: Follower, request: Json) -> Occurrence:
+    try:
+        return signing.operate(follower, "instantiate", request, "Instantiate")
+    except Refused:  # the request, so no operation has begun
+        follower.tacker.send("DELETE", follower.instance.path)
+        raise
+
+
+def made(follower: Follower) -> VnfInstance:
+    """Return the instance, once its instantiate has completed."""
+    instance = instances.show(follower.tacker, follower.instance)
+    if instance.is_of_tackers_v2_driver:
+        raise DriverError(
+            f"Tacker's own driver has made {instance.name}, and knows only some of "
+            f"the request; {hints.NEEDS_CONDUCTOR}"
+        )
+    return instance
+
+
+def undo(follower: Follower, failed: Occurrence) -> Occurrence:
+    """Roll back, and if that ends ROLLED_BACK free the name for the next try."""
     ended = failed
     if failed.state == "FAILED_TEMP":
         ended = follower.resume(failed, "rollback")
-    if ended.state != "ROLLED_BACK":
+    if ended.state == "ROLLED_BACK":
+        follower.tacker.send("DELETE", follower.instance.path)
+    return ended
+
+
+def _clean_up(follower: Follower, failed: Occurrence) -> bool:
+    follower.tell_cause(failed)
+    if (ended := undo(follower, failed)).state != "ROLLED_BACK":
         return follower.conclude(ended)
-    follower.tacker.send("DELETE", follower.instance.path)
     output.remark(f"Nothing that {follower.instance.name} made is left.")
     follower.print_json(
         Occurrence(ended.raw | {"error": failed.raw.get("error")}), exists=False
@@ -102,26 +133,16 @@ def run(args: argparse.Namespace) -> bool:
     _check_name_is_free(args, tacker)
     with Packages(tacker) as packages:
         package, given = _given(args, packages)
-        request = _request(given)
+        request = request_of(given)
         if args.vim:
             vim = instances.kubernetes_vim(instances.vims(tacker), args.vim)
-            request["vimConnectionInfo"] = _connection(args.api, vim)
+            request["vimConnectionInfo"] = connection_to(args.api, vim)
         vnfd_id = package.onboard(packages, narrator.say)
     instance = instances.create(tacker, args.api, args.instance, vnfd_id)
     follower = Follower(args, tacker, instance, narrator)
-    try:
-        ended = follower.operate("instantiate", request, "Instantiate")
-    except Refused:  # the request, so no operation has begun
-        tacker.send("DELETE", instance.path)
-        raise
+    ended = instantiate(follower, request)
     if ended.state == "COMPLETED":
-        made = instances.show(tacker, instance)
-        if made.is_of_tackers_v2_driver:
-            raise DriverError(
-                f"Tacker's own driver has made {made.name}, and knows only some of "
-                f"the request; {hints.NEEDS_CONDUCTOR}"
-            )
-        narrator.say(summary.of(given, made))
+        narrator.say(summary.of(given, made(follower)))
         return follower.conclude(ended)
     succeeded = follower.conclude(ended) if args.keep else _clean_up(follower, ended)
     hints.tell(ended.error.splitlines())

@@ -66,7 +66,7 @@ def consequences(found: Preview) -> list[str]:
     return [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
 
 
-def _print_json(found: Preview, *, is_summary: bool) -> None:
+def as_json(found: Preview, *, is_summary: bool = False) -> Json:
     objects = [
         output.ref_as_json(one.ref)
         | {"action": one.action, "source": one.source, "changed": one.fields}
@@ -74,19 +74,17 @@ def _print_json(found: Preview, *, is_summary: bool) -> None:
         | {"diff": None if is_summary else "\n".join(unified(one))}
         for one in found.differences
     ]
-    output.print_json(
-        {
-            "objects": objects,
-            "hooks": list(map(output.ref_as_json, found.hooks)),
-            "kept": [kept.subject for kept in found.kept],
-            "divergences": list(map(str, found.divergences)),
-            "remarks": list(map(str, found.remarks)),
-            "problems": list(map(output.finding_as_json, found.problems)),
-        }
-    )
+    return {
+        "objects": objects,
+        "hooks": list(map(output.ref_as_json, found.hooks)),
+        "kept": [kept.subject for kept in found.kept],
+        "divergences": list(map(str, found.divergences)),
+        "remarks": list(map(str, found.remarks)),
+        "problems": list(map(output.finding_as_json, found.problems)),
+    }
 
 
-def _print_text(found: Preview, *, is_summary: bool) -> None:
+def print_text(found: Preview, *, is_summary: bool = False) -> None:
     if found.differences and not is_summary:
         for line in (line for one in found.differences for line in unified(one)):
             colour = _LINE_COLOURS.get(line[0])
@@ -108,6 +106,9 @@ def run(args: argparse.Namespace) -> bool:
         found = preview_of(member, proposal.of(args, member))
     for doubt in found.doubts:
         output.remark(output.finding(doubt, "warning", sys.stderr))
-    (_print_json if args.output else _print_text)(found, is_summary=args.summary)
+    if args.output:
+        output.print_json(as_json(found, is_summary=args.summary))
+    else:
+        print_text(found, is_summary=args.summary)
     findings = found.differences, found.kept, found.divergences, found.problems
     return not (any(findings) or found.doubts)

@@ -14,6 +14,8 @@ _EMPTY_RESULTS: dict[str, Json] = {
     "delete": _OF_AN_OPERATION | {"kept": []},
     "diff": {"objects": [], "hooks": [], "kept": []},
     "plan": {"objects": []},
+    "fleet apply": {"fleet": None, "sites": [], "stopped": None},
+    "fleet diff": {"fleet": None, "instances": []},
 }
 
 

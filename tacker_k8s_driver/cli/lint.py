@@ -87,6 +87,14 @@ def _check_request(given: inputs.Given, findings: _Findings) -> None:
     findings.add(references.undefined(manifests), "warning")
 
 
+def problems_in(given: inputs.Given) -> list[Problem]:
+    """Return what the driver would refuse in a request, whatever its cluster."""
+    findings = _Findings()
+    with findings.collecting():
+        _check_request(given, findings)
+    return [problem for problem, severity in findings.items() if severity == "error"]
+
+
 def run(args: argparse.Namespace) -> bool:
     findings = _Findings()
     with findings.collecting():

@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except DriverError as error:
             output.complain(error)
             tell_in_json(error)
-            return NOT_COMPARED if command == "diff" else FINDINGS
+            return NOT_COMPARED if command.endswith("diff") else FINDINGS
         except KeyboardInterrupt:
             tell_in_json(DriverError("interrupted"))
             return INTERRUPTED

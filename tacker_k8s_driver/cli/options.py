@@ -8,8 +8,7 @@ from typing import NoReturn
 
 from tacker_k8s_driver.cli import argument_types as types
 from tacker_k8s_driver.cli import output
-
-_SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
+from tacker_k8s_driver.model import durations
 
 
 class WrongUsage(SystemExit):
@@ -40,11 +39,8 @@ class Parser(argparse.ArgumentParser):
 
 def duration(given: str) -> int:
     """Return the seconds of a bare number, or of a time as kubectl takes it."""
-    spelt = f"{given}s" if given.isdigit() else given
-    if re.fullmatch("([0-9]{1,9}[hms])+", spelt):
-        parts = re.findall("([0-9]+)(.)", spelt)
-        if seconds := sum(int(count) * _SECONDS_IN[unit] for count, unit in parts):
-            return seconds
+    if seconds := durations.seconds_of(given):
+        return seconds
     raise argparse.ArgumentTypeError("use seconds from 1, or a time such as 10m")
 
 
@@ -148,6 +144,14 @@ def add_following(parser: Parser) -> None:
         metavar="TIME",
         help="stop following after that time, such as 90 or 10m; the operation goes on",
     )
+
+
+def add_message(parser: Parser) -> None:
+    """For a command that starts operations."""
+    parser.add_argument(
+        "-m", "--message", type=types.message, help="say why, for history to show"
+    )
+    parser.set_defaults(invocation={})
 
 
 def add_diff_output(parser: Parser) -> None:

@@ -23,6 +23,7 @@ _CONTROL_IN_A_LINE = re.compile(rf"{_CONTROL.pattern}|[\n\u2028-\u202e\u2066-\u2
 # The commands steer the terminal by these stand-ins, which no other text can know.
 _ESCAPE, _RETURN = secrets.token_hex(16), secrets.token_hex(16)
 ERASE_LINE = f"{_RETURN}{_ESCAPE}[K"
+ERASE_LINE_ABOVE = f"{_ESCAPE}[A{ERASE_LINE}"
 
 
 def _escaped(found: re.Match[str]) -> str:
@@ -127,9 +128,12 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    shown = [list(map(printable, row)) for row in (header, *rows)]
+def aligned(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    shown = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    for row in shown:
-        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+    return [list(map(str.ljust, row, widths)) for row in shown]
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    for cells in aligned([header, *rows]):
         print("   ".join(map(coloured, cells)).rstrip())

@@ -111,6 +111,7 @@ def add_deploy_and_update(commands: Commands) -> None:
     options.flag(deploy, "--keep", "do not roll back after a failure")
     options.add_cloud(deploy)
     options.add_following(deploy)
+    options.add_message(deploy)
 
     update = commands.on_instance(
         "update", "move to another package or other values; with neither, repair"
@@ -122,6 +123,7 @@ def add_deploy_and_update(commands: Commands) -> None:
     options.flag(update, "--yes", "replace or prune objects, and drop values, unasked")
     options.add_cluster_of_instance(update)
     options.add_following(update)
+    options.add_message(update)
 
 
 def add_diff(commands: Commands) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tacker_k8s_driver.cli import argument_types as types
-from tacker_k8s_driver.cli import options, package_options
+from tacker_k8s_driver.cli import fleet_options, options, package_options
 from tacker_k8s_driver.cli.options import Commands, Parser
 
 
@@ -70,6 +70,8 @@ def _add_changing_commands(commands: Commands) -> None:
     )
     for command in (scale, heal, delete, operation):
         options.add_following(command)
+    for command in (scale, heal, delete):
+        options.add_message(command)
 
 
 def _add_reading_commands(commands: Commands) -> None:
@@ -82,7 +84,7 @@ def _add_reading_commands(commands: Commands) -> None:
     options.add_cloud(status)
     options.add_reading(status)
 
-    commands.on_instance("history", "list an instance's revisions")
+    commands.on_instance("history", "list an instance's operations and revisions")
 
 
 def build() -> Parser:
@@ -98,6 +100,7 @@ def build() -> Parser:
     _add_changing_commands(commands)
     package_options.add_diff(commands)
     _add_reading_commands(commands)
+    fleet_options.add(commands)
     package_options.add_pack(commands)
     package_options.add_checks(commands)
 
@@ -115,7 +118,7 @@ def build() -> Parser:
 
 def command_and_format(words: Sequence[str]) -> tuple[str, str | None]:
     """Read these two alone, since they say how to report that the rest is wrong."""
-    command = words[0] if words else ""
+    command = " ".join(words[: 2 if "fleet" in words[:1] else 1])
     lenient = argparse.ArgumentParser(add_help=False, exit_on_error=False)
     lenient.add_argument("-o", "--output")
     with contextlib.suppress(argparse.ArgumentError):
@@ -132,4 +135,4 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         return args
     words = list(sys.argv[1:] if arguments is None else arguments)
     command: Parser = args.parser
-    return command.parse_intermixed_args(words[1:])
+    return command.parse_intermixed_args(words[len(command.prog.split()) - 1 :])

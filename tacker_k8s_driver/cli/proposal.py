@@ -42,7 +42,7 @@ def check_usage(args: argparse.Namespace) -> None:
         args.parser.error("--scalable and --package-version need a PACKAGE to pack")
 
 
-def _knowing(definition: Definition, package: Candidate, flavour_id: str) -> Definition:
+def knowing(definition: Definition, package: Candidate, flavour_id: str) -> Definition:
     local = FlavouredPackage(package.files, package.vnfd_id, flavour_id)
 
     def lookup(vnfd_id: str) -> VnfPackage:
@@ -115,7 +115,7 @@ def of(args: argparse.Namespace, member: Member) -> Proposal:
     edits = _edits(args)
     package = _package(args, member, edits) if args.package else None
     if package and package.vnfd_id != definition.vnfd_id:
-        definition = _knowing(definition, package, member.flavour_id)
+        definition = knowing(definition, package, member.flavour_id)
         edits = replace(edits, contents=_contents_of(package))
         body["vnfdId"] = package.vnfd_id
     if edits:

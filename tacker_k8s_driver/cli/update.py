@@ -2,7 +2,7 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import confirmation, hints, losses, output, proposal
+from tacker_k8s_driver.cli import confirmation, hints, losses, output, proposal, signing
 from tacker_k8s_driver.cli.fleet import by_api
 from tacker_k8s_driver.cli.fleet.by_api import ApiFleet, ApiMember
 from tacker_k8s_driver.cli.following import Follower
@@ -21,35 +21,41 @@ from tacker_k8s_driver.package.update import MOVED, REFUSED, is_as_before
 _ATTEMPTS = 5
 
 
+def only_healed(instance: VnfInstance) -> DriverError:
+    """Another driver takes an update for a heal, and completes it."""
+    need = "updates need the infra driver kubernetes_cnf, 0.3.0 or later"
+    need = hints.NEEDS_CONDUCTOR if instance.api == "v2" else need
+    return DriverError(f"Tacker healed the instance, and did not update it; {need}")
+
+
 def _check_took_effect(
     follower: Follower, member: ApiMember, proposed: Proposal
 ) -> None:
-    """Another driver takes an update for a heal, and completes it."""
     now = instances.show(follower.tacker, follower.instance)
     number, before = History(follower.tacker, now).revision_number, member.revisions
     if number == before[-1].number:
         wanted = goal.target_revision(proposed.definition, proposed.update, before)
         if (wanted.vnfd_id, wanted.params) != (before[-1].vnfd_id, before[-1].params):
-            need = "updates need the infra driver kubernetes_cnf, 0.3.0 or later"
-            need = hints.NEEDS_CONDUCTOR if now.api == "v2" else need
-            raise DriverError(
-                f"Tacker healed the instance, and did not update it; {need}"
-            )
+            raise only_healed(now)
     follower.narrator.say(f"{now.name} is at revision {number}")
+
+
+def settle(follower: Follower, failed: Occurrence) -> Occurrence:
+    """End a failed update, so that the instance takes the next request."""
+    if failed.can_roll_back:
+        return follower.resume(failed, "rollback")
+    occurrences.mark_failed(follower.tacker, failed)
+    return Occurrence(failed.raw | {"operationState": "FAILED"})
 
 
 def _free(follower: Follower, failed: Occurrence) -> bool:
     follower.tell_cause(failed)
     hints.tell([failed.error])
-    if failed.can_roll_back:
-        ended = follower.resume(failed, "rollback")
-        if ended.state != "ROLLED_BACK":
-            return follower.conclude(ended)
-        follower.print_json(ended)
-        return False
-    occurrences.mark_failed(follower.tacker, failed)
-    output.remark("The operation is marked failed, so the next update is accepted.")
-    follower.print_json(Occurrence(failed.raw | {"operationState": "FAILED"}))
+    if (ended := settle(follower, failed)).state == "FAILED_TEMP":
+        return follower.conclude(ended)
+    if not failed.can_roll_back:
+        output.remark("The operation is marked failed, so the next update is accepted.")
+    follower.print_json(ended)
     return False
 
 
@@ -74,6 +80,17 @@ def _request(instance: VnfInstance, body: Json) -> tuple[str, Json]:
     return "heal", request
 
 
+def send(
+    follower: Follower, instance: VnfInstance, body: Json, what: str
+) -> Occurrence | None:
+    """Return None if another update came first, and this one has changed nothing."""
+    ended = signing.operate(follower, *_request(instance, body), what)
+    if ended.state == "FAILED_TEMP" and REFUSED in ended.error and MOVED in ended.error:
+        occurrences.mark_failed(follower.tacker, ended)
+        return None
+    return ended
+
+
 def _body(args: argparse.Namespace, member: ApiMember, proposed: Proposal) -> Json:
     body = proposed.body | ({"on_failure": "keep"} if args.keep else {})
     # What was judged or worked out for this revision may not hold for another.
@@ -86,7 +103,6 @@ def _body(args: argparse.Namespace, member: ApiMember, proposed: Proposal) -> Js
 def _send(
     fleet: ApiFleet, follower: Follower, member: ApiMember, proposed: Proposal
 ) -> Occurrence | None:
-    """Return None if another update came first, and this one has changed nothing."""
     body = _body(follower.args, member, proposed)
     if proposed.package and "vnfdId" in body:
         body["vnfdId"] = proposed.package.onboard(fleet.packages, follower.narrator.say)
@@ -94,11 +110,7 @@ def _send(
     if History(fleet.tacker, now).revision_number != member.summary.revision:
         return None
     is_repair = not (proposed.update.names_a_change or proposed.update.revision)
-    ended = follower.operate(*_request(now, body), "Repair" if is_repair else "Update")
-    if ended.state == "FAILED_TEMP" and REFUSED in ended.error and MOVED in ended.error:
-        occurrences.mark_failed(fleet.tacker, ended)
-        return None
-    return ended
+    return send(follower, now, body, "Repair" if is_repair else "Update")
 
 
 def _conclude(

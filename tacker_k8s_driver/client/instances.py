@@ -14,8 +14,11 @@ UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _FITS_A_FILTER = re.compile(r"[A-Za-z][-\w.]*", re.ASCII)
 
 
-def create(tacker: Tacker, api: str, name: str, vnfd_id: str) -> VnfInstance:
-    body = {"vnfdId": vnfd_id, "vnfInstanceName": name}
+def create(
+    tacker: Tacker, api: str, name: str, vnfd_id: str, metadata: Json | None = None
+) -> VnfInstance:
+    body: Json = {"vnfdId": vnfd_id, "vnfInstanceName": name}
+    body |= {"metadata": metadata} if metadata else {}
     return VnfInstance(tacker.call("POST", f"/vnflcm/{api}/vnf_instances", body))
 
 

@@ -33,14 +33,23 @@ def _in_order(listed: Iterable[Json]) -> list[Occurrence]:
     )
 
 
-def _of(tacker: Tacker, instance: VnfInstance, **query: str) -> list[Occurrence]:
-    return _in_order(tacker.pages(f"/vnflcm/{instance.api}/vnf_lcm_op_occs", **query))
+def _of(tacker: Tacker, instance: VnfInstance, **query: str) -> Iterator[Json]:
+    return tacker.pages(f"/vnflcm/{instance.api}/vnf_lcm_op_occs", **query)
 
 
-def of_instance(tacker: Tacker, instance: VnfInstance) -> list[Occurrence]:
+def _every(tacker: Tacker, instance: VnfInstance) -> Iterator[Json]:
     wanted = f"(eq,vnfInstanceId,{instance.id})"
     fields = "operationParams,error" if instance.api == "v2" else "operationParams"
     return _of(tacker, instance, filter=wanted, fields=fields)
+
+
+def of_instance(tacker: Tacker, instance: VnfInstance) -> list[Occurrence]:
+    return _in_order(_every(tacker, instance))
+
+
+def with_modifies(tacker: Tacker, instance: VnfInstance) -> list[Occurrence]:
+    """Return all of an instance's, in no order."""
+    return list(map(Occurrence, _every(tacker, instance)))
 
 
 def all_unfinished(tacker: Tacker) -> dict[str, Occurrence]:
@@ -53,7 +62,7 @@ def all_unfinished(tacker: Tacker) -> dict[str, Occurrence]:
 
 def unfinished(tacker: Tacker, instance: VnfInstance) -> Occurrence | None:
     wanted = f"{_UNFINISHED};(eq,vnfInstanceId,{instance.id})"
-    found = _of(tacker, instance, filter=wanted)
+    found = _in_order(_of(tacker, instance, filter=wanted))
     return show(tacker, found[-1].path) if found else None
 
 

@@ -1,6 +1,7 @@
 """Requests to Tacker's REST API, with OpenStack's usual credentials."""
 
 import contextlib
+import getpass
 import logging
 import time
 import warnings
@@ -122,6 +123,14 @@ class Tacker:
             )
         self._url = url.rstrip("/")
         self._name = f"Tacker at {urlsplit(url).netloc.rpartition('@')[2]}"
+
+    @property
+    def user(self) -> str:
+        """The login's name, or without Keystone that on this machine."""
+        token = getattr(self._session.auth, "auth_ref", None)
+        with contextlib.suppress(KeyError, OSError):  # a container's user may have none
+            return str(getattr(token, "username", None) or getpass.getuser())
+        return ""
 
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
         if not path.startswith(_V2):

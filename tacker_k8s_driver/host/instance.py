@@ -22,9 +22,12 @@ from tacker_k8s_driver.host.package import Package
 from tacker_k8s_driver.host.progress import ProgressLine
 from tacker_k8s_driver.kube.access import Access
 from tacker_k8s_driver.kube.cluster import Cluster
+from tacker_k8s_driver.kube.errors import ApiError
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations import sync
 from tacker_k8s_driver.operations.result import Result
+from tacker_k8s_driver.package import invocation
+from tacker_k8s_driver.package.invocation import Invocation
 from tacker_k8s_driver.package.request import with_overrides
 from tacker_k8s_driver.package.vnfd import Flavour, Levels
 from tacker_k8s_driver.rules.ownership import Owner
@@ -193,6 +196,19 @@ class Instance(ABC):
         with Cluster(self.access, deadline, settings) as cluster:
             yield self.operation_on(cluster)
 
+    def _check_reachable(self, is_cancelled: Callable[[], bool]) -> None:
+        """Only at first: a restore waits for the cluster as long as any step does."""
+        asked = Invocation(self._overrides.pop(invocation.KEY, None))
+        if (seconds := asked.connect_timeout) <= 0:
+            return
+        deadline = Deadline(seconds, "connect_timeout", is_cancelled)
+        with Cluster(self.access, deadline, self.settings) as cluster:
+            try:
+                cluster.ping()
+            except ApiError as error:
+                if error.transient:  # the operation meets any other, and reports it
+                    raise DriverError(invocation.UNREACHABLE, *error.problems) from None
+
     @contextlib.contextmanager
     def watched_operation(
         self, timeout: str, line: ProgressLine, is_cancelled: Callable[[], bool]
@@ -213,6 +229,7 @@ class Instance(ABC):
             return False
 
         try:
+            self._check_reachable(is_cancelled)
             with self.operation(timeout, on_tick) as op:
                 yield op
         finally:

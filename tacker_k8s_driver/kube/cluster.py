@@ -73,9 +73,13 @@ class Cluster:
     def __exit__(self, *_: object) -> None:
         self.connection.close()
 
+    def ping(self) -> None:
+        """Raise unless it answers before the deadline, and takes the credentials."""
+        self.connection.call(self.connection.sender("GET", "/api"))
+
     def kubeconfig(self) -> Json:
         """Return a kubeconfig for helm, once the cluster takes its credentials."""
-        self.connection.call(self.connection.sender("GET", "/api"))
+        self.ping()
         return as_kubeconfig(self.connection.access, self.connection.authorization())
 
     def get(self, ref: Ref) -> KubeObject | None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from tacker_k8s_driver.model.fields import Json, each
 from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.package import invocation, v2, values_files
 from tacker_k8s_driver.package import update as update_keys
-from tacker_k8s_driver.package import v2, values_files
 from tacker_k8s_driver.package.edits import Edits
 from tacker_k8s_driver.package.request import FILES, RELEASE_NAME, RELEASES
 from tacker_k8s_driver.package.update import Update
@@ -39,7 +39,7 @@ def of_change(vnfd_id: str, given: Mapping[str, Any], release: str) -> Update:
         body = options | (body or {}) | {"vnfdId": vnfd_id}
     update = Update.of_heal({"additionalParams": {update_keys.KEY: body}})
     assert update
-    left_out = (*_TACKERS_OWN, *_OF_THE_UPDATE, update_keys.KEY)
+    left_out = (*_TACKERS_OWN, *_OF_THE_UPDATE, update_keys.KEY, invocation.KEY)
     params = {
         key: value
         for key, value in v2.without_chart_keys(given).items()

@@ -24,7 +24,7 @@ def overlaid(base: Any, top: Any) -> Any:
     return base | {key: overlaid(base.get(key), value) for key, value in top.items()}
 
 
-def _keeping_digits(text: str) -> scalars.Scalar:
+def keeping_digits(text: str) -> scalars.Scalar:
     """YAML would turn the IMSI 001010000000001 into another number, as octal."""
     value = scalars.resolve(text)
     is_too_long = text.isdecimal() and (len(text) > 19 or int(text) >= 2**63)
@@ -68,7 +68,7 @@ def _read(name: str, data: bytes, settings: Settings, resolve: Resolve) -> Json:
 
 
 def chart_values(name: str, data: bytes, settings: Settings) -> Json:
-    return _read(name, data, settings, _keeping_digits)
+    return _read(name, data, settings, keeping_digits)
 
 
 def variables(name: str, data: bytes, settings: Settings) -> Json:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError, Problem
+from tacker_k8s_driver.package import invocation
 from tacker_k8s_driver.package.json_reader import nesting_of
 from tacker_k8s_driver.package.update import Update, is_as_before
 from tacker_k8s_driver.settings import MIB
@@ -71,8 +72,8 @@ def _from_entry(entry: Json) -> InstanceRevision:
 
 
 def own_params(stored: Mapping[str, Any]) -> Json:
-    """Return stored additionalParams without the revisions."""
-    return {key: value for key, value in stored.items() if key != KEY}
+    """Return stored additionalParams without the revisions, and who asked."""
+    return {k: v for k, v in stored.items() if k not in (KEY, invocation.KEY)}
 
 
 def history(
@@ -148,5 +149,8 @@ class PastUpdates:
             for one in listed
             if one.state != "COMPLETED" and all(one.entered >= t for t in completed)
         ]
-        is_half_done = any(not is_as_before(one.error) for one in since)
+        is_half_done = any(
+            not (is_as_before(one.error) or invocation.UNREACHABLE in one.error)
+            for one in since
+        )
         return cls([one.update for one in since], is_half_done)

@@ -186,10 +186,12 @@ class Lab(contextlib.ExitStack):
             command, check=True, capture_output=True, **options
         ).stdout
 
-    def vim(self, url=None, **credentials):
+    def vim(self, url=None, name=None, **credentials):
         credentials = credentials or {"bearer_token": self.cluster.token}
         credentials.setdefault("ssl_ca_cert", self.api.ca)
-        return self.host.vnfm.register_vim(url or self.cluster.url, **credentials)
+        return self.host.vnfm.register_vim(
+            url or self.cluster.url, name=name, **credentials
+        )
 
     def proxy(self):
         """Return a fault proxy; its ``vim`` leads through it."""

@@ -92,6 +92,8 @@ def test_a_whole_life(terminal, lab, source):
     terminal.on_it("update", "--revision", "1").ok("at revision 4")
     value = "variable TEXT" if source == "files" else "value TEXT of web"
     history = terminal.on_it("history", "-ojson").ok().json
+    restored = history.pop(3)
+    assert (restored["outcome"], restored["revision"]) == ("restored", 3)
     assert [entry["changed"][0] for entry in history] == [
         "instantiated",
         "package",

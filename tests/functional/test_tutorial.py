@@ -44,6 +44,7 @@ def test_the_tutorial(terminal, lab):
     shutil.copytree(ROOT / "examples", terminal.folder / "examples")
     folders = SCRIPTS, programs.kubectl().parent, os.environ["PATH"]
     terminal.export(PATH=os.pathsep.join(map(str, folders)), HOME=terminal.folder)
+    terminal.export(LOGNAME="operator")
     steps = steps_of(ROOT / "doc/source/tutorial.rst")
     assert len(steps) > 10
     for command, shown in steps:

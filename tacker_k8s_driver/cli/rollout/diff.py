@@ -1,0 +1,62 @@
+"""tacker-k8s fleet diff: what ``apply`` would do. Writes nothing."""
+
+import argparse
+
+from tacker_k8s_driver.cli import diff, output, proposal
+from tacker_k8s_driver.cli.fleet.by_api import ApiMember
+from tacker_k8s_driver.cli.proposal import Proposal
+from tacker_k8s_driver.cli.rollout import listing, steps, survey
+from tacker_k8s_driver.cli.rollout.steps import Action, Step
+from tacker_k8s_driver.cli.rollout.survey import Survey
+from tacker_k8s_driver.fleet.rollout import at_once
+from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.operations.preview import Preview
+
+
+def _preview(found: Survey, step: Step) -> Preview:
+    assert step.instance and step.target
+    member = ApiMember(found.fleet, step.instance, step.unfinished)
+    member.access()  # without a kubeconfig, no package is worth fetching
+    body, definition = steps.update_of(found.fleet, step), member.definition
+    if "vnfdId" in body:
+        package = step.target.package
+        definition = proposal.knowing(definition, package, member.flavour_id)
+    return diff.preview_of(member, Proposal(body, definition))
+
+
+def _previews(found: Survey) -> dict[str, Preview]:
+    """Return them for the updates whose clusters can be read."""
+    previews, not_compared = {}, dict[str, list[str]]()
+
+    def look(step: Step) -> None:
+        try:
+            previews[step.name] = _preview(found, step)
+        except DriverError as error:
+            not_compared.setdefault(str(error.problems[0]), []).append(step.name)
+
+    updates = [step for _, step in found.steps if step.action is Action.UPDATE]
+    at_once(look, updates, found.file.strategy.parallel)
+    for reason, names in not_compared.items():
+        who = names[0] if len(names) == 1 else f"{len(names)} instances"
+        output.remark(f"Not compared with the cluster ({who}): {reason}")
+    return previews
+
+
+def run(args: argparse.Namespace) -> bool:
+    with survey.opened(args) as found:
+        previews = {} if args.summary else _previews(found)
+    due = listing.due(found)
+    if args.output:
+        in_cluster = {name: diff.as_json(one) for name, one in previews.items()}
+        listed = [
+            listing.as_json(w, s) | {"diff": in_cluster.get(s.name)} for w, s in due
+        ]
+        output.print_json({"fleet": found.file.name, "instances": listed})
+        return not due
+    for name in (step.name for _, step in due if step.name in previews):
+        print(output.printable(f"# {name}"))
+        diff.print_text(previews[name])
+        print()
+    for line in listing.lines(found, prunes=False):
+        print(line)
+    return not due

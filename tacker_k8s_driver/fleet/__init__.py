@@ -1,0 +1,1 @@
+"""The fleet file, and the rules of its rollout. Nothing here reaches Tacker."""

@@ -1,0 +1,215 @@
+"""tacker-k8s fleet apply: waves, failures, silent sites, and runs that are cut off."""
+
+import contextlib
+import signal
+import subprocess
+import time
+
+import pytest
+
+from sandbox.processes import wait_for
+from sandbox.tacker_host import SCRIPTS
+from tests import objects as o
+from tests.functional.fleets import Fleet
+
+pytestmark = pytest.mark.usefixtures("sandbox_only")
+OLD = (o.IMAGE, "1")
+
+
+def made(terminal, *sites, cnfs=("web",), **rollout):
+    fleet = Fleet(terminal, *sites)
+    for name in cnfs:
+        fleet.cnfs[name] = {"package": fleet.app(name), "vars": {"TEXT": "1"}}
+    fleet.apply()
+    fleet.file["rollout"] |= rollout
+    fleet.forget_requests()
+    return fleet
+
+
+@contextlib.contextmanager
+def applying(fleet, *words):
+    command = [SCRIPTS / "tacker-k8s", "fleet", "apply", fleet.path, "--yes", *words]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def until_it_says(process, phrase):
+    said = ""
+    while phrase not in said:
+        line = process.stdout.readline()
+        assert line, said
+        said += line
+
+
+@pytest.mark.both_apis(slow=True)
+def test_a_failed_canary_is_restored_as_a_whole(terminal):
+    fleet = made(terminal, "a", "b", cnfs=("db", "web"), waves=[["a"]])
+    fleet.cnfs["db"]["vars"]["TEXT"] = "2"
+    fleet.cnfs["web"]["package"] = fleet.app("web", "INVALID", "2")
+    assert fleet.apply(code=1) == {"a": "restored", "b": "not reached"}
+    assert "max_failed is 0" in fleet.last.json["stopped"]
+    assert "InvalidImageName" in fleet.last.err
+    assert (fleet.runs("a"), fleet.reached()) == ({"db": OLD, "web": OLD}, ["a"])
+    assert fleet.history("a-web") == ["instantiate completed", "update restored"]
+
+    fleet.cnfs["db"]["vars"]["TEXT"] = "1"
+    fleet.cnfs["web"]["package"] = fleet.app("web")
+    assert fleet.apply() == {"a": "unchanged", "b": "unchanged"}
+
+
+@pytest.mark.both_apis(slow=True)
+def test_a_silent_site_is_passed_over_and_stays_usable(terminal):
+    fleet = made(terminal, "a", "b", waves=[["a"]])
+    fleet.cnfs["web"]["vars"]["TEXT"] = "2"
+    fleet.silence("a")
+    assert fleet.apply(code=1) == {"a": "passed over", "b": "not reached"}
+    fleet.file["rollout"] |= {"waves": [], "parallel": 1}
+    assert fleet.apply(code=1) == {"a": "passed over", "b": "changed"}
+    fleet.proxies["a"].lift()
+    terminal("update", fleet.full("a-web"), "--yes").ok()
+    assert fleet.history("a-web")[1:] == [
+        *["update unreachable"] * 2,
+        "repair completed",
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.both_apis
+def test_a_silent_site_gets_no_instance_and_loses_none(terminal):
+    fleet = made(terminal, "a")
+    fleet.silence("a")
+    web = fleet.cnfs.pop("web")
+    assert fleet.apply("--prune", code=1) == {"a": "passed over"}
+    fleet.cnfs.update(web=web, db={"package": fleet.chart("db")})
+    assert fleet.apply(code=1) == {"a": "passed over"}
+    terminal("history", fleet.full("a-db")).fails_in_one_line("no VNF instances")
+    fleet.proxies["a"].lift()
+    web["vars"]["TEXT"] = "2"
+    fleet.apply()
+    assert fleet.runs("a")["web"] == (o.IMAGE, "2")
+
+
+def restart_pods(lab):
+    """As a kubelet reports a container that has crashed, and is up again."""
+    stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    ready = {"type": "Ready", "status": "True", "lastTransitionTime": stamp}
+    for pod in lab.pods():
+        lab.patch(
+            o.pod(pod["metadata"]["name"]),
+            {"status": {"conditions": [ready]}},
+            "/status",
+        )
+
+
+@pytest.mark.both_apis(slow=True)
+def test_a_canary_must_stay_ready(terminal):
+    fleet = made(terminal, "a", "b", waves=[["a"]], soak="6s")
+    fleet.cnfs["web"]["package"] = fleet.app("web", "busybox:2", "2")
+    fleet.save()
+    with applying(fleet) as run:
+        until_it_says(run, "Wave 1 soaks")
+        time.sleep(4)
+        restart_pods(fleet.labs["a"])
+        said = run.stdout.read()
+        assert run.wait() == 1, said
+    assert "was unready during the soak" in said
+    assert (fleet.runs("a"), fleet.reached()) == ({"web": OLD}, ["a"])
+    assert fleet.history("a-web")[2:] == ["soak failed", "update completed"]
+
+
+@pytest.mark.slow
+def test_an_interrupted_soak_is_not_skipped(terminal):
+    fleet = made(terminal, "a", "b", waves=[["a"]], soak="5s")
+    fleet.cnfs["web"]["vars"]["TEXT"] = "2"
+    with terminal.at_a_screen("fleet", "apply", fleet.save()) as screen:
+        screen.until("[y/N]").type("y\n").until("at work").until("Wave 1 soaks")
+        screen.process.send_signal(signal.SIGINT)
+        screen.until("1 changed").until("Not reached")
+        assert screen.process.wait(30) == 130
+    assert fleet.reached() == ["a"]
+
+    assert fleet.apply() == {"a": "unchanged", "b": "changed"}
+    fleet.at("b")["web"] = {"vars": {"TEXT": "3"}}
+    fleet.apply()
+    assert fleet.history("a-web")[1:] == ["update completed", "soak completed"]
+
+
+@pytest.mark.slow
+@pytest.mark.both_apis
+def test_the_next_run_settles_what_a_killed_one_left(terminal):
+    fleet = made(terminal, "a", "b")
+    fleet.at("a")["web"] = {"package": fleet.app("web", "slow-3", "2")}
+    bad = terminal.write("bad", o.job("bad", "slow-3"), o.job("worse", "crash"))
+    fleet.cnfs["bad"], fleet.at("a")["bad"] = {"package": bad.name}, None
+    fleet.save()
+    with applying(fleet):
+        wait_for(lambda: len(fleet.labs["a"].pods()) == 2, "the update")
+        fleet.labs["b"].until_there(o.job("bad"))
+    fleet.cnfs["bad"] = {
+        "package": fleet.app("bad", version="2"),
+        "vars": {"TEXT": "1"},
+    }
+    fleet.apply()
+    assert fleet.runs("a") == {"web": ("slow-3", "1")}
+    assert fleet.runs("b") == {"web": OLD, "bad": OLD}
+    assert fleet.labs["b"].all("Job", "batch/v1") == []
+
+
+@pytest.mark.slow
+@pytest.mark.both_apis
+def test_a_half_done_update_is_repaired_after_a_revert(terminal):
+    fleet = made(terminal, "a")
+    proxy, web = fleet.proxies["a"], fleet.cnfs["web"]
+    web["request"] = {"additionalParams": {"ready_timeout": 5}}
+    fleet.apply()
+    web["vars"]["TEXT"] = "2"
+
+    def die_after_the_first_change(request):
+        if request.is_write and "/configmaps/" in request.path:
+            fleet.silence("a")
+
+    proxy.rule = die_after_the_first_change
+    assert fleet.apply(code=1) == {"a": "failed"}
+    web["vars"]["TEXT"] = "1"
+    fleet("diff").exits(1, "settle")
+    assert fleet.apply(code=1) == {"a": "failed"}
+    fleet("diff").exits(1, "settle")
+    proxy.lift()
+    assert fleet.apply() == {"a": "changed"}
+    assert fleet.runs("a") == {"web": OLD}
+    fleet("diff").ok()
+
+
+@pytest.mark.slow
+def test_a_persons_failed_operation_is_left_to_them(terminal):
+    fleet = made(terminal, "a", "b", max_failed=1)
+    bad = terminal.folder / fleet.app("web", "INVALID", "2")
+    terminal("update", fleet.full("a-web"), bad, "--keep", "--yes").exits(1)
+    fleet.cnfs["web"]["vars"]["TEXT"] = "2"
+    assert fleet.apply(code=1) == {"a": "failed", "b": "changed"}
+    assert "is busy" in fleet.last.err
+    assert fleet.runs("a")["web"][0] == "INVALID"
+
+
+@pytest.mark.slow
+@pytest.mark.both_apis
+def test_two_runs_at_once(terminal):
+    fleet = Fleet(terminal, "a", "b", "c")
+    for name in ("db", "web"):
+        fleet.cnfs[name] = {"package": fleet.app(name), "vars": {}}
+    for text in ("1", "2", None):
+        for cnf in fleet.cnfs.values():
+            cnf["vars"]["TEXT"] = text
+        fleet.file["cnfs"] = fleet.cnfs if text else {}
+        fleet.save()
+        with applying(fleet, "--prune") as one, applying(fleet, "--prune") as other:
+            said = one.stdout.read() + other.stdout.read()
+            assert (one.wait(), other.wait()) == (0, 0), said
+        for site in fleet.labs:
+            wanted = dict.fromkeys(fleet.file["cnfs"], (o.IMAGE, text))
+            assert fleet.runs(site) == wanted
+        fleet("diff").ok()
