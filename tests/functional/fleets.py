@@ -1,10 +1,14 @@
 """A fleet file whose sites are VIMs behind the fault proxy, each with a namespace."""
 
+import contextlib
 import copy
+import signal
+import subprocess
 
 import yaml
 
 from sandbox.proxy import Fault
+from sandbox.tacker_host import SCRIPTS
 from tests import objects as o
 from tests.functional import charts
 
@@ -108,3 +112,17 @@ class Fleet:
             for r in self.proxies[site].requests
             if r.is_write and r.method == method and "/deployments" in r.path
         ]
+
+
+@contextlib.contextmanager
+def applying(fleet, *words):
+    """Run it in a process of its own, which may be interrupted."""
+    # A shell's background job ignores Ctrl-C, and the command would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    command = [SCRIPTS / "tacker-k8s", "fleet", "apply", fleet.path, "--yes", *words]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()

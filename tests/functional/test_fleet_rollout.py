@@ -1,16 +1,13 @@
 """tacker-k8s fleet apply: waves, failures, silent sites, and runs that are cut off."""
 
-import contextlib
 import signal
-import subprocess
 import time
 
 import pytest
 
 from sandbox.processes import wait_for
-from sandbox.tacker_host import SCRIPTS
 from tests import objects as o
-from tests.functional.fleets import Fleet
+from tests.functional.fleets import Fleet, applying
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 OLD = (o.IMAGE, "1")
@@ -24,17 +21,6 @@ def made(terminal, *sites, cnfs=("web",), **rollout):
     fleet.file["rollout"] |= rollout
     fleet.forget_requests()
     return fleet
-
-
-@contextlib.contextmanager
-def applying(fleet, *words):
-    command = [SCRIPTS / "tacker-k8s", "fleet", "apply", fleet.path, "--yes", *words]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def until_it_says(process, phrase):
