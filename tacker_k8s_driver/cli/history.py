@@ -77,7 +77,6 @@ def _of_revision(revision: InstanceRevision | None) -> Json:
 
 def _of_operation(operation: Occurrence) -> Json:
     said = Invocation.of(operation.params)
-    is_automatic = bool(operation.raw.get("isAutomaticInvocation"))
     return {
         "time": stamp(operation.entered),
         "operationId": operation.id,
@@ -85,7 +84,7 @@ def _of_operation(operation: Occurrence) -> Json:
         "state": operation.state,
         "outcome": _outcome(operation),
         "error": operation.error or None,
-        "automatic": is_automatic,
+        "automatic": operation.is_automatic,
         "user": said.user or None,
         "message": said.message or None,
     }

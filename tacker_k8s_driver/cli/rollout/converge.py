@@ -78,7 +78,8 @@ class Converger:
             if instance.is_instantiated and not unfinished:
                 return instance, None
             if unfinished and not Invocation.of(unfinished.params).fleet:
-                raise self._follower(instance).busy(unfinished)
+                self._follower(instance).check_idle()  # an automatic repair will end
+                continue
             if (state := (instance.id, unfinished and unfinished.id)) != seen:
                 seen, since = state, time.monotonic()
             elif time.monotonic() - since > _SECONDS_TO_BE_ABANDONED:

@@ -94,7 +94,13 @@ class _Surveyor:
         self._named: dict[str, list[VnfInstance]] = defaultdict(list)
         for instance in instances.everyone(fleet.tacker):
             self._named[instance.name].append(instance)
-        self._unfinished = occurrences.all_unfinished(fleet.tacker)
+        self._unfinished = {
+            instance_id: operation
+            for instance_id, operation in occurrences.all_unfinished(
+                fleet.tacker
+            ).items()
+            if not operation.is_automatic_repair
+        }
         self._linted: dict[str, list[Problem]] = {}
 
     def _leftovers(self) -> dict[str, list[Step]]:
