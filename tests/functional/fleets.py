@@ -42,12 +42,15 @@ class Fleet:
 
     def app(self, name, image=o.IMAGE, version="1"):
         """Return a package of files, with the variable TEXT."""
-        objects = o.config_map(name, text="${TEXT}"), o.deployment(name, image)
+        objects = (
+            o.config_map(name, text="${TEXT}", of=self.name),
+            o.deployment(name, image),
+        )
         return self.terminal.write(f"{name}-{version}", *objects).name
 
     def chart(self, name, *more, version="1.0.0"):
         """Return a chart with the values text and image."""
-        settings = o.config_map(name, text="{{ .Values.text }}")
+        settings = o.config_map(name, text="{{ .Values.text }}", of=self.name)
         data = charts.chart(
             settings, charts.web(name), *more, name=name, version=version
         )

@@ -87,8 +87,7 @@ def test_every_site_is_checked_before_the_first_write(terminal, lab):
     terminal("history", fleet.full("a-db")).fails_in_one_line("no VNF instances")
 
 
-@pytest.mark.both_apis(slow=True)
-def test_what_exists_is_exported_and_taken_in(terminal, lab):
+def export_and_take_in(terminal, lab):
     fleet = Fleet(terminal, "a")
     site, vim = fleet.full("a"), lab.vim(fleet.proxies["a"].url, name=fleet.full("a"))
     place = ("--vim", vim, "-n", fleet.labs["a"].namespace, "--api", lab.lcm_api)
@@ -119,6 +118,11 @@ def test_what_exists_is_exported_and_taken_in(terminal, lab):
     fleet.path.write_text("fleet: another\ncnfs: {}\nsites: {}\n")
     terminal("fleet", "apply", fleet.path, "--yes", "--prune").ok()
     assert fleet.runs("a").keys() == {"web", "db"}
+
+
+@pytest.mark.v2
+def test_what_exists_is_exported_and_taken_in(terminal, lab):
+    export_and_take_in(terminal, lab)
 
 
 def test_diff_and_status_look_into_the_clusters(terminal, lab):

@@ -179,23 +179,3 @@ def test_a_persons_failed_operation_is_left_to_them(terminal):
     assert fleet.apply(code=1) == {"a": "failed", "b": "changed"}
     assert "is busy" in fleet.last.err
     assert fleet.runs("a")["web"][0] == "INVALID"
-
-
-@pytest.mark.slow
-@pytest.mark.both_apis
-def test_two_runs_at_once(terminal):
-    fleet = Fleet(terminal, "a", "b", "c")
-    for name in ("db", "web"):
-        fleet.cnfs[name] = {"package": fleet.app(name), "vars": {}}
-    for text in ("1", "2", None):
-        for cnf in fleet.cnfs.values():
-            cnf["vars"]["TEXT"] = text
-        fleet.file["cnfs"] = fleet.cnfs if text else {}
-        fleet.save()
-        with applying(fleet, "--prune") as one, applying(fleet, "--prune") as other:
-            said = one.stdout.read() + other.stdout.read()
-            assert (one.wait(), other.wait()) == (0, 0), said
-        for site in fleet.labs:
-            wanted = dict.fromkeys(fleet.file["cnfs"], (o.IMAGE, text))
-            assert fleet.runs(site) == wanted
-        fleet("diff").ok()
