@@ -187,7 +187,10 @@ def explain(error: yaml.MarkedYAMLError, text: str) -> str:
         return "a tab is used as indentation; use spaces"
     if before.endswith("\t"):
         return "a tab is not allowed here; use a space"
-    return " ".join(filter(None, (error.problem, error.context)))
+    reason = " ".join(filter(None, (error.problem, error.context)))
+    if ":\N{NO-BREAK SPACE}" in text[: index + 1]:
+        reason += "; a colon is followed by a no-break space, and needs a plain one"
+    return reason
 
 
 def parse(

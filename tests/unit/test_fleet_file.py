@@ -161,6 +161,8 @@ MISTAKES = [
     ("[[mine-7],", "[mine-7,", "14 rollout.waves[0]: must be a list"),
     ("parallel: 5", "parallel: 0", "14 rollout.parallel: must be at least 1"),
     ("1h10m", "10 min", "14 rollout.soak: must be seconds, or a time such as 10m"),
+    ("vim: port-2", "vim:", "9 site port-2, vim: must be text"),
+    ("fleet: core", "fleet:\xa0core", "is followed by a no-break space"),
     ("fleet: core\n", "", "1 fleet: is missing"),
     (
         "    vim: port-2",
