@@ -9,7 +9,7 @@ from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.tacker import Tacker
 from tacker_k8s_driver.client.views import Occurrence
-from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package import invocation
 from tacker_k8s_driver.package.invocation import Invocation
@@ -49,7 +49,7 @@ def changes(
 def _kind(operation: Occurrence) -> str:
     """Tacker calls it a heal or a change of package, whatever it carries."""
     if operation.operation == "HEAL" and (asked := Update.of_heal(operation.request)):
-        if dig(operation.params, "update", "soak"):
+        if asked.soak:
             return "soak"
         return "update" if asked.names_a_change or asked.revision else "repair"
     return _KINDS.get(operation.operation, operation.operation.lower())

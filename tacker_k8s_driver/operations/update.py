@@ -16,7 +16,7 @@ from tacker_k8s_driver.model.problems import (
     Problem,
     raise_if_any,
 )
-from tacker_k8s_driver.operations import move, repair, restore
+from tacker_k8s_driver.operations import move, repair, restore, soak
 from tacker_k8s_driver.operations.move import Move
 from tacker_k8s_driver.operations.result import Outcome, Result
 from tacker_k8s_driver.package.update import Update
@@ -186,12 +186,19 @@ def _repair_only(connect: Connect, cnf: Cnf, names: Sequence[str]) -> Result:
         return UpdateResult(**vars(repair.run(op, cnf, names)), cnf=cnf)
 
 
+def _soak(connect: Connect, cnf: Cnf, seconds: int) -> Result:
+    with connect() as op:
+        return UpdateResult(**vars(soak.run(op, cnf.replica_policy, seconds)), cnf=cnf)
+
+
 def run(
     connect: Connect, definition: Definition, revisions: Revisions, update: Update
 ) -> Result:
     try:
         if update.only and not (update.problems or update.names_a_change):
             return _repair_only(connect, definition.cnf(), update.only)
+        if update.soak and not update.problems:
+            return _soak(connect, definition.cnf(), update.soak)
         return _run(connect, definition, revisions, update)
     except Cancelled:
         return Result(Outcome.CANCELLED)

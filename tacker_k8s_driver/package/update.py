@@ -21,6 +21,7 @@ _KEYS = (
     "on_failure",
     "replace",
     "only",
+    "soak",
 )
 _HEAL_KEYS = ("vnfcInstanceId", "cause", "additionalParams")
 # What has a meaning only in an update.
@@ -53,7 +54,7 @@ def _is_like(key: str, words: Collection[str]) -> bool:
     )
 
 
-def _is_revision_number(value: Any) -> bool:
+def _is_number_from_one(value: Any) -> bool:
     return bool(re.fullmatch("[1-9][0-9]{0,8}", str(value)))
 
 
@@ -87,6 +88,8 @@ class Update:
     if_revision: int | None = None
     # The objects to which a repair keeps, each as "Kind namespace/name".
     only: Sequence[str] = ()
+    # It changes nothing, and fails unless all has been ready for that many seconds.
+    soak: int = 0
 
     @property
     def names_a_change(self) -> bool:
@@ -139,9 +142,9 @@ class Update:
         )
         params = checked("params", lambda v: isinstance(v, dict), "a mapping")
         edits = Edits.parse(Checks(problems), given.get("edits"), f"{at}.edits")
-        revision, if_revision = (
-            checked(key, _is_revision_number, "a number from 1")
-            for key in ("revision", "if_revision")
+        revision, if_revision, soak = (
+            checked(key, _is_number_from_one, "a number from 1")
+            for key in ("revision", "if_revision", "soak")
         )
         on_failure = checked(
             "on_failure", lambda v: v in ("restore", "keep"), "restore or keep"
@@ -153,9 +156,11 @@ class Update:
             reason = "has its own package and values; leave out vnfdId, params, edits"
             problems.append(Problem(reason, subject=f"{at}.revision"))
         only = checked("only", _is_list_of_texts, "a list of objects' names")
-        if only and len(given) > 1:
-            reason = "is a repair of its own; leave out the other keys"
-            problems.append(Problem(reason, subject=f"{at}.only"))
+        problems += [
+            Problem("stands alone; leave out the other keys", subject=f"{at}.{key}")
+            for key, value in {"only": only, "soak": soak}.items()
+            if value and len(given) > 1
+        ]
         return cls(
             vnfd_id,
             params or {},
@@ -166,4 +171,5 @@ class Update:
             edits,
             if_revision and int(if_revision),
             only or (),
+            int(soak or 0),
         )

@@ -11,14 +11,14 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import Event, KubeObject, Pod
 
 # How far another machine's clock may be off before its timestamps mislead us.
-_CLOCK_SKEW_SECONDS = 50
+CLOCK_SKEW_SECONDS = 50
 
 
 def _seconds_surely_since(stamp: str) -> float:
     if not stamp:
         return 0
     age = datetime.now(UTC) - datetime.fromisoformat(stamp)
-    return max(age.total_seconds() - _CLOCK_SKEW_SECONDS, 0)
+    return max(age.total_seconds() - CLOCK_SKEW_SECONDS, 0)
 
 
 class ObjectCache:

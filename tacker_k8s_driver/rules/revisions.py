@@ -141,7 +141,7 @@ class PastUpdates:
 
     @classmethod
     def of(cls, updates: Iterable[TriedUpdate]) -> Self:
-        listed = [one for one in updates if not one.update.only]
+        listed = [one for one in updates if not (one.update.only or one.update.soak)]
         completed = [one.entered for one in listed if one.state == "COMPLETED"]
         # The times are in whole seconds, so they may not tell which came last.
         since = [

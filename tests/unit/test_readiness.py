@@ -1,10 +1,12 @@
 """Readiness and patience, for states that the simulated node does not produce."""
 
 import time
+from datetime import UTC, datetime
 
 import pytest
 
-from tacker_k8s_driver.model.objects import view_of
+from tacker_k8s_driver.model.objects import Pod, view_of
+from tacker_k8s_driver.rules import soak
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.diagnosis import (
     STEADY_SECONDS,
@@ -206,3 +208,30 @@ def test_two_crash_loops_do_not_excuse_each_other_for_ever():
         both(70, 1, State.STUCK),
     ]
     assert first_failure(*turns) == 70
+
+
+@pytest.mark.parametrize(
+    ("created", "ready", "changed", "restarts", "has_faltered"),
+    [
+        ("11:00", "True", "11:01", 3, False),
+        ("11:00", "True", "11:55", 0, True),
+        ("11:00", "False", "11:01", 0, True),
+        # By a clock that is a little ahead.
+        ("11:49", "True", "11:50", 0, False),
+        ("11:59", "False", "11:59", 0, False),
+        ("11:55", "True", "11:56", 1, True),
+    ],
+)
+def test_a_soak_of_ten_minutes_until_noon(
+    created, ready, changed, restarts, has_faltered
+):
+    condition = {"type": "Ready", "status": ready}
+    condition["lastTransitionTime"] = f"2026-01-01T{changed}:30Z"
+    status = {
+        "conditions": [condition],
+        "containerStatuses": [{"restartCount": restarts}],
+    }
+    metadata = {"creationTimestamp": f"2026-01-01T{created}:00Z"}
+    since = soak.start_of(600, datetime(2026, 1, 1, 12, tzinfo=UTC))
+    pod = Pod({"metadata": metadata, "status": status})
+    assert soak.has_faltered(pod, since) is has_faltered

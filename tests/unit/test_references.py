@@ -23,11 +23,14 @@ from tests.shared import ROOT
 MANUAL = ROOT / "doc/source"
 SCHEMA = json.loads((ROOT / "etc/request.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
-[SUBPARSERS] = (
-    action.choices
-    for action in parser.build()._actions
-    if isinstance(action, argparse._SubParsersAction)
-)
+
+
+def commands_of(command):
+    groups = [a for a in command._actions if isinstance(a, argparse._SubParsersAction)]
+    if not groups:
+        yield command.prog.removeprefix("tacker-k8s "), command
+    for inner in (inner for group in groups for inner in group.choices.values()):
+        yield from commands_of(inner)
 
 
 def page(name):
@@ -41,7 +44,7 @@ def options_in(text):
 def documented_commands():
     text = page("reference/commands")
     groups = dict(re.findall(r"(?m)^\*(\w+)\*\n((?:   .*\n)+)", text))
-    entries = re.findall(r"(?m)^``([a-z]+) (.*)``\n   (Also .*)?", text)
+    entries = re.findall(r"(?m)^``((?:fleet )?[a-z]+)\b(.*)``\n   (Also .*)?", text)
     return {
         command: options_in(usage).union(
             *(options_in(groups[name]) for name in re.findall(r"\*(\w+)\*", also))
@@ -54,7 +57,7 @@ def test_the_reference_has_every_command_with_just_its_options():
     assert documented_commands() == {
         name: {word for action in command._actions for word in action.option_strings}
         - {"-h", "--help"}
-        for name, command in SUBPARSERS.items()
+        for name, command in commands_of(parser.build())
     }
 
 
