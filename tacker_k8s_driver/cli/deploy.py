@@ -24,6 +24,7 @@ from tacker_k8s_driver.client.views import Occurrence, Vim, VnfInstance
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import v2
+from tacker_k8s_driver.package.request import ADOPT, flag
 from tacker_k8s_driver.sources import editing
 
 
@@ -72,7 +73,12 @@ def _given(
     )
     body = package.request if own is None else own
     given = inputs.Given(
-        package.files, body, args.namespace, edits, args.create_namespace
+        package.files,
+        body,
+        args.namespace,
+        edits,
+        args.create_namespace,
+        inputs.params_for(vars(args)),
     )
     return package, checked(given, package, site_values.warn)
 
@@ -121,7 +127,12 @@ def _clean_up(follower: Follower, failed: Occurrence) -> bool:
     follower.tell_cause(failed)
     if (ended := undo(follower, failed)).state != "ROLLED_BACK":
         return follower.conclude(ended)
-    output.remark(f"Nothing that {follower.instance.name} made is left.")
+    name = follower.instance.name
+    output.remark(
+        f"Nothing that was there is deleted, and {name} is removed."
+        if flag(failed.params.get(ADOPT))
+        else f"Nothing that {name} made is left."
+    )
     follower.print_json(
         Occurrence(ended.raw | {"error": failed.raw.get("error")}), exists=False
     )
@@ -134,9 +145,16 @@ def run(args: argparse.Namespace) -> bool:
     with Packages(tacker) as packages:
         package, given = _given(args, packages)
         request = request_of(given)
+        known = instances.vims(tacker) if args.vim or given.request.adopts else []
+        vim = instances.default_vim(known)
         if args.vim:
-            vim = instances.kubernetes_vim(instances.vims(tacker), args.vim)
+            vim = instances.kubernetes_vim(known, args.vim)
             request["vimConnectionInfo"] = connection_to(args.api, vim)
+        if given.request.adopts:
+            # Imported only now, as no other deploy needs the Kubernetes client.
+            from tacker_k8s_driver.cli import adoption
+
+            adoption.confirm(args, given, vim)
         vnfd_id = package.onboard(packages, narrator.say)
     instance = instances.create(tacker, args.api, args.instance, vnfd_id)
     follower = Follower(args, tacker, instance, narrator)

@@ -21,7 +21,14 @@ from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.defaults import Defaults
 from tacker_k8s_driver.package.documents import Allowance, SyntaxProblem
 from tacker_k8s_driver.package.edits import Edits
-from tacker_k8s_driver.package.request import FILES, RELEASES, Request, with_overrides
+from tacker_k8s_driver.package.request import (
+    ADOPT,
+    FILES,
+    RELEASE_ALIAS,
+    RELEASES,
+    Request,
+    with_overrides,
+)
 from tacker_k8s_driver.package.vnfd import Flavour
 from tacker_k8s_driver.rules import spelling
 from tacker_k8s_driver.rules.ownership import Owner
@@ -45,6 +52,12 @@ def params_of(request: Json) -> Json:
     return params or {}
 
 
+def params_for(options: Mapping[str, Any]) -> Json:
+    """Return what the options of deploy, or the keys of a fleet's CNF, stand for."""
+    named = {"adopt": ADOPT, "release": RELEASE_ALIAS}
+    return {key: options[name] for name, key in named.items() if options.get(name)}
+
+
 @dataclass
 class Given:
     package: csar.Csar
@@ -54,6 +67,8 @@ class Given:
     # From the command line, over the request.
     edits: Edits = field(default_factory=Edits)
     creates_namespace: bool = False
+    # The parameters that other options stand for.
+    options: Json = field(default_factory=dict)
 
     @cached_property
     def defaults(self) -> Defaults:
@@ -82,7 +97,9 @@ class Given:
             chosen["namespace"] = self.namespace
         if self.creates_namespace:
             chosen["create_namespace"] = True
-        return editing.first_params(params | chosen, self.edits, self.defaults)
+        return editing.first_params(
+            params | chosen | self.options, self.edits, self.defaults
+        )
 
     @cached_property
     def settings(self) -> Settings:

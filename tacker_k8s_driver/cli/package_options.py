@@ -108,6 +108,12 @@ def add_deploy_and_update(commands: Commands) -> None:
         default="v1",
         help="the VNF LCM API; v2 needs tacker-k8s-conductor (default: v1)",
     )
+    options.flag(deploy, "--adopt", "take over what helm or kubectl has made of it")
+    deploy.add_argument(
+        "--release", metavar="NAME", help="the release's name (default: the chart's)"
+    )
+    options.flag(deploy, "--yes", "do not ask before adopting")
+    options.add_cluster_of_instance(deploy)
     options.flag(deploy, "--keep", "do not roll back after a failure")
     options.add_cloud(deploy)
     options.add_following(deploy)

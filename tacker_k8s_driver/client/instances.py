@@ -69,6 +69,12 @@ def vims(tacker: Tacker) -> list[Vim]:
     return list(map(Vim, each(tacker.call("GET", "/v1.0/vims"), "vims")))
 
 
+def default_vim(known: Sequence[Vim]) -> Vim:
+    """It is empty for an admin, who may see each project's."""
+    defaults = [vim for vim in known if vim.is_default]
+    return defaults[0] if len(defaults) == 1 else Vim(None)
+
+
 def kubernetes_vim(known: Sequence[Vim], name_or_id: str) -> Vim:
     usable = [vim for vim in known if vim.type == "kubernetes"]
     matches = [vim for vim in usable if vim.id == name_or_id]

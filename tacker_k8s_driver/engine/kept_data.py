@@ -17,6 +17,7 @@ from tacker_k8s_driver.model.objects import (
     StatefulSet,
     view_of,
 )
+from tacker_k8s_driver.package.request import ADOPTED_VALUES
 from tacker_k8s_driver.rules import ownership, references
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.managers import FieldManagers
@@ -62,7 +63,11 @@ def _passwords(op: Operation) -> Iterator[Record]:
             for stage in stages
             if stage.release and ownership.release_name(stage.release) == record.release
         ]
-        if not known or any(keys is None or record.ref.key in keys for keys in known):
+        if (
+            record.ref.name.startswith(ADOPTED_VALUES)
+            or not known
+            or any(keys is None or record.ref.key in keys for keys in known)
+        ):
             yield record
 
 

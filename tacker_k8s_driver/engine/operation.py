@@ -1,6 +1,7 @@
 """What the engine works with while it runs one operation."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol, TypeVar
@@ -135,3 +136,7 @@ class Operation:
                     replace(record, ref=kind.within(namespace, record.ref.name))
                 )
         return served
+
+
+# Reaches the instance's cluster, with a deadline of its own each time.
+Connect = Callable[[], AbstractContextManager[Operation]]

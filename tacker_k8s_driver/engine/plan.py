@@ -170,6 +170,14 @@ class Label(PlanStep):
 
 
 @dataclass(frozen=True)
+class GiveBack(PlanStep):
+    """Take the instance's marks off the objects, and then forget the records."""
+
+    objects: Sequence[KubeObject]
+    records: Sequence[Record]
+
+
+@dataclass(frozen=True)
 class Disown(PlanStep):
     changes: Sequence[Change]
 

@@ -12,7 +12,12 @@ from tacker_k8s_driver.model.fields import Json, dig, each
 from tacker_k8s_driver.package import customization
 from tacker_k8s_driver.package.defaults import Defaults
 from tacker_k8s_driver.package.edits import written_source
-from tacker_k8s_driver.package.request import RELEASE_NAME, RELEASES
+from tacker_k8s_driver.package.request import (
+    ADOPT,
+    RELEASE_ALIAS,
+    RELEASE_NAME,
+    RELEASES,
+)
 from tacker_k8s_driver.rules import comparison
 from tacker_k8s_driver.sources import editing, exposure
 
@@ -47,6 +52,10 @@ def keys_for(given: Json, defaults: Defaults, flavour_id: str | None) -> Json:
         keys["namespace"] = namespace
     if rest.get("create_namespace") is True:
         keys["create_namespace"] = rest.pop("create_namespace")
+    if rest.get(ADOPT) is True:
+        keys["adopt"] = rest.pop(ADOPT)
+    if release_name := rest.pop(RELEASE_ALIAS, None):
+        keys["release"] = release_name
     # Only a request may hold what looks like a credential.
     is_harmless = not any(exposure.problems(rest))
     site = dict(rest.get(customization.KEY) or {})

@@ -43,6 +43,7 @@ def _details(record: Record, healing: Healing, source: str) -> str:
         "heal": healing,
         "keep": record.keep,
         "taken": record.provenance is Provenance.EARLIER_INSTANCE,
+        "found": record.provenance is Provenance.ADOPTED,
         "at": source,
     }
     given = {key: value for key, value in optional.items() if value}
@@ -74,6 +75,8 @@ def _provenance(details: Json) -> Provenance:
         return Provenance.BUILT_IN_DRIVER
     if details["order"] == 0 and details.get("role") == Role.HOOK:
         return Provenance.HELM
+    if details.get("found"):
+        return Provenance.ADOPTED
     return Provenance.EARLIER_INSTANCE if details.get("taken") else Provenance.DRIVER
 
 

@@ -1,14 +1,16 @@
 """What an update would change, and which Pods it would restart. Writes nothing."""
 
 import contextlib
+import itertools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tacker_k8s_driver.engine import inspection
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.plan import RunHooks
 from tacker_k8s_driver.engine.planning import Planning
+from tacker_k8s_driver.engine.wanted import Wanted
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import (
@@ -22,7 +24,6 @@ from tacker_k8s_driver.model.objects import (
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.operations import move, review
 from tacker_k8s_driver.operations.goal import states
-from tacker_k8s_driver.operations.move import Move
 from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules import comparison, masking, rollout
 from tacker_k8s_driver.rules.cache import ObjectCache
@@ -119,12 +120,70 @@ def _restarted_pods(change: Change, cache: ObjectCache) -> list[str]:
     return sorted(pod.ref.name for pod in pods)
 
 
-def _dropped(planned: Move, change_set: ChangeSet) -> list[Change]:
+def _dropped(wanted: Wanted, change_set: ChangeSet) -> list[Change]:
     """A StatefulSet's claims are kept too, but no package ever had them."""
-    before = planned.wanted.present
-    stages = before.stages if before and not planned.is_repair else ()
+    stages = wanted.present.stages if wanted.present else ()
     defined = {manifest.ref.key for manifest in manifests_of(stages)}
     return [c for c in change_set.of(Action.KEEP) if c.ref.key in defined]
+
+
+def of_wanted(
+    op: Operation,
+    wanted: Wanted,
+    cnfs: Iterable[Cnf],
+    known: Mapping[Key, KubeObject | None],
+    *,
+    is_repair: bool = False,
+) -> Preview:
+    """``cnfs`` are all whose Secret values an object may hold, or may get."""
+    planning = Planning(op, replace(wanted, record=None), live=known)
+    plan = planning.plan()
+    shown = [
+        change
+        for change in plan.change_set.of(*_SHOWN)
+        if not (change.desired and change.desired.role is Role.HOOK)
+        if change.action is not Action.CONFLICT or change.patch
+    ]
+    live = planning.observed.live.values()
+    telling: list[KubeObject] = [c.live for c in shown if isinstance(c.live, RunsPods)]
+    telling += [obj for obj in live if isinstance(obj, Claim | StatefulSet)]
+    cache = inspection.surroundings(op, telling)
+    confidential = _from_secrets(op, list(cnfs) if shown else [])
+    clean = op.cluster.redactor.clean
+
+    def difference(change: Change) -> Difference:
+        old, new = (masking.as_shown(s) if s else {} for s in _states(change))
+        before, after = masking.masked_pair(
+            old, new, confidential[change.ref.key], clean
+        )
+        fields, pods = list(map(clean, change.fields)), _restarted_pods(change, cache)
+        return Difference(
+            change.ref, change.action, change.source, fields, before, after, pods
+        )
+
+    notes = []
+    if is_repair and (before := wanted.present):
+        notes = review.divergences(op, before.revision, planning.wanted, plan, cache)
+    hooks = (
+        h for step in plan.of(RunHooks) for h in step.revision.hooks_at(step.moment)
+    )
+    return Preview(
+        list(map(difference, shown)),
+        [hook.manifest.ref for hook in hooks],
+        [
+            op.problem(change, change.reason)
+            for change in ([] if is_repair else _dropped(wanted, plan.change_set))
+        ],
+        plan.problems,
+        [doubt for stage in planning.wanted.stages for doubt in stage.doubts],
+        [Problem(one.reason, subject=str(one.ref)) for one in notes],
+        [
+            op.problem(change, change.reason)
+            for change in plan.change_set.left_as_they_are()
+            if isinstance(change.live, Crd)
+            if all(one.ref != change.ref for one in notes)
+        ],
+    )
 
 
 def run(
@@ -139,53 +198,8 @@ def run(
     for revision in history:  # an older release may have stored a password there
         op.cluster.redactor.add_confidential(exposure.texts(revision.params))
     planned = move.of(op, move.ends(op, definition, history, update), update, past)
-    planning = Planning(op, replace(planned.wanted, record=None), live=known)
-    plan = planning.plan()
-    shown = [
-        change
-        for change in plan.change_set.of(*_SHOWN)
-        if not (change.desired and change.desired.role is Role.HOOK)
-        if change.action is not Action.CONFLICT or change.patch
-    ]
-    live = planning.observed.live.values()
-    telling: list[KubeObject] = [c.live for c in shown if isinstance(c.live, RunsPods)]
-    telling += [obj for obj in live if isinstance(obj, Claim | StatefulSet)]
-    cache = inspection.surroundings(op, telling)
     tried = (_cnf_of(definition, history, one) for one in past.unfinished)
-    cnfs = [planned.old.cnf, planned.new.cnf, *filter(None, tried)] if shown else []
-    confidential = _from_secrets(op, cnfs)
-    clean = op.cluster.redactor.clean
-
-    def difference(change: Change) -> Difference:
-        old, new = (masking.as_shown(s) if s else {} for s in _states(change))
-        before, after = masking.masked_pair(
-            old, new, confidential[change.ref.key], clean
-        )
-        fields, pods = list(map(clean, change.fields)), _restarted_pods(change, cache)
-        return Difference(
-            change.ref, change.action, change.source, fields, before, after, pods
-        )
-
-    notes = []
-    if planned.is_repair and (before := planned.wanted.present):
-        notes = review.divergences(op, before.revision, planning.wanted, plan, cache)
-    hooks = (
-        h for step in plan.of(RunHooks) for h in step.revision.hooks_at(step.moment)
-    )
-    return Preview(
-        list(map(difference, shown)),
-        [hook.manifest.ref for hook in hooks],
-        [
-            op.problem(change, change.reason)
-            for change in _dropped(planned, plan.change_set)
-        ],
-        list(dict.fromkeys([*update.problems, *planned.problems, *plan.problems])),
-        [doubt for stage in planning.wanted.stages for doubt in stage.doubts],
-        [Problem(one.reason, subject=str(one.ref)) for one in notes],
-        [
-            op.problem(change, change.reason)
-            for change in plan.change_set.left_as_they_are()
-            if isinstance(change.live, Crd)
-            if all(one.ref != change.ref for one in notes)
-        ],
-    )
+    cnfs = itertools.chain([planned.old.cnf, planned.new.cnf], filter(None, tried))
+    found = of_wanted(op, planned.wanted, cnfs, known, is_repair=planned.is_repair)
+    problems = [*update.problems, *planned.problems, *found.problems]
+    return replace(found, problems=list(dict.fromkeys(problems)))

@@ -4,7 +4,14 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 
-from tacker_k8s_driver.engine import inspection, kept_data, preflight, present, releases
+from tacker_k8s_driver.engine import (
+    adoption,
+    inspection,
+    kept_data,
+    preflight,
+    present,
+    releases,
+)
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.planning import Planning
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
@@ -12,6 +19,7 @@ from tacker_k8s_driver.engine.wanted import DeleteHooks, DeleteOptions, Wanted
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
+from tacker_k8s_driver.operations import adopt
 from tacker_k8s_driver.operations.result import Outcome, Result, carry_out
 from tacker_k8s_driver.package.request import KEEP_DATA, switch
 from tacker_k8s_driver.rules import spelling
@@ -49,6 +57,8 @@ def _files(op: Operation, cnf_of: Callable[[], Cnf] | None) -> list[Manifest]:
 def _planning(
     op: Operation, options: DeleteOptions, cnf_of: Callable[[], Cnf] | None
 ) -> Planning:
+    if options.is_rollback and adoption.is_under_way(op):
+        adopt.give_back(op)
     releases.record_made_by_helm(op)
     inspection.follow_dependents(op, (r.ref for r in op.still_served(op.inventory)))
     policy, observed = Policy(prune=Prune.EVERYTHING), Observed()

@@ -1,13 +1,13 @@
 """Update: another package, other parameters, an earlier revision, or a repair."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from tacker_k8s_driver.engine import present, releases
 from tacker_k8s_driver.engine.executor.steps import Executor
-from tacker_k8s_driver.engine.operation import Operation
+from tacker_k8s_driver.engine.operation import Connect, Operation
 from tacker_k8s_driver.engine.planning import Planning
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
 from tacker_k8s_driver.model.problems import (
@@ -23,9 +23,6 @@ from tacker_k8s_driver.package.update import Update
 from tacker_k8s_driver.rules.revisions import InstanceRevision, PastUpdates
 from tacker_k8s_driver.sources.cnf import Cnf
 from tacker_k8s_driver.sources.definition import Definition
-
-# Reaches the instance's cluster, with a deadline of its own each time.
-Connect = Callable[[], AbstractContextManager[Operation]]
 
 
 class Revisions(Protocol):

@@ -55,6 +55,8 @@ class ValueSource:
     name: str
     at: str
     key: str = ""
+    # It counts as empty, unless the instance has made it.
+    is_optional: bool = False
 
     @property
     def is_secret(self) -> bool:

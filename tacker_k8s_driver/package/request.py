@@ -18,6 +18,11 @@ FILES = "lcm-kubernetes-def-files"
 RELEASES = "using_helm_install_param"
 RELEASE_NAME = "helmreleasename"
 KEEP_DATA = "keep_data"
+ADOPT = "adopt"
+# The name in the cluster of the only release, whatever a package calls that.
+RELEASE_ALIAS = "release_name"
+# Followed by a release's name: the Secret with the values that it was adopted with.
+ADOPTED_VALUES = "tacker-k8s.adopted."
 VALUE_NAMES = "helm_value_names"
 _LEAST_SECONDS = {"ready_timeout": 1, "failure_grace": 0, "delete_timeout": 1}
 _MOST_SECONDS = 30 * 24 * 3600
@@ -149,6 +154,12 @@ class Release:
             chart_version=version,
         )
 
+    def with_adopted_values(self) -> Self:
+        """They lie over the package's values, and under the site's."""
+        name, at = f"{ADOPTED_VALUES}{self.name}", f"additionalParams.{ADOPT}"
+        source = ValueSource(kinds.SECRET, name, at, customization.VALUES_KEY, True)
+        return replace(self, values_from=(source, *self.values_from))
+
     @property
     def cluster_sources(self) -> list[ValueSource]:
         """The objects that must be read before it can be rendered."""
@@ -184,6 +195,10 @@ class Request:
     declared: Mapping[str, Declared] = field(default_factory=dict)
     # What it was read from.
     params: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def adopts(self) -> bool:
+        return flag(self.params.get(ADOPT))
 
     @property
     def reads_secrets(self) -> bool:
@@ -222,6 +237,14 @@ class Request:
             raise _invalid("create_namespace", "needs a namespace")
         by_vdu = _vdu_replica_values(params) if releases else None
         mapping = _vdu_mapping(params)
+        if alias := _release_alias(params, len(releases)):
+            releases = (replace(releases[0], name=alias),)
+            mapping = {
+                vdu: replace(one, release=one.release and alias)
+                for vdu, one in mapping.items()
+            }
+        if switch(params, ADOPT):
+            releases = tuple(release.with_adopted_values() for release in releases)
         return cls(files, namespace, mapping, releases, replica_values, creates, by_vdu)
 
 
@@ -245,6 +268,17 @@ def _releases(params: Mapping[str, Any]) -> tuple[Release, ...]:
     if len({release.name for release in releases}) < len(releases):
         raise _invalid(RELEASES, "names a release twice")
     return tuple(releases)
+
+
+def _release_alias(params: Mapping[str, Any], releases: int) -> str | None:
+    if (given := params.get(RELEASE_ALIAS)) is None:
+        return None
+    if releases != 1:
+        raise _invalid(
+            RELEASE_ALIAS, f"needs just one release, and there are {releases}"
+        )
+    what = "up to 53 lower-case letters, digits, - and ."
+    return _matching(given, _VALID_RELEASE_NAME, RELEASE_ALIAS, what)
 
 
 def _vdu_mapping(params: Mapping[str, Any]) -> dict[str, MappedWorkload]:

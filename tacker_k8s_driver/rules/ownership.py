@@ -50,6 +50,8 @@ class Provenance(Enum):
     HELM = auto()
     # An earlier instance kept the object, and this one has taken it up.
     EARLIER_INSTANCE = auto()
+    # It ran before the instance, which has adopted it.
+    ADOPTED = auto()
     # Inferred from what was applied, by a reader with no database.
     SURVEY = auto()
 

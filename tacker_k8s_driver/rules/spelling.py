@@ -58,6 +58,7 @@ _REQUEST_KEYS = (
 )
 _PARAMETERS = (
     FILES,
+    "adopt",
     "create_namespace",
     "customize",
     "delete_timeout",
@@ -67,6 +68,7 @@ _PARAMETERS = (
     "namespace",
     "on_drift",
     "ready_timeout",
+    "release_name",
     "use_helm",
     "using_helm_install_param",
     "vdu_mapping",

@@ -72,10 +72,12 @@ class ChartInputs:
         if isinstance(source, str):
             name, data = download.displayed(source), self.artifacts.read(source)
             return values_files.chart_values(name, data, context.settings)
-        if not context.cluster:
+        ref = source.kind.within(self.namespace, source.name)
+        is_optional = source.is_optional and ref.key not in context.inventory
+        if not context.cluster or (is_optional and not context.read_once(ref)):
             return {}
         found = cluster_values.read(context, source, self.namespace, source.key)
-        name = f"{source.kind.within(self.namespace, source.name)}, key {source.key}"
+        name = f"{ref}, key {source.key}"
         tree = values_files.chart_values(name, found[source.key], context.settings)
         return _masked(tree) if source.is_secret and context.masks_secrets else tree
 

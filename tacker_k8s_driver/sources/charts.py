@@ -239,6 +239,22 @@ class ChartSource(DeployedRelease):
                 self.repaired(self.generated_keys_if_known()),
             ]
 
+    def adopted(self, earlier: Sequence[Stage]) -> list[Stage]:
+        """Always a new revision, by whose record the release is the instance's."""
+        if not self.is_deployed:
+            return self.installed(earlier)
+        with named_in_errors(self.ref):
+            running = self._deployed().release.chart_version
+            version = None if self.request.chart_version else running
+            chart, given = self._inputs.chart_and_values(version)
+            return self._renderer.staged(
+                chart,
+                given.with_counts(self.counts),
+                earlier,
+                partial(self._upgrade, operation="upgrade"),
+                self._handling_of_crds(chart, goes_back=False),
+            )
+
     def generated_keys(self) -> Mapping[Key, Collection[str]]:
         """Ask the chart, unless the instance's record tells."""
         if (known := self.context.memory.generated.get(self.ref)) is not None:

@@ -1,7 +1,7 @@
 """A CNF as a request describes it: its files, and then its Helm releases."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -210,10 +210,23 @@ class Cnf:
         return stages
 
     def to_install(self, context: Context) -> list[Stage]:
-        stages = self._files(context)
+        return self._at_first(context, self._files(context), ChartSource.installed)
+
+    def to_adopt(self, context: Context, applied: Mapping[Key, Json]) -> list[Stage]:
+        """``applied`` has the manifests that the files' objects were last given."""
+        previous = {key: [body] for key, body in applied.items()}
+        files = [stage.with_previous(previous) for stage in self._files(context)]
+        return self._at_first(context, files, ChartSource.adopted)
+
+    def _at_first(
+        self,
+        context: Context,
+        stages: list[Stage],
+        render: Callable[[ChartSource, Sequence[Stage]], list[Stage]],
+    ) -> list[Stage]:
         for chart in self.charts(context):
             with _failure_as_stage(stages, chart):
-                stages += chart.installed(stages)
+                stages += render(chart, stages)
         if misspelt := list(spelling.misspelt_site_keys(self.request.params)):
             stages.append(Stage(problems=misspelt))
         return self._with_verdict(context, self._checked(stages))

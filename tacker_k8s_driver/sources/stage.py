@@ -17,7 +17,7 @@ from tacker_k8s_driver.rules.hooks import Hook
 from tacker_k8s_driver.rules.ownership import Role
 
 # In a hook's row, 0 says that helm itself made it.
-_WAVE_OF_HOOKS = 1
+WAVE_OF_HOOKS = 1
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class NewRevision:
 
     def desired(self, hook: Hook) -> Desired:
         release = ownership.release_name(self.ref)
-        return Desired(hook.manifest, _WAVE_OF_HOOKS, release, Role.HOOK)
+        return Desired(hook.manifest, WAVE_OF_HOOKS, release, Role.HOOK)
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,25 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import diff, output, proposal
+from tacker_k8s_driver.cli import adoption, diff, output, proposal
 from tacker_k8s_driver.cli.fleet.by_api import ApiMember
 from tacker_k8s_driver.cli.proposal import Proposal
 from tacker_k8s_driver.cli.rollout import listing, steps, survey
 from tacker_k8s_driver.cli.rollout.steps import Action, Step
 from tacker_k8s_driver.cli.rollout.survey import Survey
+from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.fleet.rollout import at_once
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations.preview import Preview
 
 
-def _preview(found: Survey, step: Step) -> Preview:
-    assert step.instance and step.target
+def _preview(found: Survey, step: Step) -> Preview | None:
+    assert step.target
+    if step.action is Action.CREATE:
+        vim = step.target.vim or instances.default_vim([*found.fleet.vims.values()])
+        access = adoption.access_to(found.fleet.args, vim)
+        return adoption.preview_of(access, step.target.given)[0]
+    assert step.instance
     member = ApiMember(found.fleet, step.instance, step.unfinished)
     member.access()  # without a kubeconfig, no package is worth fetching
     body, definition = steps.update_of(found.fleet, step), member.definition
@@ -24,17 +30,24 @@ def _preview(found: Survey, step: Step) -> Preview:
     return diff.preview_of(member, Proposal(body, definition))
 
 
+def _changes_objects(step: Step) -> bool:
+    if step.target and step.action is Action.CREATE:
+        return step.target.given.request.adopts
+    return step.action is Action.UPDATE
+
+
 def _previews(found: Survey) -> dict[str, Preview]:
     """Return them for the updates whose clusters can be read."""
     previews, not_compared = {}, dict[str, list[str]]()
 
     def look(step: Step) -> None:
         try:
-            previews[step.name] = _preview(found, step)
+            if preview := _preview(found, step):
+                previews[step.name] = preview
         except DriverError as error:
             not_compared.setdefault(str(error.problems[0]), []).append(step.name)
 
-    updates = [step for _, step in found.steps if step.action is Action.UPDATE]
+    updates = [step for _, step in found.steps if _changes_objects(step)]
     at_once(look, updates, found.file.strategy.parallel)
     for reason, names in not_compared.items():
         who = names[0] if len(names) == 1 else f"{len(names)} instances"

@@ -14,6 +14,7 @@ from tacker_k8s_driver.fleet.marks import Marks
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.package import packer, v2
+from tacker_k8s_driver.package.request import ADOPT, RELEASE_ALIAS, flag
 from tacker_k8s_driver.rules import comparison, namespaces, revisions
 
 
@@ -48,7 +49,9 @@ def _has_package(target: Target, instance: VnfInstance) -> bool:
 
 
 def _params_for(target: Target, instance: VnfInstance) -> Json:
+    """``adopt`` stays as it was, since the adopted values count only with it."""
     own = revisions.own_params(target.given.params)
+    own = comparison.patched(own, {ADOPT: instance.shown_params.get(ADOPT) or None})
     return v2.own_form(own, instance.id) if instance.api == "v2" else own
 
 
@@ -61,6 +64,10 @@ def _immovable(fleet: ApiFleet, target: Target, it: VnfInstance) -> Iterator[str
         yield f"is of the {it.api} API"
     if (given.body or {}).get("flavourId", it.flavour_id) != it.flavour_id:
         yield f"has the flavour {it.flavour_id}"
+    if (release := it.shown_params.get(RELEASE_ALIAS)) != given.params.get(
+        RELEASE_ALIAS
+    ):
+        yield f"has the release name {release or 'of its package'}"
     namespace = given.defaults.under(_params_for(target, it)).get("namespace")
     if namespace and namespace != (it.namespace or namespaces.DEFAULT):
         yield f"is in the namespace {it.namespace or namespaces.DEFAULT}"
@@ -112,6 +119,7 @@ def step_for(
         raise DriverError(f"{name} belongs to the fleet {present.fleet}")
     notes = [f"its {unfinished.operation} is {unfinished.state}"] if unfinished else []
     if not (instance and instance.is_instantiated):
+        notes += ["adopts what is there"] * flag(target.given.params.get(ADOPT))
         return Step(Action.CREATE, name, marks, target, instance, unfinished, notes)
     raise_if_any(
         Problem(f"{name} {fact}, which cannot change; delete it, or give a new name")

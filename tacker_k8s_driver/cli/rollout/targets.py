@@ -170,5 +170,6 @@ class Targets:
             keys.get("namespace"),
             edits,
             bool(keys.get("create_namespace")),
+            inputs.params_for(keys),
         )
         return Target(entry, package, given, vim)

@@ -8,6 +8,7 @@ from tacker_k8s_driver.engine import claims
 from tacker_k8s_driver.engine.executor import delete, sharing
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
+from tacker_k8s_driver.helm.records import STORED_AS
 from tacker_k8s_driver.kube.connection import ShouldRetry
 from tacker_k8s_driver.kube.errors import ApiError, Cause
 from tacker_k8s_driver.kube.writer import Writer
@@ -109,18 +110,18 @@ class Applier:
             Role.SHARED if _is_somebodys(change) else desired.role,
             desired.release,
             ownership.is_kept(desired.manifest.view),
-            Provenance.EARLIER_INSTANCE
-            if self._is_taken_up(change)
-            else Provenance.DRIVER,
+            self._provenance(change),
         )
 
-    def _is_taken_up(self, change: Change) -> bool:
+    def _provenance(self, change: Change) -> Provenance:
         live, record = change.live, self._op.inventory.get(change.ref)
-        if not live:
-            return False
-        if record and record.provenance is Provenance.EARLIER_INSTANCE:
-            return True
-        return ownership.was_left_for(live, _desired(change).manifest.view)
+        if record and record.provenance is Provenance.ADOPTED:
+            return record.provenance
+        is_taken_up = live and (
+            (record and record.provenance is Provenance.EARLIER_INSTANCE)
+            or ownership.was_left_for(live, _desired(change).manifest.view)
+        )
+        return Provenance.EARLIER_INSTANCE if is_taken_up else Provenance.DRIVER
 
     def _on_tick(self) -> None:
         """Don't sit out a silent webhook when the operation has already failed."""
@@ -280,6 +281,11 @@ def _guarded(patch: Json, obj: KubeObject) -> Json:
 def label(op: Operation, writer: Writer, obj: KubeObject) -> KubeObject:
     marks = {"labels": {LABEL: op.owner.id}, "annotations": {KEPT_BY: None}}
     return writer.patch(obj.ref, _guarded({"metadata": marks}, obj))
+
+
+def unlabel(writer: Writer, obj: KubeObject) -> KubeObject:
+    labels = dict.fromkeys((LABEL, TACKER_LABEL, STORED_AS))
+    return writer.patch(obj.ref, _guarded({"metadata": {"labels": labels}}, obj))
 
 
 def take_up_claims(

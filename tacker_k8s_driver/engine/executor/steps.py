@@ -231,6 +231,11 @@ class Executor:
         op.cluster.gather(lambda obj: apply.label(op, self._writer, obj), unlabelled)
 
     @_take.register
+    def _give_back(self, step: plan.GiveBack) -> None:
+        self._op.cluster.gather(lambda o: apply.unlabel(self._writer, o), step.objects)
+        self._op.inventory.forget(step.records)
+
+    @_take.register
     def _disown(self, step: plan.Disown) -> None:
         self._pruner.disown(step.changes)
 

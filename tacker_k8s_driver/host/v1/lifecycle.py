@@ -1,6 +1,7 @@
 """Instantiate, terminate and heal, as Tacker's calls split them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from tacker_k8s_driver.engine.wanted import DeleteOptions
@@ -13,7 +14,7 @@ from tacker_k8s_driver.host.v1.revisions import StoredRevisions
 from tacker_k8s_driver.model import metadata
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
-from tacker_k8s_driver.operations import heal, instantiate, sync, terminate
+from tacker_k8s_driver.operations import adopt, heal, instantiate, sync, terminate
 from tacker_k8s_driver.package.request import KEEP_DATA, switch
 from tacker_k8s_driver.rules import revisions
 from tacker_k8s_driver.rules.revisions import own_params
@@ -54,8 +55,12 @@ def create(call: Call, cnf: Cnf | None) -> str:
     cnf = cnf or call.instance.cnf()
     call.reach(ErrorPoint.AT_CLUSTER)
     call.set_namespace(cnf.namespace)
-    with call.operation("ready_timeout") as op:
-        result = instantiate.run(op, cnf, is_retry=call.may_have_written).check()
+    connect, is_retry = partial(call.operation, "ready_timeout"), call.may_have_written
+    if cnf.request.adopts:
+        result = adopt.run(connect, cnf, is_retry=is_retry).check()
+    else:
+        with connect() as op:
+            result = instantiate.run(op, cnf, is_retry=is_retry).check()
     call.set_vnfcs(result)
     call.log.info("%d objects are ready", len(result.refs))
     return instance_id_of(result.refs)

@@ -1,6 +1,7 @@
 """Instantiate, scale, heal and terminate on the v2 API."""
 
 from dataclasses import replace
+from functools import partial
 
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.host.v2 import info as infos
@@ -9,6 +10,7 @@ from tacker_k8s_driver.host.v2.call import Call
 from tacker_k8s_driver.model import metadata
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.operations import (
+    adopt,
     heal,
     instantiate,
     renew,
@@ -60,9 +62,13 @@ def run_instantiate(call: Call) -> ReplicaPolicy:
         raise_if_any(cnf.contents.problems)
     home = {"namespace": cnf.namespace, "tenant": cnf.namespace}
     instance.info = infos.with_metadata(instance.info, home)
-    with call.operation("ready_timeout") as op:
-        _take_over_try(call, op)
-        result = instantiate.run(op, cnf, is_retry=call.has_written).check()
+    connect, is_retry = partial(call.operation, "ready_timeout"), call.has_written
+    if cnf.request.adopts:
+        result = adopt.run(connect, cnf, is_retry=is_retry).check()
+    else:
+        with connect() as op:
+            _take_over_try(call, op)
+            result = instantiate.run(op, cnf, is_retry=is_retry).check()
     info = infos.with_contents(instance.info, cnf, result.refs, instance.id)
     call.finish(instance.with_pods(result, info))
     call.note({metadata.KEPT: None})

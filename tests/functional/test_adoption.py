@@ -1,0 +1,179 @@
+"""Adopting a Helm release, or what kubectl applied."""
+
+import json
+
+import pytest
+
+from tacker_k8s_driver.rules.ownership import LABEL
+from tests import objects as o
+from tests import shared
+from tests.functional import charts
+from tests.functional.fleets import Fleet
+from tests.functional.lab import defined_in, uids
+
+pytestmark = pytest.mark.usefixtures("sandbox_only")
+LOGIN = o.secret("login", drawn="{{ randAlphaNum 16 }}", given="{{ .Values.password }}")
+GIVEN = "only-helm-knows-it"
+
+
+def database(terminal, *more, version="1.0.0"):
+    check = charts.hook(o.job("check"), "pre-install,pre-upgrade")
+    settings = o.config_map("settings", text="{{ .Values.text }}")
+    templates = LOGIN, settings, charts.web(), o.stateful_set("db"), check, *more
+    path = terminal.folder / f"web-{version}.tgz"
+    path.write_bytes(charts.chart(*templates, version=version))
+    return path
+
+
+def install(lab, chart):
+    values = f"password={GIVEN},text=by hand,replicaCount=2"
+    charts.helm(lab, "install", "old", chart, "--set", values, "--wait")
+
+
+def running(lab):
+    return uids(lab.pods("old") + lab.pods("db")), lab.find(LOGIN)["data"]
+
+
+def labelled(lab):
+    kinds = "all,secrets,configmaps,persistentvolumeclaims"
+    return lab.by_kubectl("get", kinds, "-l", LABEL, "-oname").split()
+
+
+def adopt_and_live(terminal, lab):
+    install(lab, chart := database(terminal))
+    before = running(lab)
+    terminal.deploy(chart, "--adopt", "--release", "old").exits(
+        1, f"Would adopt: Release {lab.namespace}/old", "no terminal to ask"
+    )
+    assert labelled(lab) == []
+
+    adopted = terminal.deploy(chart, "--adopt", "--release", "old", "--yes").ok()
+    assert "Would update" not in adopted.out
+    assert (running(lab), charts.history(lab, "old")) == (
+        before,
+        ["superseded", "deployed"],
+    )
+    terminal.on_it("status").ok()
+    assert terminal.on_it("diff").ok().out == ""
+
+    terminal.on_it(
+        "update", database(terminal, version="2.0.0"), "--set", "text=new"
+    ).ok()
+    assert lab.find(o.config_map("settings"))["data"] == {"text": "new"}
+    assert running(lab) == before
+    assert GIVEN not in json.dumps(terminal.instance()) + lab.host.log() + adopted.out
+    terminal.on_it("delete", "--yes", "--delete-data").ok()
+    assert lab.contents() == []
+
+
+@pytest.mark.both_apis(slow=True)
+def test_a_release_is_adopted_as_it_runs(terminal, lab):
+    adopt_and_live(terminal, lab)
+
+
+@pytest.mark.slow
+def test_a_release_of_either_helm(either_helm, terminal, lab):
+    adopt_and_live(terminal, lab)
+
+
+@pytest.mark.both_apis(slow=True)
+def test_a_failed_adoption_restores_and_deletes_nothing(terminal, lab):
+    install(lab, chart := database(terminal))
+    before, contents = running(lab), set(lab.contents())
+    worse = database(terminal, o.config_map("added"), version="2.0.0")
+    adopt = "--adopt", "--release", "old", "--yes"
+    terminal.deploy(worse, *adopt, "--set", "image=INVALID").exits(
+        1, "Would create: ConfigMap", "what ran before was restored", "InvalidImageName"
+    )
+    assert (running(lab), labelled(lab), terminal.instance()) == (before, [], None)
+    assert {name for name in contents if "Pod/check" not in name} <= set(lab.contents())
+    assert not lab.find(o.config_map("added"))
+    assert charts.releases(lab) == {"old": "deployed"}
+
+    terminal.deploy(chart, *adopt).ok()
+    owner = terminal.instance()["id"]
+    terminal("deploy", f"{terminal.name}-2", chart, "-n", lab.namespace, *adopt).exits(
+        1, f"belongs to VNF instance {owner}"
+    )
+    terminal.on_it("status").ok()
+    assert running(lab) == before
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        "apply",
+        pytest.param("apply --server-side", marks=pytest.mark.slow),
+        pytest.param("create", marks=pytest.mark.slow),
+    ],
+)
+def test_what_kubectl_made_is_adopted_by_a_fleet(terminal, lab, how):
+    fleet = Fleet(terminal, "a")
+    site, web = fleet.labs["a"], o.deployment("web")
+    same = web, o.service("web", type="NodePort"), o.stateful_set("db"), o.job("once")
+    old = terminal.write("old", *same, o.config_map("web", text="1", gone="x"))
+    site.by_kubectl(*how.split(), "-f", old)
+    for awaited in ("deployment/web", "statefulset/db"):
+        site.by_kubectl("rollout", "status", awaited)
+    before = uids(site.pods()), site.find(same[1])["spec"]
+
+    new = terminal.write("new", *same, o.config_map("web", text="2"), o.secret("added"))
+    fleet.cnfs["web"] = {"package": new.name, "adopt": True}
+    terminal.export(
+        KUBECONFIG=lab.cluster.write_kubeconfig(
+            lab.namespace, fleet.proxies["a"].url, lab.cluster.token
+        )
+    )
+    fleet("diff").exits(1, f"Would update: ConfigMap {site.namespace}/web\n", "adopts")
+    fleet.apply()
+    assert (uids(site.pods()), site.find(same[1])["spec"]) == before
+    assert site.find(o.config_map("web"))["data"] == {"text": "2"}
+    del fleet.cnfs["web"]["adopt"]
+    fleet("status").ok()
+    fleet.cnfs.clear()
+    fleet.apply("--prune", "--delete-data")
+    assert site.contents() == []
+
+
+@pytest.mark.slow
+def test_files_are_restored_and_only_nobodys_objects_are_adopted(terminal, lab):
+    web, settings = o.deployment("web"), o.config_map("settings", text="1")
+    lab.by_kubectl("apply", "-f", terminal.write("old", web, settings))
+    lab.by_kubectl("rollout", "status", "deployment/web")
+    pods = uids(lab.pods())
+    worse = terminal.write(
+        "new", o.deployment("web", "INVALID"), o.config_map("settings", text="2")
+    )
+    terminal.deploy(worse, "--adopt", "--yes").exits(1, "was restored")
+    assert (lab.find(settings)["data"], labelled(lab)) == ({"text": "1"}, [])
+    assert pods <= uids(lab.pods())
+
+    other = lab.cnf(o.config_map("taken")).up()
+    charts.helm(lab, "install", "theirs", charts.chart(o.config_map("helms")))
+    greedy = terminal.write("greedy", web, o.config_map("taken"), o.config_map("helms"))
+    terminal.deploy(greedy, "--adopt", "--yes").exits(
+        1, f"belongs to VNF instance {other.id}", "belongs to Helm release"
+    )
+    other.assert_all_there()
+    assert pods <= uids(lab.pods())
+
+    terminal.deploy(terminal.write("fresh", o.secret("a")), "--adopt", "--yes").ok(
+        "Nothing of it is there"
+    )
+
+
+@shared.needs_shared
+@pytest.mark.slow
+def test_free5gc_as_kubectl_applied_it(terminal, lab):
+    lab.create_crd(defined_in(shared.corpus_set("multus")[0])[0])
+    objects = defined_in(*shared.corpus_set("free5gc"))
+    folder = terminal.write("core", *objects)
+    lab.by_kubectl("apply", "-f", folder)
+    lab.by_kubectl("wait", "--for=condition=Available", "deployment", "--all")
+    lab.by_kubectl("rollout", "status", "statefulset/mongodb")
+    pods = uids(lab.pods())
+    adopted = terminal.deploy(folder, "--adopt", "--yes").ok("Would adopt")
+    assert ("Would update" in adopted.out, uids(lab.pods())) == (False, pods)
+    terminal.on_it("status").ok()
+    terminal.on_it("delete", "--yes", "--delete-data").ok()
+    assert lab.contents() == []
