@@ -30,6 +30,7 @@ def add(commands: Commands) -> None:
     apply = on_file("apply", "create and update instances, wave by wave")
     options.flag(apply, "--prune", "delete the instances that have left the file")
     options.flag(apply, "--delete-data", "with --prune, also delete their data")
+    options.flag(apply, "--test", "run the tests of each chart that is changed")
     options.flag(apply, "--yes", "do not ask")
     options.add_following(apply)
     options.add_message(apply)

@@ -26,6 +26,7 @@ from tacker_k8s_driver.package.request import (
     FILES,
     RELEASE_ALIAS,
     RELEASES,
+    RUN_TESTS,
     Request,
     with_overrides,
 )
@@ -54,7 +55,7 @@ def params_of(request: Json) -> Json:
 
 def params_for(options: Mapping[str, Any]) -> Json:
     """Return what the options of deploy, or the keys of a fleet's CNF, stand for."""
-    named = {"adopt": ADOPT, "release": RELEASE_ALIAS}
+    named = {"adopt": ADOPT, "release": RELEASE_ALIAS, "test": RUN_TESTS}
     return {key: options[name] for name, key in named.items() if options.get(name)}
 
 

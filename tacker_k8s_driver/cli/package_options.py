@@ -114,6 +114,7 @@ def add_deploy_and_update(commands: Commands) -> None:
     )
     options.flag(deploy, "--yes", "do not ask before adopting")
     options.add_cluster_of_instance(deploy)
+    options.flag(deploy, "--test", "run the charts' tests, now and in later updates")
     options.flag(deploy, "--keep", "do not roll back after a failure")
     options.add_cloud(deploy)
     options.add_following(deploy)
@@ -126,6 +127,7 @@ def add_deploy_and_update(commands: Commands) -> None:
     options.flag(
         update, "--keep", "do not restore the previous revision after a failure"
     )
+    options.flag(update, "--test", "run the charts' tests, and fail if one does")
     options.flag(update, "--yes", "replace or prune objects, and drop values, unasked")
     options.add_cluster_of_instance(update)
     options.add_following(update)

@@ -14,7 +14,7 @@ from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations import goal
 from tacker_k8s_driver.package import v2
-from tacker_k8s_driver.package.request import FILES
+from tacker_k8s_driver.package.request import FILES, RUN_TESTS
 from tacker_k8s_driver.package.update import MOVED, REFUSED, is_as_before
 
 # How often it starts anew because another update came first.
@@ -93,6 +93,7 @@ def send(
 
 def _body(args: argparse.Namespace, member: ApiMember, proposed: Proposal) -> Json:
     body = proposed.body | ({"on_failure": "keep"} if args.keep else {})
+    body |= {RUN_TESTS: True} if args.test else {}
     # What was judged or worked out for this revision may not hold for another.
     has_required = proposed.update.edits.required_variables is not None
     if not args.yes or proposed.package or has_required:

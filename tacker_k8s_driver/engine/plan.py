@@ -104,6 +104,12 @@ class RunHooks(PlanStep):
 
 
 @dataclass(frozen=True)
+class RunTests(PlanStep):
+    revision: NewRevision
+    _CHANGES_CNF = False
+
+
+@dataclass(frozen=True)
 class RunDeleteHooks(PlanStep):
     revision: NewRevision
     moment: str

@@ -21,6 +21,7 @@ from tacker_k8s_driver.engine.plan import (
     ReplacePods,
     ResumeRetention,
     RunHooks,
+    RunTests,
     SetReleaseStatus,
     StorePendingRecord,
     StoreRecord,
@@ -202,6 +203,7 @@ class _Planner:
         wanted, found = self._wanted, self._found
         if wanted.stages or wanted.pods_to_replace:
             yield AwaitReady()
+        yield from map(RunTests, found.tests)
         dropped = (
             [] if wanted.policy.is_fresh else removal.dropped_releases(wanted, found)
         )

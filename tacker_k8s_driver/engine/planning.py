@@ -3,7 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tacker_k8s_driver.engine import claims, preflight, releases, restarts, still_needed
+from tacker_k8s_driver.engine import (
+    chart_tests,
+    claims,
+    preflight,
+    releases,
+    restarts,
+    still_needed,
+)
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.plan import Plan
 from tacker_k8s_driver.engine.planner import make_plan
@@ -162,5 +169,6 @@ class Planning:
             op.records,
             op.current.namespace,
             waiter.cache if waiter else ObjectCache(),
+            chart_tests.due(op, wanted),
         )
         return make_plan(wanted, found, start)

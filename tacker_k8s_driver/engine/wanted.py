@@ -11,6 +11,7 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import KubeObject, Pod
 from tacker_k8s_driver.model.problems import Problem
+from tacker_k8s_driver.package.customization import Customization
 from tacker_k8s_driver.rules import namespaces
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.changes import Observed, Policy
@@ -94,6 +95,8 @@ class Wanted:
     # What the cluster's record is to say afterwards.
     record: AppliedRevision | None = None
     present: Present | None = None
+    # Given if the charts' tests are to run: the site's, for their images.
+    tests_with: Customization | None = None
 
 
 @dataclass(frozen=True)
@@ -112,3 +115,5 @@ class Found:
     namespace: str = namespaces.DEFAULT
     # The Pods and claims of the workloads.
     cache: ObjectCache = field(default_factory=ObjectCache)
+    # For each release whose tests are due, a revision that has those as its hooks.
+    tests: Sequence[NewRevision] = ()

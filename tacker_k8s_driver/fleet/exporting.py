@@ -17,6 +17,8 @@ from tacker_k8s_driver.package.request import (
     RELEASE_ALIAS,
     RELEASE_NAME,
     RELEASES,
+    RUN_TESTS,
+    flag,
 )
 from tacker_k8s_driver.rules import comparison
 from tacker_k8s_driver.sources import editing, exposure
@@ -56,6 +58,8 @@ def keys_for(given: Json, defaults: Defaults, flavour_id: str | None) -> Json:
         keys["adopt"] = rest.pop(ADOPT)
     if release_name := rest.pop(RELEASE_ALIAS, None):
         keys["release"] = release_name
+    if flag(given.get(RUN_TESTS)):
+        keys["test"] = True
     # Only a request may hold what looks like a credential.
     is_harmless = not any(exposure.problems(rest))
     site = dict(rest.get(customization.KEY) or {})

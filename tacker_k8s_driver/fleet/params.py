@@ -6,7 +6,7 @@ from tacker_k8s_driver.model.fields import Json, each
 from tacker_k8s_driver.package import customization
 from tacker_k8s_driver.package.defaults import Defaults
 from tacker_k8s_driver.package.edits import CONTENTS
-from tacker_k8s_driver.package.request import RELEASES
+from tacker_k8s_driver.package.request import RELEASES, RUN_TESTS
 from tacker_k8s_driver.sources.editing import PINNED
 
 
@@ -24,7 +24,7 @@ def effective(params: Json, defaults: Defaults) -> Json:
         ),
         RELEASES: list(map(_filled, each(merged, RELEASES))),
     }
-    return _filled(merged | tidied, PINNED)
+    return _filled(merged | tidied, PINNED, RUN_TESTS)
 
 
 def _replacing(old: Any, new: Any) -> Any:

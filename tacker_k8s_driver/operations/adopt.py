@@ -45,6 +45,7 @@ def wanted(op: Operation, cnf: Cnf) -> Wanted | None:
         rolls_pods=True,
         claims_to_record=() if is_unfinished else sets,
         record=record,
+        tests_with=cnf.tests_with(),
         present=Present(ran, present.stages_of(op, ran, cnf.replica_policy.levels)),
     )
 

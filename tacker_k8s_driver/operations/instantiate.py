@@ -45,6 +45,7 @@ def run(
             goal = replace(
                 goal, record=applied.revision_of(op.context, cnf, goal.stages, *named)
             )
+        goal = replace(goal, tests_with=cnf.tests_with())
         return Planning(op, goal, ReadinessWaiter(op))
 
     return carry_out(op, planning, cnf.replica_policy)

@@ -150,4 +150,9 @@ def of(op: Operation, between: Ends, update: Update, past: PastUpdates) -> Move:
             named = old.revision.number + (not is_repair), new.revision.vnfd_id
             record = applied.revision_of(op.context, new.cnf, stages, *named, ran)
     wanted = _wanted(op, stages, _policy(op, update, past))
+    # The way back and a repair must work, whatever a test says.
+    if update.names_a_change or update.runs_tests:
+        wanted = replace(
+            wanted, tests_with=new.cnf.tests_with(is_asked=update.runs_tests)
+        )
     return Move(old, new, replace(wanted, record=record, present=before), problems)

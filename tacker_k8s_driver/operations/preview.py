@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from tacker_k8s_driver.engine import inspection
 from tacker_k8s_driver.engine.operation import Operation
-from tacker_k8s_driver.engine.plan import RunHooks
+from tacker_k8s_driver.engine.plan import RunHooks, RunTests
 from tacker_k8s_driver.engine.planning import Planning
 from tacker_k8s_driver.engine.wanted import Wanted
 from tacker_k8s_driver.model.fields import Json
@@ -164,9 +164,10 @@ def of_wanted(
     notes = []
     if is_repair and (before := wanted.present):
         notes = review.divergences(op, before.revision, planning.wanted, plan, cache)
-    hooks = (
+    hooks = [
         h for step in plan.of(RunHooks) for h in step.revision.hooks_at(step.moment)
-    )
+    ]
+    hooks += [hook for step in plan.of(RunTests) for hook in step.revision.hooks]
     return Preview(
         list(map(difference, shown)),
         [hook.manifest.ref for hook in hooks],

@@ -18,6 +18,7 @@ FILES = "lcm-kubernetes-def-files"
 RELEASES = "using_helm_install_param"
 RELEASE_NAME = "helmreleasename"
 KEEP_DATA = "keep_data"
+RUN_TESTS = "run_tests"
 ADOPT = "adopt"
 # The name in the cluster of the only release, whatever a package calls that.
 RELEASE_ALIAS = "release_name"
@@ -197,6 +198,10 @@ class Request:
     params: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
+    def runs_tests(self) -> bool:
+        return flag(self.params.get(RUN_TESTS))
+
+    @property
     def adopts(self) -> bool:
         return flag(self.params.get(ADOPT))
 
@@ -243,6 +248,7 @@ class Request:
                 vdu: replace(one, release=one.release and alias)
                 for vdu, one in mapping.items()
             }
+        switch(params, RUN_TESTS)
         if switch(params, ADOPT):
             releases = tuple(release.with_adopted_values() for release in releases)
         return cls(files, namespace, mapping, releases, replica_values, creates, by_vdu)

@@ -20,6 +20,7 @@ _KEYS = (
     "if_revision",
     "on_failure",
     "replace",
+    "run_tests",
     "only",
     "soak",
 )
@@ -58,6 +59,10 @@ def _is_number_from_one(value: Any) -> bool:
     return bool(re.fullmatch("[1-9][0-9]{0,8}", str(value)))
 
 
+def _is_switch(value: Any) -> bool:
+    return str(value).lower() in ("true", "false")
+
+
 def _is_list_of_texts(value: Any) -> bool:
     return isinstance(value, list) and {type(item) for item in value} == {str}
 
@@ -90,6 +95,7 @@ class Update:
     only: Sequence[str] = ()
     # It changes nothing, and fails unless all has been ready for that many seconds.
     soak: int = 0
+    runs_tests: bool = False
 
     @property
     def names_a_change(self) -> bool:
@@ -149,8 +155,9 @@ class Update:
         on_failure = checked(
             "on_failure", lambda v: v in ("restore", "keep"), "restore or keep"
         )
-        replaces = checked(
-            "replace", lambda v: str(v).lower() in ("true", "false"), "true or false"
+        replaces, runs_tests = (
+            str(checked(key, _is_switch, "true or false")).lower() == "true"
+            for key in ("replace", "run_tests")
         )
         if revision and (vnfd_id or params or edits):
             reason = "has its own package and values; leave out vnfdId, params, edits"
@@ -166,10 +173,11 @@ class Update:
             params or {},
             revision and int(revision),
             on_failure != "keep",
-            str(replaces).lower() == "true",
+            replaces,
             problems,
             edits,
             if_revision and int(if_revision),
             only or (),
             int(soak or 0),
+            runs_tests,
         )

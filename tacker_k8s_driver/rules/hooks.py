@@ -16,6 +16,10 @@ EVENTS = frozenset(
     for operation in ("install", "upgrade", "rollback", "delete")
 )
 
+TEST = "test"
+# Helm still takes the second, which is Helm 2's.
+_TEST_WORDS = frozenset({TEST, "test-success"})
+
 
 def _words(annotation: object) -> frozenset[str]:
     return frozenset(word.strip().lower() for word in str(annotation or "").split(","))
@@ -32,6 +36,11 @@ class Hook:
         return _words(self.manifest.view.annotations.get(ownership.HELM_HOOK)) & EVENTS
 
     @property
+    def is_test(self) -> bool:
+        written = self.manifest.view.annotations.get(ownership.HELM_HOOK)
+        return bool(_words(written) & _TEST_WORDS)
+
+    @property
     def weight(self) -> int:
         written = str(self.manifest.view.annotations.get(_WEIGHT))
         return int(written) if re.fullmatch(r"[-+]?[0-9]{1,18}", written) else 0
@@ -46,7 +55,11 @@ class Hook:
 
 def at_event(hooks: Iterable[Hook], event: str) -> list[Hook]:
     """Return an event's hooks in Helm's order: by weight, then name, then kind."""
-    due = (hook for hook in hooks if event in hook.events)
+    due = (
+        hook
+        for hook in hooks
+        if event in hook.events or (event == TEST and hook.is_test)
+    )
     return sorted(due, key=lambda h: (h.weight, h.manifest.ref.name, h.index))
 
 

@@ -69,6 +69,7 @@ _PARAMETERS = (
     "on_drift",
     "ready_timeout",
     "release_name",
+    "run_tests",
     "use_helm",
     "using_helm_install_param",
     "vdu_mapping",

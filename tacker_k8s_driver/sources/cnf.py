@@ -12,6 +12,7 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package.artifacts import Artifacts
+from tacker_k8s_driver.package.customization import Customization
 from tacker_k8s_driver.package.reader import Contents
 from tacker_k8s_driver.package.request import Release, Request
 from tacker_k8s_driver.rules import namespaces, ownership, patches, spelling
@@ -95,6 +96,12 @@ class Cnf:
         if not self.request.customization.variables_from:
             return SiteVariables(self.request)
         return SiteVariables.read(context, self.request, self._namespace_of_variables)
+
+    def tests_with(self, *, is_asked: bool = False) -> Customization | None:
+        """Return its customizing, if the charts' tests are to run."""
+        return (
+            self.request.customization if is_asked or self.request.runs_tests else None
+        )
 
     def learn_secrets(self, context: Context) -> None:
         """Have its Secret variables masked, in an operation that renders no file."""

@@ -67,7 +67,10 @@ class Rendering:
     problems: list[Problem]
 
     @classmethod
-    def of(cls, context: Context, ref: Ref, release: HelmRelease) -> Self:
+    def of(
+        cls, context: Context, ref: Ref, release: HelmRelease, *, tests: bool = False
+    ) -> Self:
+        """With ``tests``, its hooks are the tests and no others."""
         if context.cluster:
             secrets = Values(release.values, release.secret_paths).secrets
             context.cluster.redactor.add_confidential(secrets)
@@ -85,7 +88,9 @@ class Rendering:
             index: manifest
             for index, hook in enumerate(release.hooks)
             for manifest in read(hook.path, hook.manifest)
-            if Hook(manifest, index).events  # a test is for `helm test` to run
+            if (
+                Hook(manifest, index).is_test if tests else Hook(manifest, index).events
+            )
         }
         written = [*objects, *hooks.values()]
         is_namespaced = context.learn_kinds(written)

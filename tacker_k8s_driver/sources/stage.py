@@ -32,8 +32,9 @@ class NewRevision:
     description: str
 
     def hooks_at(self, moment: str) -> list[Hook]:
-        """``moment`` is pre or post."""
-        return hooks.at_event(self.hooks, f"{moment}-{self.operation}")
+        """``moment`` is pre, post or test."""
+        event = moment if moment == hooks.TEST else f"{moment}-{self.operation}"
+        return hooks.at_event(self.hooks, event)
 
     def desired(self, hook: Hook) -> Desired:
         release = ownership.release_name(self.ref)

@@ -32,6 +32,7 @@ from tacker_k8s_driver.fleet.marks import Marks
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.invocation import Invocation
+from tacker_k8s_driver.package.request import RUN_TESTS
 from tacker_k8s_driver.package.update import MOVED, is_as_before
 
 _TRIES = 8
@@ -137,6 +138,10 @@ class Converger:
             self._remove(step.instance, step.unfinished)
         follower = self._follower(self._new_instance(step))
         request = deploy.request_of(step.target.given)
+        if self.args.test:
+            request["additionalParams"] = request["additionalParams"] | {
+                RUN_TESTS: True
+            }
         if vim := step.target.vim:
             api = follower.instance.api
             request["vimConnectionInfo"] = deploy.connection_to(api, vim)
@@ -184,6 +189,8 @@ class Converger:
             body["vnfdId"] = self.onboarded.get(vnfd_id, vnfd_id)
         if step.target.entry.keys.get("keep"):
             body["on_failure"] = "keep"
+        if self.args.test and step.action is Action.UPDATE:
+            body[RUN_TESTS] = True
         now = self._send(step.instance, body, is_half_done=is_half_done)
         moved = Moved(
             body["if_revision"], History(self.fleet.tacker, now).revision_number

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import singledispatchmethod
 
-from tacker_k8s_driver.engine import claims, plan
+from tacker_k8s_driver.engine import chart_tests, claims, plan
 from tacker_k8s_driver.engine.executor import apply, delete, records, rollouts
 from tacker_k8s_driver.engine.executor.apply import Applier
 from tacker_k8s_driver.engine.executor.hooks import HookRunner
@@ -22,6 +22,7 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import KubeObject, StatefulSet
 from tacker_k8s_driver.model.problems import Cancelled, DriverError, Problem
 from tacker_k8s_driver.rules.changes import Change
+from tacker_k8s_driver.rules.hooks import TEST
 from tacker_k8s_driver.rules.ownership import Role
 from tacker_k8s_driver.rules.rollout import Expectation
 
@@ -162,6 +163,21 @@ class Executor:
             (runner.try_to_run if step.may_fail else runner.run)(step.moment)
         finally:
             rollout.release = runner.release
+
+    @_take.register
+    def _run_tests(self, step: plan.RunTests) -> None:
+        tests, rollout = step.revision, self._rollouts.get(step.revision.ref)
+        chart_tests.record_left_by_helm(self._op, tests)
+        release = rollout.release if rollout else tests.release
+        runner = HookRunner(self._op, self._writer, self._waiter, tests, release)
+        try:
+            runner.run(TEST)
+        except DriverError as error:
+            failed = Problem("a test has failed", subject=str(tests.ref))
+            raise DriverError(failed, *error.problems) from None
+        finally:
+            if rollout:
+                rollout.release = runner.release
 
     @_take.register
     def _run_delete_hooks(self, step: plan.RunDeleteHooks) -> None:
