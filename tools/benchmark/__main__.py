@@ -7,7 +7,17 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from benchmark import cases, chart, checks, direct, fleet, goals, idle_driver, report
+from benchmark import (
+    cases,
+    chart,
+    checks,
+    direct,
+    fleet,
+    goals,
+    idle_driver,
+    report,
+    rollout,
+)
 from benchmark.cases import BUILT_IN, EARLIER, IDLE, OURS
 from benchmark.results import Results
 from benchmark.stage import FAR, LOOPBACK, Stage
@@ -62,7 +72,8 @@ def _run_case(stage, peers, case, number, results):
 def _measure(stage, chosen, rounds, commit):
     results, peers = Results(), _peers(stage, chosen, commit)
     of_fleet = [p for c in chosen if c.package.name == cases.FLEET for p in c.peers]
-    chosen = [case for case in chosen if case.package.name != cases.FLEET]
+    has_sites = any(case.package.name == cases.SITES for case in chosen)
+    chosen = [c for c in chosen if c.package.name not in (cases.FLEET, cases.SITES)]
     for needed in (obj for case in chosen for obj in case.package.prerequisites):
         if not stage.cluster.api.find(needed):
             stage.cluster.api.create(needed)
@@ -78,6 +89,10 @@ def _measure(stage, chosen, rounds, commit):
         for one_round in zip(*fleets, strict=True):
             for name, timings in zip(of_fleet, one_round, strict=True):
                 results.add(cases.FLEET, FAR, name, timings)
+    if has_sites:
+        print(f"Making {cases.SITES}", file=sys.stderr)
+        for name, timings in rollout.measure(stage, peers[OURS], rounds):
+            results.add(cases.SITES, FAR, name, timings)
     return results
 
 
@@ -110,7 +125,7 @@ def _arguments():
         args.cases = [
             replace(case, peers=(OURS, EARLIER))
             for case in args.cases
-            if not case.package.is_v2
+            if not case.package.is_v2 and case.package.name != cases.SITES
         ]
     return args
 

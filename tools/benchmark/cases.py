@@ -17,7 +17,7 @@ ONE, HUNDRED, ETSI = "1 Deployment", "100 objects", "100, ETSI types"
 CHART, FIFTY_FILES, FREE5GC = "100 in a chart", "50 files", "free5gc"
 THOUSAND, TEN_THOUSAND = "1,000 objects", "10,000 objects"
 HUNDRED_V2, CHART_V2 = f"{HUNDRED}, v2", f"{CHART}, v2"
-FLEET = "100 instances"
+FLEET, SITES = "100 instances", "50 sites"
 
 WARM_UP = packages.generated(
     "warm-up", [[packages.deployment("nf")]], vnfd=packages.Vnfd.WITH_VDUS
@@ -36,6 +36,7 @@ class Case:
 
 
 FLEET_CASE = Case(Package(FLEET, []), FAR, (OURS,))
+SITES_CASE = Case(Package(SITES, []), FAR, (OURS, HELM))
 
 
 def _of_shared_data(hundred):
@@ -80,4 +81,4 @@ def every_case(*, short):
         Case(packages.generated(name, packages.mixed(count)), LOOPBACK, (OURS,), True)
         for name, count in ((THOUSAND, 1000), (TEN_THOUSAND, 10_000))
     ]
-    return [*usual, *large, FLEET_CASE]
+    return [*usual, *large, FLEET_CASE, SITES_CASE]

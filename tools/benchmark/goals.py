@@ -72,9 +72,9 @@ def _growth_in_memory(results):
     return large - small
 
 
-def _seconds_of(command):
+def _seconds_of(command, package=cases.FLEET):
     return f"tacker-k8s {command}: seconds", lambda results: results.median(
-        "total", command, cases.FLEET, FAR, OURS
+        "total", command, package, FAR, OURS
     )
 
 
@@ -110,6 +110,8 @@ _GOALS = [
     ),
     (*_seconds_of("status --all"), "<=", 10),
     (*_seconds_of("--help"), "<=", 0.3),
+    (*_times_as_fast(HELM, "rollout", cases.SITES, FAR, "total"), ">=", 2),
+    (*_seconds_of("apply, nothing to do", cases.SITES), "<=", 5),
 ]
 
 

@@ -19,6 +19,8 @@ _OPERATIONS = [
     "terminate",
     "status --all",
     "--help",
+    "rollout",
+    "apply, nothing to do",
 ]
 
 
