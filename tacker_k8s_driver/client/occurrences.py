@@ -39,8 +39,7 @@ def _of(tacker: Tacker, instance: VnfInstance, **query: str) -> Iterator[Json]:
 
 def _every(tacker: Tacker, instance: VnfInstance) -> Iterator[Json]:
     wanted = f"(eq,vnfInstanceId,{instance.id})"
-    fields = "operationParams,error" if instance.api == "v2" else "operationParams"
-    return _of(tacker, instance, filter=wanted, fields=fields)
+    return _of(tacker, instance, filter=wanted, fields="operationParams,error")
 
 
 def of_instance(tacker: Tacker, instance: VnfInstance) -> list[Occurrence]:

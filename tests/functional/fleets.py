@@ -28,7 +28,7 @@ class Fleet:
                 | {"namespace": self.labs[site].namespace, "cnfs": {}}
                 for site in sites
             },
-            "rollout": {"connect_timeout": 2, **rollout},
+            "rollout": rollout,
         }
         self.cnfs = self.file["cnfs"]
         # It needs none.
@@ -97,6 +97,7 @@ class Fleet:
         return [f"{one['operation']} {one['outcome']}" for one in listed]
 
     def silence(self, site):
+        self.file["rollout"]["connect_timeout"] = 3
         self.proxies[site].rule = lambda _: Fault.LOST_BEFORE
 
     def forget_requests(self):

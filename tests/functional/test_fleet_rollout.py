@@ -5,9 +5,11 @@ import time
 
 import pytest
 
+from sandbox.api import unless_status
 from sandbox.processes import wait_for
 from tests import objects as o
 from tests.functional.fleets import Fleet, applying
+from tests.functional.lab import names
 
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 OLD = (o.IMAGE, "1")
@@ -21,14 +23,6 @@ def made(terminal, *sites, cnfs=("web",), **rollout):
     fleet.file["rollout"] |= rollout
     fleet.forget_requests()
     return fleet
-
-
-def until_it_says(process, phrase):
-    said = ""
-    while phrase not in said:
-        line = process.stdout.readline()
-        assert line, said
-        said += line
 
 
 @pytest.mark.both_apis(slow=True)
@@ -81,28 +75,26 @@ def test_a_silent_site_gets_no_instance_and_loses_none(terminal):
 
 def restart_pods(lab):
     """As a kubelet reports a container that has crashed, and is up again."""
-    stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 10))
     ready = {"type": "Ready", "status": "True", "lastTransitionTime": stamp}
-    for pod in lab.pods():
-        lab.patch(
-            o.pod(pod["metadata"]["name"]),
-            {"status": {"conditions": [ready]}},
-            "/status",
-        )
+    for name in names(lab.pods()):
+        with unless_status(404):  # the old version's may just be going
+            lab.patch(o.pod(name), {"status": {"conditions": [ready]}}, "/status")
 
 
 @pytest.mark.both_apis(slow=True)
 def test_a_canary_must_stay_ready(terminal):
-    fleet = made(terminal, "a", "b", waves=[["a"]], soak="6s")
+    fleet = made(terminal, "a", "b", waves=[["a"]], soak="3s")
     fleet.cnfs["web"]["package"] = fleet.app("web", "busybox:2", "2")
-    fleet.save()
-    with applying(fleet) as run:
-        until_it_says(run, "Wave 1 soaks")
-        time.sleep(4)
-        restart_pods(fleet.labs["a"])
-        said = run.stdout.read()
-        assert run.wait() == 1, said
-    assert "was unready during the soak" in said
+
+    def crash_before_the_check(request):
+        if request.path == "/api" and fleet.runs("a")["web"] != OLD:
+            restart_pods(fleet.labs["a"])
+            fleet.proxies["a"].lift()
+
+    fleet.proxies["a"].rule = crash_before_the_check
+    assert fleet.apply(code=1) == {"a": "restored", "b": "not reached"}
+    assert "was unready during the soak" in fleet.last.err
     assert (fleet.runs("a"), fleet.reached()) == ({"web": OLD}, ["a"])
     assert fleet.history("a-web")[2:] == ["soak failed", "update completed"]
 

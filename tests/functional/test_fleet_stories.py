@@ -43,7 +43,6 @@ def test_a_core_at_five_sites(terminal, lab):
         Fleet(terminal, *"abcde", waves=[["a"]]),
         shared.corpus_set("free5gc"),
     )
-    fleet.file["rollout"]["connect_timeout"] = 30
     first, second, bad = (
         written(terminal.folder / f"core-{amf}", files[3:], amf)
         for amf in ("amf:1", "amf:2", "INVALID")
