@@ -7,6 +7,7 @@ import pytest
 
 from sandbox.api import unless_status
 from sandbox.processes import wait_for
+from sandbox.proxy import Fault
 from tests import objects as o
 from tests.functional.fleets import Fleet, applying
 from tests.functional.lab import names
@@ -125,8 +126,10 @@ def test_the_next_run_settles_what_a_killed_one_left(terminal):
     fleet.cnfs["bad"], fleet.at("a")["bad"] = {"package": bad.name}, None
     fleet.save()
     with applying(fleet):
-        wait_for(lambda: len(fleet.labs["a"].pods()) == 2, "the update")
-        fleet.labs["b"].until_there(o.job("bad"))
+        proxies = fleet.proxies.values()
+        wait_for(
+            lambda: all(any(r.is_write for r in p.requests) for p in proxies), "writes"
+        )
     fleet.cnfs["bad"] = {
         "package": fleet.app("bad", version="2"),
         "vars": {"TEXT": "1"},
@@ -142,13 +145,15 @@ def test_the_next_run_settles_what_a_killed_one_left(terminal):
 def test_a_half_done_update_is_repaired_after_a_revert(terminal):
     fleet = made(terminal, "a")
     proxy, web = fleet.proxies["a"], fleet.cnfs["web"]
-    web["request"] = {"additionalParams": {"ready_timeout": 5}}
+    web["request"] = {"additionalParams": {"ready_timeout": 10}}
     fleet.apply()
     web["vars"]["TEXT"] = "2"
 
     def die_after_the_first_change(request):
         if request.is_write and "/configmaps/" in request.path:
             fleet.silence("a")
+        is_second = request.is_write and "/deployments/" in request.path
+        return Fault.LOST_BEFORE if is_second else None
 
     proxy.rule = die_after_the_first_change
     assert fleet.apply(code=1) == {"a": "failed"}
