@@ -42,10 +42,13 @@ def _applied_views(op: Operation, files: Sequence[Manifest]) -> Iterator[KubeObj
             yield from (manifest.view for manifest in rendering.objects.values())
 
 
-def _is_retained_by_hand(live: StatefulSet) -> bool:
+def _is_retained_by_hand(live: StatefulSet, record: Record | None) -> bool:
     """The server fills in Retain too, so only who wrote it tells an explicit one."""
     policy = FieldManagers.of(live).field("spec")
     managers = policy.field("persistentVolumeClaimRetentionPolicy").field("whenDeleted")
+    if record and record.provenance is Provenance.ADOPTED:
+        # Only its creator has set its selector, and so has its defaults.
+        managers = managers.without(policy.field("selector").names)
     return live.when_deleted == "Retain" and managers.has_person
 
 
@@ -154,7 +157,9 @@ def find(
     ``live`` has the instance's objects.
     """
     sets = [o for o in live.values() if isinstance(o, StatefulSet) and op.owns(o)]
-    retaining = [one for one in sets if _is_retained_by_hand(one)]
+    retaining = [
+        one for one in sets if _is_retained_by_hand(one, op.inventory.get(one.ref))
+    ]
     if may_retain(op):
         views = _applied_views(op, files)
         retaining += [

@@ -86,6 +86,9 @@ class FieldManagers:
 
         return self._below(find, atomic=self.is_atomic)
 
+    def without(self, names: set[str]) -> Self:
+        return replace(self, trees=tuple(t for t in self.trees if t[0] not in names))
+
     @property
     def is_atomic(self) -> bool:
         """Say whether the server takes the field as one value."""
