@@ -147,7 +147,8 @@ def test_a_half_done_update_is_repaired_after_a_revert(terminal):
     proxy, web = fleet.proxies["a"], fleet.cnfs["web"]
     web["request"] = {"additionalParams": {"ready_timeout": 10}}
     fleet.apply()
-    web["vars"]["TEXT"] = "2"
+    before = dict(web)
+    web.update(package=fleet.app("web", "busybox:2", "2"), vars={"TEXT": "2"})
 
     def die_after_the_first_change(request):
         if request.is_write and "/configmaps/" in request.path:
@@ -157,7 +158,8 @@ def test_a_half_done_update_is_repaired_after_a_revert(terminal):
 
     proxy.rule = die_after_the_first_change
     assert fleet.apply(code=1) == {"a": "failed"}
-    web["vars"]["TEXT"] = "1"
+    assert fleet.runs("a") == {"web": (o.IMAGE, "2")}
+    web.update(before)
     fleet("diff").exits(1, "settle")
     assert fleet.apply(code=1) == {"a": "failed"}
     fleet("diff").exits(1, "settle")

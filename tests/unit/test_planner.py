@@ -144,6 +144,11 @@ PLANS = {
         there(),
         ["Write create c", "AwaitReady", "commit", "StoreRecord"],
     ),
+    "a chart's tests run once all is ready, and before anything is pruned": (
+        Wanted([files(NEW_A)], UPDATE),
+        there(A, B, tests=[revision("test", hook(o.job("probe"), "test"))]),
+        ["Write update a", "AwaitReady", "RunTests", "Delete prune b"],
+    ),
     "what an earlier instantiate left goes first": (
         Wanted([files(A)], FRESH),
         there(B),

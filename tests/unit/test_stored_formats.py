@@ -21,6 +21,10 @@ from tests import objects as o
 COLUMNS = ("resource_type", "resource_name", "resource_identifier", "resource_status")
 OURS = [
     (
+        ("v1,Service", "s", "u", '{"order":2,"ns":"n","found":true}'),
+        Record(Ref("v1", "Service", "n", "s"), 2, "u", provenance=Provenance.ADOPTED),
+    ),
+    (
         ("v1,Secret", "s", "u", '{"order":1,"ns":"n","release":"n/r","keep":true}'),
         Record(Ref("v1", "Secret", "n", "s"), 1, "u", release="n/r", keep=True),
     ),
