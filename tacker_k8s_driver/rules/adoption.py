@@ -2,10 +2,13 @@
 
 import contextlib
 import json
+from collections.abc import Mapping
 
 from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.keys import Key
+from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import KubeObject
-from tacker_k8s_driver.rules import ownership
+from tacker_k8s_driver.rules import comparison, ownership
 from tacker_k8s_driver.rules.ownership import LABEL, TACKER_LABEL, Owner
 from tacker_k8s_driver.rules.redaction import LAST_APPLIED
 
@@ -29,3 +32,13 @@ def last_applied(obj: KubeObject) -> Json | None:
         if isinstance(body, dict) and isinstance(body.get("metadata"), dict):
             return body
     return None
+
+
+def differ_only_in_pod_annotations(
+    old: Mapping[Key, Manifest], new: Mapping[Key, Manifest]
+) -> bool:
+    return old.keys() == new.keys() and all(
+        path.startswith("spec.template.metadata.annotations.")
+        for key in old
+        for path in comparison.differing_fields(old[key].body, new[key].body)
+    )

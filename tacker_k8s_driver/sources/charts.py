@@ -15,12 +15,13 @@ from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.customization import Customization
 from tacker_k8s_driver.package.request import Release
+from tacker_k8s_driver.rules import adoption
 from tacker_k8s_driver.rules.changes import Handling
 from tacker_k8s_driver.sources import generated, kept_values
 from tacker_k8s_driver.sources.chart_inputs import ChartInputs
 from tacker_k8s_driver.sources.deployed import DeployedRelease
 from tacker_k8s_driver.sources.renderer import Renderer
-from tacker_k8s_driver.sources.rendering import named_in_errors
+from tacker_k8s_driver.sources.rendering import Rendering, named_in_errors
 from tacker_k8s_driver.sources.stage import Stage
 from tacker_k8s_driver.sources.steadying import steadied
 
@@ -179,15 +180,30 @@ class ChartSource(DeployedRelease):
             counted = given.with_counts(self.counts)
             return self._upgrade(self._renderer, chart, counted, "rollback")
 
-    def _upgrade(
-        self, renderer: Renderer, chart: Chart, tree: Values, operation: str
-    ) -> Stage:
+    def _upgraded(self, renderer: Renderer, chart: Chart, tree: Values) -> Rendering:
         deployed = self._read(self._deployed())
         new = renderer.dry_run("upgrade", chart, tree)
         if generated.may_generate(chart, tree) and not generated.is_same(deployed, new):
             again = renderer.dry_run("upgrade", chart, tree)
             new = steadied(self.context, deployed, new, again, chart, tree)
+        return new
+
+    def _upgrade(
+        self, renderer: Renderer, chart: Chart, tree: Values, operation: str
+    ) -> Stage:
+        new = self._upgraded(renderer, chart, tree)
         return new.stage(self.context, operation).with_previous(self.previous())
+
+    def _adopt(self, renderer: Renderer, chart: Chart, tree: Values) -> Stage:
+        """An install's checksum may be of a password that it drew a second time."""
+        old, new = self._read(self._deployed()), self._upgraded(renderer, chart, tree)
+        has_news = self.has_other_values() or renderer.digest_for(new)
+        is_as_installed = old.release.has_chart_of(new.release) and not has_news
+        if is_as_installed and adoption.differ_only_in_pod_annotations(
+            old.objects, new.objects
+        ):
+            new = new.rewritten(old.objects, new.hooks)
+        return new.stage(self.context, "upgrade").with_previous(self.previous())
 
     def _is_deployed_from(self, version: str | None, *, same_package: bool) -> bool:
         """Say whether the deployed revision is what this request would render now."""
@@ -251,7 +267,7 @@ class ChartSource(DeployedRelease):
                 chart,
                 given.with_counts(self.counts),
                 earlier,
-                partial(self._upgrade, operation="upgrade"),
+                self._adopt,
                 self._handling_of_crds(chart, goes_back=False),
             )
 

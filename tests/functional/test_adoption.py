@@ -19,7 +19,11 @@ GIVEN = "only-helm-knows-it"
 def database(terminal, *more, version="1.0.0"):
     check = charts.hook(o.job("check"), "pre-install,pre-upgrade")
     settings = o.config_map("settings", text="{{ .Values.text }}")
-    templates = LOGIN, settings, charts.web(), o.stateful_set("db"), check, *more
+    db = o.stateful_set("db")
+    # As with a checksum of a password that an upgrade looks up, and an install draws.
+    checksum = {"checksum": "{{ if .Release.IsInstall }}drawn{{ else }}found{{ end }}"}
+    db["spec"]["template"]["metadata"]["annotations"] = checksum
+    templates = LOGIN, settings, charts.web(), db, check, *more
     path = terminal.folder / f"web-{version}.tgz"
     path.write_bytes(charts.chart(*templates, version=version))
     return path
@@ -31,7 +35,7 @@ def install(lab, chart):
 
 
 def running(lab):
-    return uids(lab.pods("old") + lab.pods("db")), lab.find(LOGIN)["data"]
+    return lab.find(LOGIN)["data"], uids(lab.pods("old")), uids(lab.pods("db"))
 
 
 def labelled(lab):
@@ -60,7 +64,7 @@ def adopt_and_live(terminal, lab):
         "update", database(terminal, version="2.0.0"), "--set", "text=new"
     ).ok()
     assert lab.find(o.config_map("settings"))["data"] == {"text": "new"}
-    assert running(lab) == before
+    assert running(lab)[:2] == before[:2]
     assert GIVEN not in json.dumps(terminal.instance()) + lab.host.log() + adopted.out
     terminal.on_it("delete", "--yes", "--delete-data").ok()
     assert lab.contents() == []
@@ -85,11 +89,13 @@ def test_a_failed_adoption_restores_and_deletes_nothing(terminal, lab):
     terminal.deploy(worse, *adopt, "--set", "image=INVALID").exits(
         1, "Would create: ConfigMap", "what ran before was restored", "InvalidImageName"
     )
-    assert (running(lab), labelled(lab), terminal.instance()) == (before, [], None)
+    assert running(lab)[:2] == before[:2]
+    assert (labelled(lab), terminal.instance()) == ([], None)
     assert {name for name in contents if "Pod/check" not in name} <= set(lab.contents())
     assert not lab.find(o.config_map("added"))
     assert charts.releases(lab) == {"old": "deployed"}
 
+    before = running(lab)
     terminal.deploy(chart, *adopt).ok()
     owner = terminal.instance()["id"]
     terminal("deploy", f"{terminal.name}-2", chart, "-n", lab.namespace, *adopt).exits(
