@@ -97,7 +97,7 @@ class Row(Narrator):
         self._board.tell_change(f"{self.site}: {doing}")
 
     def end(self, outcome: Outcome) -> None:
-        is_news = outcome is not self.outcome
+        is_news = outcome not in (self.outcome, Outcome.UNCHANGED)
         self.outcome, self.doing = outcome, ""
         if is_news:
             self._board.say(f"{self.site}: {outcome}")

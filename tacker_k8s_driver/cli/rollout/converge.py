@@ -38,6 +38,7 @@ from tacker_k8s_driver.package.update import MOVED, is_as_before
 _TRIES = 8
 # A run that lives sends its next request on an instance well within this time.
 _SECONDS_TO_BE_ABANDONED = 3
+_SECONDS_TO_BE_DELETED = 15
 _SECONDS_TO_MARK = 60
 Value = TypeVar("Value")
 
@@ -268,4 +269,18 @@ class Converger:
             is_ours = instance and marks and marks.fleet == self.file.name
             return self._remove(instance, failed) if instance and is_ours else []
 
-        return self._trying(step.name, act)
+        try:
+            return self._trying(step.name, act)
+        except DriverError:
+            if self._is_deleted_by_another(step.name):
+                return []
+            raise
+
+    def _is_deleted_by_another(self, name: str) -> bool:
+        """Tacker accepts two terminates at once, and then fails the second."""
+        end = time.monotonic() + _SECONDS_TO_BE_DELETED
+        while found := instances.named(self.fleet.tacker, name):
+            if any(one.is_instantiated for one in found) or time.monotonic() > end:
+                return False
+            time.sleep(0.5)
+        return True
