@@ -64,6 +64,10 @@ def _empty(follower: Follower, failed: Occurrence | None) -> Occurrence | None:
     args, instance = follower.args, follower.instance
     if failed and _is_rollback(failed):
         return follower.resume(failed, "rollback")
+    if failed and not instance.is_instantiated and instance.api == "v2":
+        # Only a terminate that has completed leaves it so, and this was a second one.
+        occurrences.mark_failed(follower.tacker, failed)
+        return None
     if failed and not instance.is_instantiated:
         return follower.resume(failed, "retry")
     if failed:

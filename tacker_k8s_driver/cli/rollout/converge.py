@@ -272,15 +272,20 @@ class Converger:
         try:
             return self._trying(step.name, act)
         except DriverError:
-            if self._is_deleted_by_another(step.name):
-                return []
-            raise
+            if not self._is_terminated_by_another(step.name):
+                raise
+        return self._trying(step.name, act)
 
-    def _is_deleted_by_another(self, name: str) -> bool:
-        """Tacker accepts two terminates at once, and then fails the second."""
+    def _is_terminated_by_another(self, name: str) -> bool:
+        """Tacker accepts two terminates at once, and then fails the second.
+
+        The other run gets some time to delete the instance.
+        """
         end = time.monotonic() + _SECONDS_TO_BE_DELETED
-        while found := instances.named(self.fleet.tacker, name):
-            if any(one.is_instantiated for one in found) or time.monotonic() > end:
+        while time.monotonic() < end and (
+            found := instances.named(self.fleet.tacker, name)
+        ):
+            if any(one.is_instantiated for one in found):
                 return False
             time.sleep(0.5)
         return True
