@@ -11,8 +11,8 @@ from tacker_k8s_driver.host import database
 from tacker_k8s_driver.host.database import OCCURRENCES
 from tacker_k8s_driver.model.problems import Cancelled
 
-RUNNING = ("PROCESSING", "ROLLING_BACK")
-UNFINISHED = ("STARTING", *RUNNING, "FAILED_TEMP")
+_BEGUN = ("PROCESSING", "ROLLING_BACK")
+UNFINISHED = ("STARTING", *_BEGUN, "FAILED_TEMP")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Occurrence:
 
     @classmethod
     def running(cls, context: Any, instance_id: str) -> Self:
-        found = cls.all_of(context, instance_id, *RUNNING)
+        found = cls.all_of(context, instance_id, *_BEGUN)
         # A modify takes no lock, and so may run beside the operation.
         if not (found := [one for one in found if one.operation != "MODIFY_INFO"]):
             raise Cancelled

@@ -286,11 +286,11 @@ def test_a_lasting_trouble_has_one_alarm_until_it_ends(lab):
         listed = fault_management(lab, "GET", query)
         return sorted((a["probableCause"], a["perceivedSeverity"]) for a in listed)
 
-    heard = []
-    body = {"callbackUri": watching.listener(lab, heard)}
+    heard, cnf = [], lab.cnf(OBJECTS).up()
+    own = {"vnfInstanceSubscriptionFilter": {"vnfInstanceIds": [cnf.id]}}
+    body = {"callbackUri": watching.listener(lab, heard), "filter": own}
     made = fault_management(lab, "POST", "subscriptions", body)
     lab.callback(fault_management, lab, "DELETE", f"subscriptions/{made['id']}")
-    cnf = lab.cnf(OBJECTS).up()
     missing = f"Service {lab.namespace}/s is missing"
     changed = f"ConfigMap {lab.namespace}/c is changed"
     lab.delete(o.service("s"))
@@ -301,8 +301,9 @@ def test_a_lasting_trouble_has_one_alarm_until_it_ends(lab):
     edit(lab, "value")
     wait_for(lambda: alarms() == [(changed, "CLEARED"), (missing, "MAJOR")], "one")
     cnf.down()
-    wait_for(lambda: len(heard) == 4, "the notifications")
     assert alarms() == [(changed, "CLEARED"), (missing, "CLEARED")]
+    lab.vnfm.call("DELETE", cnf.instance.path)
+    wait_for(lambda: len(heard) >= 4, "the notifications")
     assert sorted(one["notificationType"] for one in heard) == [
         *["AlarmClearedNotification"] * 2,
         *["AlarmNotification"] * 2,

@@ -104,3 +104,9 @@ def finish(session: Session, row: Any, **values: Any) -> bool:
 def drop(context: Any, row: Any) -> None:
     statement = sa.delete(CHECKS).where(_still_claimed(row))
     database.write(context, lambda session: session.execute(statement))
+
+
+def forget(context: Any, instance_id: str) -> None:
+    """A check that is under way then stores nothing."""
+    statement = sa.delete(CHECKS).where(_of(instance_id))
+    database.write(context, lambda session: session.execute(statement))

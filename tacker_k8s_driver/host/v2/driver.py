@@ -16,9 +16,10 @@ from tacker.sol_refactored.conductor.vnflcm_driver_v2 import VnfLcmDriverV2
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.host import database, leases, outcomes, package_usage
+from tacker_k8s_driver.host.unattended import check_rows
 from tacker_k8s_driver.host.unattended.apis import STOPPED
+from tacker_k8s_driver.host.v2 import alarms, lifecycle, update
 from tacker_k8s_driver.host.v2 import info as infos
-from tacker_k8s_driver.host.v2 import lifecycle, update
 from tacker_k8s_driver.host.v2.call import Call
 from tacker_k8s_driver.host.v2.instance import (
     V2Instance,
@@ -213,6 +214,10 @@ class CnfDriver(VnfLcmDriverV2):  # type: ignore[misc]
 class Driver(VnfLcmDriverV2):  # type: ignore[misc]
     """One object serves all threads. Other VIMs than ours go to its parent."""
 
+    def __init__(self, endpoint: Any) -> None:
+        super().__init__()
+        self._conductor = endpoint
+
     def _for(self, context: Any, lcmocc: Any, inst: Any) -> Any:
         if is_on_kubernetes(inst):
             return CnfDriver(self.nfvo_client, context, inst)
@@ -233,6 +238,10 @@ class Driver(VnfLcmDriverV2):  # type: ignore[misc]
 
     def process(self, context: Any, lcmocc: Any, inst: Any, *rest: Any) -> None:
         self._for(context, lcmocc, inst).process(context, lcmocc, inst, *rest)
+        if lcmocc.operation == "TERMINATE":
+            # Once the instance is deleted, Tacker can tell no subscriber.
+            check_rows.forget(context, inst.id)
+            alarms.reconcile(context, self._conductor, inst.id, [])
 
     def rollback(self, context: Any, lcmocc: Any, inst: Any, *rest: Any) -> None:
         self._for(context, lcmocc, inst).rollback(context, lcmocc, inst, *rest)

@@ -18,7 +18,7 @@ class Endpoint(conductor_v2.ConductorV2):  # type: ignore[misc]
 
     def __init__(self, supervisor: Supervisor) -> None:
         super().__init__()
-        self.vnflcm_driver = Driver()
+        self.vnflcm_driver = Driver(self)
         self._id, self._supervisor = str(uuid.uuid4()), supervisor
 
     def is_tacker_k8s_conductor(self, _context: Any) -> str:
