@@ -184,6 +184,20 @@ def _life_of_a_chart(cluster, host, scratch):
     return True
 
 
+def _life_of_a_fleet(cluster, host, scratch):
+    """Roll the example fleet out, and prune it with a file that has no sites."""
+    fleet, emptied = _EXAMPLES / "fleet/fleet.yaml", scratch / "emptied.yaml"
+    emptied.write_text("{fleet: greeters, cnfs: {}, sites: {}}")
+    return not any(
+        _tacker_k8s(cluster, host, "fleet", *words)
+        for words in (
+            ("apply", fleet, "--yes"),
+            ("status", fleet),
+            ("apply", emptied, "--yes", "--prune"),
+        )
+    )
+
+
 def _run(args, processes):
     data, request = _package(args, processes.directory)
     cluster = SandboxCluster(processes, args.kubernetes, real_node=args.real_node)
@@ -221,7 +235,8 @@ def _run(args, processes):
     elif operation.state == "FAILED_TEMP":
         say(f"Rollback: {operation.rollback().wait().state}")
     if succeeded and args.with_chart:
-        succeeded = _life_of_a_chart(cluster, host, processes.directory)
+        lives = _life_of_a_chart, _life_of_a_fleet
+        succeeded = all(life(cluster, host, processes.directory) for life in lives)
     say(f"Pods left in the cluster: {len(cluster.api.list('v1', 'Pod'))}")
     return succeeded
 

@@ -66,7 +66,7 @@ def _lines_of_cluster(members: Sequence[Member]) -> list[Line]:
         return [_unread(member, error) for member in members]
 
 
-def _lines(members: Sequence[Member]) -> list[Line]:
+def live_lines(members: Sequence[Member]) -> list[Line]:
     """Return them in the order in which the clusters answer."""
     by_vim = defaultdict(list)
     for member in (m for m in members if m.summary.revision):
@@ -94,7 +94,7 @@ def _lines(members: Sequence[Member]) -> list[Line]:
 
 def run(members: list[Member], form: str | None, *, asks_clusters: bool) -> bool:
     if asks_clusters:
-        lines = _lines(members)
+        lines = live_lines(members)
     else:
         lines = [Line.of_last_check(member.summary) for member in members]
     lines.sort(key=lambda one: (one.summary.name, one.summary.id))

@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> bool:
             for _, step in found.steps
             if step.instance
         ]
-        lines = {line.summary.id: line for line in overview._lines(members)}
+        lines = {line.summary.id: line for line in overview.live_lines(members)}
     rows = [
         _as_json(wave, step, lines[step.instance.id] if step.instance else None)
         for wave, step in found.steps
