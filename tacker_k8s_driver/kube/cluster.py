@@ -59,8 +59,15 @@ def slimmed(item: Json, kind: Ref) -> KubeObject:
 class Cluster:
     """Serves one operation. Leaving its context ends all requests and watches."""
 
-    def __init__(self, access: Access, deadline: Deadline, settings: Settings) -> None:
-        self.connection = Connection(access, deadline, settings)
+    def __init__(
+        self,
+        access: Access,
+        deadline: Deadline,
+        settings: Settings,
+        *,
+        in_turn: bool = False,
+    ) -> None:
+        self.connection = Connection(access, deadline, settings, in_turn=in_turn)
         self.discovery = Discovery(self.connection)
         self.redactor = self.connection.redactor
         self.each = self.connection.workers.each
@@ -152,11 +159,16 @@ class Cluster:
 
 @contextlib.contextmanager
 def reached(
-    access: Access, settings: Settings, seconds: float, seconds_to_first_answer: float
+    access: Access,
+    settings: Settings,
+    seconds: float,
+    seconds_to_first_answer: float,
+    *,
+    in_turn: bool = False,
 ) -> Iterator[Cluster]:
     """Yield a cluster that has answered, with that many seconds to work in it."""
     deadline = Deadline(seconds_to_first_answer, "the time to connect")
-    with Cluster(access, deadline, settings) as cluster:
+    with Cluster(access, deadline, settings, in_turn=in_turn) as cluster:
         send = cluster.connection.sender("GET", "/api")
         try:
             cluster.connection.call(send, retry=lambda error: error.status == 429)

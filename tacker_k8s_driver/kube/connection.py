@@ -15,7 +15,7 @@ from tacker_k8s_driver.deadline import Deadline, pauses
 from tacker_k8s_driver.kube.access import Access, Credentials
 from tacker_k8s_driver.kube.errors import NO_ANSWER, UNUSABLE, ApiError
 from tacker_k8s_driver.kube.transport import Transport
-from tacker_k8s_driver.kube.workers import Workers
+from tacker_k8s_driver.kube.workers import NoWorkers, Workers
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.parts import Explained
 from tacker_k8s_driver.rules.redaction import Redactor
@@ -39,16 +39,26 @@ def if_transient(error: ApiError) -> bool:
 
 
 class Connection:
-    def __init__(self, access: Access, deadline: Deadline, settings: Settings) -> None:
+    """``in_turn`` saves the processor the threads and all handshakes but one."""
+
+    def __init__(
+        self,
+        access: Access,
+        deadline: Deadline,
+        settings: Settings,
+        *,
+        in_turn: bool = False,
+    ) -> None:
         self.access, self.deadline = access, deadline
         self.url = access.url.rstrip("/")
         self.redactor = Redactor()
         self.transport = Transport(access, settings.max_concurrency)
         self.credentials = Credentials(access, self.transport, self.redactor)
-        self.workers = Workers(settings.max_concurrency, deadline)
+        workers = NoWorkers if in_turn else Workers
+        self.workers = workers(settings.max_concurrency, deadline)
         self.closed = threading.Event()
         self._request_timeout = settings.request_timeout
-        self._concurrency = settings.max_concurrency
+        self._concurrency, self._in_turn = settings.max_concurrency, in_turn
 
     def close(self) -> None:
         self.closed.set()
@@ -57,8 +67,9 @@ class Connection:
 
     def expect_requests(self, count: int) -> None:
         """Get ready for that many requests, and for the usual watches beside them."""
-        busy = min(count, self._concurrency)
-        self.transport.connect_ahead(self.url, busy + _USUAL_WATCHES)
+        if not self._in_turn:
+            busy = min(count, self._concurrency)
+            self.transport.connect_ahead(self.url, busy + _USUAL_WATCHES)
 
     def sender(
         self,

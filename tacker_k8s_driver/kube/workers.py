@@ -12,6 +12,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def _outcome(task: Callable[[Item], Result], item: Item) -> Result | DriverError:
+    try:
+        return task(item)
+    except DriverError as error:
+        return error
+
+
 class Workers:
     def __init__(self, concurrency: int, deadline: Deadline) -> None:
         self._pool = futures.ThreadPoolExecutor(concurrency, "kubernetes-cnf")
@@ -26,15 +33,8 @@ class Workers:
         meanwhile: Callable[[], object] = do_nothing,
     ) -> list[Result | DriverError]:
         """Return each item's result or error, in order. Not for use within a task."""
-
-        def outcome(item: Item) -> Result | DriverError:
-            try:
-                return task(item)
-            except DriverError as error:
-                return error
-
         self._deadline.stop_if_cancelled()
-        started = [self._pool.submit(outcome, item) for item in items]
+        started = [self._pool.submit(_outcome, task, item) for item in items]
         try:
             meanwhile()
             # Waiting for thousands at once would lock each of them at every tick.
@@ -66,3 +66,17 @@ class Workers:
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+class NoWorkers(Workers):
+    """Runs each task in turn on the caller's thread, which no cancel then reaches."""
+
+    def each(
+        self,
+        task: Callable[[Item], Result],
+        items: Iterable[Item],
+        on_tick: Callable[[], object] = do_nothing,
+        meanwhile: Callable[[], object] = do_nothing,
+    ) -> list[Result | DriverError]:
+        meanwhile()
+        return [_outcome(task, item) for item in items]

@@ -66,7 +66,7 @@ class FieldManagers:
         for manager, tree in self.trees:
             if (subtree := tree if atomic and not tree else find(tree)) is not None:
                 found.append((manager, subtree))
-        return replace(self, trees=tuple(found))
+        return type(self)(tuple(found), self.is_tracked)
 
     def field(self, key: str) -> Self:
         # A manager with no entry below a field has all of it, or only made it

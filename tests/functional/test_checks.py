@@ -302,7 +302,7 @@ def test_a_lasting_trouble_has_one_alarm_until_it_ends(lab):
     wait_for(lambda: alarms() == [(changed, "CLEARED"), (missing, "MAJOR")], "one")
     cnf.down()
     assert alarms() == [(changed, "CLEARED"), (missing, "CLEARED")]
-    lab.vnfm.call("DELETE", cnf.instance.path)
+    lab.vnfm.send("DELETE", cnf.instance.path)
     wait_for(lambda: len(heard) >= 4, "the notifications")
     assert sorted(one["notificationType"] for one in heard) == [
         *["AlarmClearedNotification"] * 2,

@@ -88,5 +88,6 @@ def test_the_migration_and_the_example_run_from_an_installation(built, form, tmp
         "greeter is deleted",
         "CHANGE_VNFPKG: COMPLETED",
         "CHANGE_VNFPKG: ROLLED_BACK",
+        "Sites: 3 changed",
     ):
         assert step in shown

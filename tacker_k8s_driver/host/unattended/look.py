@@ -19,17 +19,15 @@ from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations import status
 
 SECONDS_TO_FIRST_ANSWER = 10
-# Each takes a connection, whose handshake costs more than a request.
-_REQUESTS_AT_ONCE = 2
 
 
 def _with_cluster(instance: Instance, finding: Finding) -> Finding:
-    settings = replace(instance.settings, max_concurrency=_REQUESTS_AT_ONCE)
+    settings = instance.settings
     seconds, access = settings.request_timeout, instance.access
     inventory = instance.inventory.copy()
     instance.context.session.close()  # a silent cluster must keep no connection
     first = min(seconds, SECONDS_TO_FIRST_ANSWER)
-    with clusters.reached(access, settings, seconds, first) as cluster:
+    with clusters.reached(access, settings, seconds, first, in_turn=True) as cluster:
         op = replace(instance.operation_on(cluster), inventory=inventory)
         instance.take_over(op)
         now = status.deployed(
