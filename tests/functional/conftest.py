@@ -5,13 +5,14 @@ import pytest
 
 pytest.register_assert_rewrite("tests.functional.lab", "tests.functional.terminal")
 
-from sandbox import programs  # noqa: E402
+from sandbox import history, programs  # noqa: E402
 from sandbox.clusters import SandboxCluster, UsersCluster  # noqa: E402
 from sandbox.processes import Processes  # noqa: E402
 from sandbox.tacker_host import OUR_CONDUCTOR, STOCK_CONDUCTOR, TackerHost  # noqa: E402
 from tests import objects  # noqa: E402
 from tests.functional.lab import Lab  # noqa: E402
 from tests.functional.terminal import Terminal  # noqa: E402
+from tests.shared import ROOT  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -135,3 +136,15 @@ def pytest_runtest_makereport(item, call):
         ]
         report.sections.append(("Tacker's log", "\n".join(errors[-25:])))
     return report
+
+
+@pytest.fixture(params=["today", pytest.param("5fda520", marks=pytest.mark.slow)])
+def manual(request, tmp_path_factory):
+    """The folder with the manual and the examples, of today or of the last release."""
+    if request.param == "today":
+        return ROOT
+    try:
+        folder = tmp_path_factory.mktemp("manual")
+        return history.export(request.param, folder, ("doc", "examples"))
+    except history.NoSuchCommit as error:
+        pytest.skip(str(error))

@@ -16,15 +16,17 @@ from tests.shared import ROOT
 pytestmark = pytest.mark.usefixtures("sandbox_only")
 
 
-def read(page):
-    return (ROOT / f"doc/source/user/{page}.rst").read_text()
+def read(page, root=ROOT):
+    return (root / f"doc/source/user/{page}.rst").read_text()
 
 
-def with_update(page):
+def with_update(page, root):
     """Return a page with its part of the page on updates put before its terminate."""
-    common, client, rest = re.split(r"(?m)^With the .*\n-+$", read("update"))
+    common, client, rest = re.split(r"(?m)^With the .*\n-+$", read("update", root))
     own = rest if page == "rest-api" else client
-    return read(page).replace("\nTerminate\n---", f"{common}{own}\nTerminate\n---")
+    return read(page, root).replace(
+        "\nTerminate\n---", f"{common}{own}\nTerminate\n---"
+    )
 
 
 def commands_of(text):
@@ -34,9 +36,9 @@ def commands_of(text):
     return "".join(map(textwrap.dedent, blocks))
 
 
-def operations_after(text, cluster, tmp_path, api):
+def operations_after(text, cluster, tmp_path, api, root=ROOT):
     """Run the commands, which must leave no instance."""
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copytree(root / "examples", tmp_path / "examples")
     program = OUR_CONDUCTOR if api == "v2" else STOCK_CONDUCTOR
     with Processes() as processes:
         host = TackerHost(processes, program=program).use_helm().start()
@@ -73,11 +75,11 @@ def test_the_page_on_v2(cluster, tmp_path):
 @pytest.mark.parametrize(
     "page", [pytest.param("openstack-client", marks=pytest.mark.slow), "rest-api"]
 )
-def test_a_page_of_the_guide(cluster, page, tmp_path):
+def test_a_page_of_the_guide(cluster, page, manual, tmp_path):
     if page == "rest-api" and not shutil.which("curl"):
         pytest.skip("the page uses curl, which is not installed")
-    text = read("package") + with_update(page)
-    operations = operations_after(text, cluster, tmp_path, "v1")
+    text = read("package", manual) + with_update(page, manual)
+    operations = operations_after(text, cluster, tmp_path, "v1", manual)
     assert operations == [
         (n, "COMPLETED") for n in (*["HEAL"] * 5, "INSTANTIATE", "SCALE", "TERMINATE")
     ]

@@ -40,12 +40,18 @@ def steps_of(path):
     return [step.split("\n", 1) for step in re.split(r"(?m)^\$ ", session)[1:]]
 
 
-def test_the_tutorial(terminal, lab):
-    shutil.copytree(ROOT / "examples", terminal.folder / "examples")
+def outcomes(text):
+    return re.findall(r"(?m)^(error|[A-Z]\w+: [A-Z_]+|.* is at revision \d+)\b", text)
+
+
+def test_the_tutorial(terminal, lab, manual):
+    """An earlier release's must have the same outcomes, and may word them otherwise."""
+    essence = steady if manual == ROOT else outcomes
+    shutil.copytree(manual / "examples", terminal.folder / "examples")
     folders = SCRIPTS, programs.kubectl().parent, os.environ["PATH"]
     terminal.export(PATH=os.pathsep.join(map(str, folders)), HOME=terminal.folder)
     terminal.export(LOGNAME="operator")
-    steps = steps_of(ROOT / "doc/source/tutorial.rst")
+    steps = steps_of(manual / "doc/source/tutorial.rst")
     assert len(steps) > 10
     for command, shown in steps:
         printed = subprocess.run(
@@ -56,7 +62,7 @@ def test_the_tutorial(terminal, lab):
             stderr=subprocess.STDOUT,
             text=True,
         ).stdout
-        assert steady(printed) == steady(shown), command
+        assert essence(printed) == essence(shown), command
     assert not lab.api.find(o.namespace("tutorial"))
 
 

@@ -10,9 +10,9 @@ class NoSuchCommit(LookupError):
     pass
 
 
-def export(commit, folder):
-    """Return a folder to put first on PYTHONPATH."""
-    archive = ["git", "archive", commit, "tacker_k8s_driver"]
+def export(commit, folder, paths=("tacker_k8s_driver",)):
+    """Return the folder. With the driver in it, put that first on PYTHONPATH."""
+    archive = ["git", "archive", commit, *paths]
     exported = subprocess.run(archive, cwd=_ROOT, capture_output=True)
     if exported.returncode:
         raise NoSuchCommit(f"this checkout lacks the history with commit {commit}")
