@@ -19,14 +19,6 @@ from tacker_k8s_driver.settings import MIB, Settings
 
 # Each copy can double an object. The API server takes none larger than this.
 _LARGEST = 3 * MIB
-# Older releases of the library let Python's own errors through.
-_NOT_APPLICABLE = (
-    jsonpatch.JsonPatchException,
-    jsonpointer.JsonPointerException,
-    LookupError,
-    TypeError,
-    ValueError,
-)
 
 
 def _unshared(value: Json) -> Json:
@@ -45,7 +37,7 @@ def _why_failed(body: Json, operation: Json) -> str | None:
         jsonpatch.apply_patch(body, [_unshared(operation)], in_place=True)
     except jsonpatch.JsonPatchTestFailed:
         return "the field does not hold that value"
-    except _NOT_APPLICABLE:
+    except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException):
         if operation["op"] == "add":
             return "the object has no mapping or list to add it to; add that first"
         return "the object has no such field"

@@ -120,6 +120,7 @@ DOUBLING = [
         (patch({"op": "add", "path": "/a"}), "value: is missing"),
         (patch({"op": "remove", "path": "/stringData/a/b"}), "no such field"),
         (patch({"op": "remove", "path": "/stringData/key/0"}), "no such field"),
+        (patch({"op": "move", "from": "/kind/0", "path": "/a"}), "no such field"),
         (patch({"op": "remove", "path": "/kind"}), "kind is missing"),
         (patch({"op": "test", "path": "/stringData/key", "value": 1}), "does not hold"),
         (
