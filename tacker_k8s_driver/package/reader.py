@@ -1,6 +1,6 @@
 """Turns the bytes of files into manifests, and collects what is wrong with them."""
 
-import codecs
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -40,8 +40,8 @@ class Contents:
 
 
 def decode(data: bytes) -> str:
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = "utf-16" if is_utf16 else "utf-8-sig"
+    """kubectl and Helm read UTF-16 too, so onboarded packages may hold it."""
+    encoding = json.detect_encoding(data)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
