@@ -80,10 +80,13 @@ def _has_type(value: Any, wanted: Any) -> bool:
 def _read(file: Path) -> Json:
     try:
         text = reader.decode(file.read_bytes())
-        documents = yaml_reader.parse(text, 1, Allowance(Settings()))
     except OSError as error:
         reason = f"cannot read the kubeconfig: {error.strerror}"
         raise DriverError(Problem(reason, str(file))) from None
+    except SyntaxProblem as error:
+        raise DriverError(Problem(error.reason, f"{file}:{error.line}")) from None
+    try:
+        documents = yaml_reader.parse(text, 1, Allowance(Settings()))
     except SyntaxProblem as error:
         # The parser's own reason may quote the file, credentials and all.
         place = f"{file}:{error.line}"
