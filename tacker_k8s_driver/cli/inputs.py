@@ -1,6 +1,5 @@
 """The package and request that lint, plan, try and images are given."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -194,24 +193,9 @@ def request_beside(package: Path) -> Path:
     return package.parent / f"{name}{csar.REQUEST_SUFFIX}"
 
 
-def _parse_request(text: str) -> Any:
-    allowance = Allowance(Settings())
-    try:
-        body = json.loads(text)
-        nesting = json_reader.nesting_of(body)
-    except json.JSONDecodeError as error:
-        raise SyntaxProblem(f"invalid JSON: {error.msg}", error.lineno) from None
-    except ValueError:
-        raise SyntaxProblem("invalid JSON: a number is too long", 1) from None
-    except RecursionError:
-        body, nesting = None, allowance.settings.max_nesting + 1
-    allowance.check_nesting(nesting, 1)
-    return body
-
-
 def read_request(path: Path) -> Json:
     try:
-        body = _parse_request(reader.decode(path.read_bytes()))
+        body = json_reader.load(reader.decode(path.read_bytes()), Allowance(Settings()))
     except SyntaxProblem as error:
         raise DriverError(Problem(error.reason, f"{path}:{error.line}")) from None
     if not isinstance(body, dict):

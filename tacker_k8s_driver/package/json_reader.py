@@ -35,6 +35,21 @@ def nesting_of(value: Any) -> int:
     return depth
 
 
+def load(text: str, allowance: Allowance) -> Any:
+    """Read one value, whose numbers stay exact, where ``parse`` reads as kubectl."""
+    try:
+        value = json.loads(text, parse_constant=str)
+        nesting = nesting_of(value)
+    except json.JSONDecodeError as error:
+        raise SyntaxProblem(f"invalid JSON: {error.msg}", error.lineno) from None
+    except ValueError:
+        raise SyntaxProblem("invalid JSON: a number is too long", 1) from None
+    except RecursionError:
+        value, nesting = None, allowance.settings.max_nesting + 1
+    allowance.check_nesting(nesting, 1)
+    return value
+
+
 class _Scanner:
     """Steps through the top level by hand, and leaves all below to ``json``."""
 

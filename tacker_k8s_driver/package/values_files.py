@@ -1,7 +1,6 @@
 """Reads files of chart values or of variables, and lays one tree over another."""
 
 import contextlib
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -44,10 +43,8 @@ def _as_written(text: str) -> scalars.Scalar:
 def _documents(text: str, settings: Settings, resolve: Resolve) -> Iterator[Document]:
     allowance = Allowance(settings)
     # Not all JSON is YAML: an escaped emoji or slash is not.
-    with contextlib.suppress(ValueError, RecursionError):
-        value = json.loads(text, parse_constant=str)
-        allowance.check_nesting(json_reader.nesting_of(value), 1)
-        yield Document(value, 1)
+    with contextlib.suppress(SyntaxProblem):
+        yield Document(json_reader.load(text, allowance), 1)
         return
     for piece in yaml_reader.split(text, allowance):
         if isinstance(piece, SyntaxProblem):
