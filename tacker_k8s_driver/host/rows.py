@@ -4,6 +4,8 @@ Name and type are as the built-in driver writes them, so it can take an instance
 back. The two columns that it leaves empty hold the UID and, as JSON, the rest.
 """
 
+import ast
+import contextlib
 import json
 from collections.abc import Mapping
 from enum import StrEnum
@@ -111,3 +113,15 @@ def from_columns(
         _provenance(details),
     )
     return record, Healing(details.get("heal", ""))
+
+
+def namespace_in_instance_id(instance_id: str) -> str | None:
+    """The built-in driver joins with ; the ``repr`` of a dict for each object."""
+    for entry in instance_id.split(";"):
+        # A name may hold a ; too, and the column may have cut the last entry short.
+        with contextlib.suppress(SyntaxError):
+            if entry.startswith("{") and (
+                found := ast.literal_eval(entry)["namespace"]
+            ):
+                return str(found)
+    return None

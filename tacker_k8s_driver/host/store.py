@@ -1,6 +1,5 @@
 """Keeps an instance's inventory in ``vnf_resources``, many rows to a transaction."""
 
-import re
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
@@ -31,9 +30,9 @@ def built_in_namespace(instance: Any) -> str:
     info = instance.instantiated_vnf_info
     requested = ((info and info.additional_params) or {}).get("namespace")
     # Its instance_id outranks the metadata, which it may lose and a modify may change.
-    listed = re.search(r"'namespace': '([^']+)'", (info and info.instance_id) or "")
+    listed = rows.namespace_in_instance_id((info and info.instance_id) or "")
     noted = (instance.vnf_metadata or {}).get("namespace")
-    return str(requested or (listed and listed[1]) or noted or namespaces.DEFAULT)
+    return str(requested or listed or noted or namespaces.DEFAULT)
 
 
 def _is_built_in(record: Record) -> bool:

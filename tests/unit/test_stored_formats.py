@@ -251,3 +251,24 @@ def test_a_record_of_format_3():
     assert point.bodies.keys() == point.seen == point.drifted == {secret}
     assert [key.name for key in (*point.not_ready, *point.missing)] == ["p", "q"]
     assert point.one_time == {job: "u"}
+
+
+def built_in_entry(namespace, name="a"):
+    kind = {"apiVersion": "v1", "kind": "Pod", "status": "Create_complete"}
+    return str({"namespace": namespace, "name": name} | kind)
+
+
+@pytest.mark.parametrize(
+    ("entries", "namespace"),
+    [
+        ([built_in_entry("core"), built_in_entry("other")], "core"),
+        ([built_in_entry(""), built_in_entry(None), built_in_entry("core")], "core"),
+        ([built_in_entry("", "a;b"), built_in_entry("core")], "core"),
+        ([built_in_entry(""), built_in_entry("")[:20]], None),
+        (["Pod core/a", "and 2 more"], None),
+        (["(being instantiated)"], None),
+        ([], None),
+    ],
+)
+def test_the_namespace_in_an_instance_id(entries, namespace):
+    assert rows.namespace_in_instance_id(";".join(entries)) == namespace
