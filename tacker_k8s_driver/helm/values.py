@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.package.scalars import INT64
 from tacker_k8s_driver.package.values_files import overlaid
 
 Path = tuple[str | int, ...]
@@ -27,7 +28,6 @@ _PAIR = re.compile(
 _ITEM = re.compile(r"((?:\\.|[^\\,])*),", re.S)
 _WORDS = {"true": True, "false": False, "null": None, "0": 0}
 _INTEGER = re.compile(r"(?!0)[-+]?0*[0-9]{1,19}")
-_INT64 = range(-(2**63), 2**63)
 # Go prints a float from here on with an exponent.
 _LARGE = 1_000_000
 # From here on a number is an identifier, such as an IMSI, and no amount.
@@ -75,7 +75,7 @@ def _typed(path: Path, written: str) -> Any:
         return value
     if value.lower() in _WORDS:
         return _WORDS[value.lower()]
-    return int(value) if is_number and int(value) in _INT64 else value
+    return int(value) if is_number and int(value) in INT64 else value
 
 
 def with_value(tree: Any, path: Path, value: Any) -> Any:
@@ -241,7 +241,7 @@ class Values:
     def _may_be_set(self, path: Path, value: int) -> bool:
         """Say whether an integer may, and can, go on the command line."""
         is_public = path not in self.secret_paths and not _is_confidential(path)
-        return is_public and value in _INT64 and "" not in path
+        return is_public and value in INT64 and "" not in path
 
     @property
     def integer_settings(self) -> list[str]:

@@ -16,6 +16,15 @@ OBJECT_NAME_IS = "a name of lower-case letters, digits, - and ."
 DATA_KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
 DATA_KEY_IS = "a name of letters, digits, _, - and ."
 DEEPEST = 64
+# Takes a swap of two letters in a short key, and leaves other words alone.
+_LEAST_LIKENESS = 0.8
+
+
+def likely_meant(word: str, known: Collection[str]) -> str | None:
+    """Return the known word of which this may be a misspelling."""
+    by_lower_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lower_case, 1, _LEAST_LIKENESS)
+    return by_lower_case[close[0]] if close else None
 
 
 @dataclass
@@ -40,8 +49,8 @@ class Checks:
             return {}
         for key in (key for key in value or () if keys and key not in keys):
             hint = f"the keys are {', '.join(keys)}"
-            if likely := difflib.get_close_matches(key, keys, 1, 0.8):
-                hint = f"did you mean {likely[0]}?"
+            if likely := likely_meant(key, keys):
+                hint = f"did you mean {likely}?"
             self.refuse(f"{at}.{key}", f"is not known; {hint}")
         return value or {}
 

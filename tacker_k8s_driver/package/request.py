@@ -29,6 +29,7 @@ _LEAST_SECONDS = {"ready_timeout": 1, "failure_grace": 0, "delete_timeout": 1}
 _MOST_SECONDS = 30 * 24 * 3600
 NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _VALID_RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
+_RELEASE_NAME_IS = "up to 53 lower-case letters, digits, - and ."
 _CHART_NAME = re.compile(r"\w[-\w.]*", re.ASCII)
 _REPOSITORY_URL = re.compile(r"(https?|oci)://[^\s/]+\S*")
 _CHART_VERSION = re.compile(r"[-+.,|*^~<>=! \w]{1,200}", re.ASCII)
@@ -124,9 +125,8 @@ class Release:
                 checks.refuse(f"{at}.{key}", f"must be a list of {what}")
             return found or ()
 
-        what = "up to 53 lower-case letters, digits, - and ."
         release = cls(
-            text("helmreleasename", _VALID_RELEASE_NAME, what),
+            text("helmreleasename", _VALID_RELEASE_NAME, _RELEASE_NAME_IS),
             texts("helmparameter", "key=value"),
             values_files=texts("helmvalues_files", "paths"),
             values_from=customization.value_sources(
@@ -283,8 +283,7 @@ def _release_alias(params: Mapping[str, Any], releases: int) -> str | None:
         raise _invalid(
             RELEASE_ALIAS, f"needs just one release, and there are {releases}"
         )
-    what = "up to 53 lower-case letters, digits, - and ."
-    return _matching(given, _VALID_RELEASE_NAME, RELEASE_ALIAS, what)
+    return _matching(given, _VALID_RELEASE_NAME, RELEASE_ALIAS, _RELEASE_NAME_IS)
 
 
 def _vdu_mapping(params: Mapping[str, Any]) -> dict[str, MappedWorkload]:

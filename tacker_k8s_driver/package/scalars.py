@@ -36,7 +36,7 @@ _SIGN_AFTER_PREFIX = re.compile(r"0b([-+][01]+)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _DIGITS = r"[0-9]+(_[0-9]+)*"
 _FRACTION = re.compile(rf"\.{_DIGITS}([eE][-+]?{_DIGITS})?")
-_INT64 = range(-(2**63), 2**63)
+INT64 = range(-(2**63), 2**63)
 _TAG = "tag:yaml.org,2002:"
 _TAGGED_TYPES = {"bool": bool, "int": int, "float": float, "null": type(None)}
 
@@ -47,13 +47,13 @@ class ScalarError(ValueError):
 
 def _integer(digits: str) -> int | None:
     if match := _SIGN_AFTER_PREFIX.fullmatch(digits):
-        return value if (value := int(match[1], 2)) in _INT64 else None
+        return value if (value := int(match[1], 2)) in INT64 else None
     match = _INTEGER.fullmatch(digits)
     if not match or len(digits.lstrip("+-0")) > 1000:
         return None
     value = int(digits, 8 if match["octal"] else 0)
     unsigned = digits[0].isdigit() and value < 2**64
-    return value if value in _INT64 or unsigned else None
+    return value if value in INT64 or unsigned else None
 
 
 def resolve(text: str) -> Scalar:
@@ -91,11 +91,11 @@ def resolve_tagged(tag: str, text: str) -> Scalar:
 
 def json_number(number: float) -> int | float:
     """Return the number as it comes out of Go's JSON, where 1.0 is 1."""
-    if isinstance(number, int) and number in _INT64:
+    if isinstance(number, int) and number in INT64:
         return number
     if not math.isfinite(number := float(number)):
         raise ScalarError("JSON has no infinity or NaN; quote the value")
-    if number.is_integer() and (whole := int(Decimal(repr(number)))) in _INT64:
+    if number.is_integer() and (whole := int(Decimal(repr(number)))) in INT64:
         return whole
     return number
 
@@ -111,7 +111,7 @@ def as_key(scalar: Scalar) -> str:
         return scalar
     if isinstance(scalar, float):
         return _float_key(scalar)
-    if scalar is None or scalar not in _INT64:
+    if scalar is None or scalar not in INT64:
         raise ScalarError("a key is null or too large a number; quote it")
     return str(scalar).lower()
 

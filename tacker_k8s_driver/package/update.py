@@ -1,14 +1,13 @@
 """The update that a heal request may carry, and requests that only look like one."""
 
-import difflib
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import Problem
-from tacker_k8s_driver.package.checks import Checks
+from tacker_k8s_driver.package.checks import Checks, likely_meant
 from tacker_k8s_driver.package.edits import Edits
 
 KEY = "update"
@@ -49,12 +48,6 @@ def is_as_before(detail: str) -> bool:
     return REFUSED in outcome or bool(restored)
 
 
-def _is_like(key: str, words: Collection[str]) -> bool:
-    return bool(
-        difflib.get_close_matches(key.lower(), [w.lower() for w in words], 1, 0.8)
-    )
-
-
 def _is_number_from_one(value: Any) -> bool:
     return bool(re.fullmatch("[1-9][0-9]{0,8}", str(value)))
 
@@ -72,7 +65,7 @@ def _seems_an_update(key: str, value: Any) -> bool:
     inner = value if isinstance(value, dict) else {}
     if key in ("params", "edits") or inner.keys() & {KEY, "vnfdId"}:
         return True
-    return _is_like(key, _TELLTALES)
+    return bool(likely_meant(key, _TELLTALES))
 
 
 @dataclass(frozen=True)

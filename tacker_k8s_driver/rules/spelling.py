@@ -1,7 +1,6 @@
 """Misspelt kinds and request keys, as far as they can be told without a cluster."""
 
-import difflib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tacker_k8s_driver.model import kinds
@@ -10,6 +9,7 @@ from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Crd
 from tacker_k8s_driver.model.problems import Problem
+from tacker_k8s_driver.package.checks import likely_meant
 from tacker_k8s_driver.package.request import FILES
 
 # The kinds of Kubernetes 1.17 to 1.36. A newer one draws only a warning.
@@ -92,14 +92,6 @@ _RELEASE_KEYS = (
     "helmrepositoryname",
 )
 _MAPPING_KEYS = ("helmreleasename", "kind", "name")
-# Takes a swap of two letters in a short key, and leaves other words alone.
-_LEAST_LIKENESS = 0.8
-
-
-def _likely(word: str, known: Collection[str]) -> str | None:
-    by_lower_case = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower_case, 1, _LEAST_LIKENESS)
-    return by_lower_case[close[0]] if close else None
 
 
 class _KnownKinds:
@@ -151,7 +143,7 @@ def unknown_kinds(manifests: Sequence[Manifest]) -> Iterator[Problem]:
             continue
         siblings = [kind for group, kind in BUILT_IN_KINDS if group == ref.group]
         reason = f"{ref.api_version} is not known to have a kind {ref.kind}"
-        if likely := _likely(ref.kind, siblings):
+        if likely := likely_meant(ref.kind, siblings):
             reason += f"; did you mean {likely}?"
         yield manifest.problem(reason)
 
@@ -162,7 +154,7 @@ def _near_miss(at: str, likely: str) -> Problem:
 
 def _misspelt(mapping: Any, known: Sequence[str], at: str) -> Iterator[Problem]:
     for key in mapping if isinstance(mapping, dict) else ():
-        likely = None if key in known else _likely(key, known)
+        likely = None if key in known else likely_meant(key, known)
         if likely and likely not in mapping:
             yield _near_miss(f"{at}{key}", likely)
 
@@ -178,7 +170,7 @@ def misspelt_site_keys(params: Mapping[str, Any]) -> Iterator[Problem]:
     for index, release in enumerate(each(dict(params), "using_helm_install_param")):
         at = f"additionalParams.using_helm_install_param[{index}]."
         for key in (key for key in release if key not in _RELEASE_KEYS):
-            likely = _likely(key, _RELEASE_KEYS)
+            likely = likely_meant(key, _RELEASE_KEYS)
             if likely and likely in _SITE_RELEASE_KEYS:
                 yield _near_miss(f"{at}{key}", likely)
 
@@ -186,7 +178,7 @@ def misspelt_site_keys(params: Mapping[str, Any]) -> Iterator[Problem]:
 def misspelt_keep_data(params: Mapping[str, Any]) -> Iterator[Problem]:
     """A terminate that ignored a near miss would delete the data."""
     for key in params:
-        if key != "keep_data" and _likely(key, ["keep_data"]):
+        if key != "keep_data" and likely_meant(key, ["keep_data"]):
             yield _near_miss(f"additionalParams.{key}", "keep_data")
 
 
