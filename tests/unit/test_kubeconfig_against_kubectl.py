@@ -164,6 +164,12 @@ def test_what_kubectl_refuses_when_it_connects(tmp_path, cluster, user, phrase):
         loaded(tmp_path, {"server": "https://127.0.0.1:1"} | cluster, user)
 
 
+def test_a_file_in_a_code_page_is_refused_as_such(tmp_path):
+    (tmp_path / "config").write_bytes("kind: Config\n# é\n".encode("cp1252"))
+    with pytest.raises(DriverError, match="config:2: the file is neither UTF-8"):
+        kubeconfig.load(str(tmp_path / "config"), "a")
+
+
 def test_a_client_certificate_is_handed_on(tmp_path):
     (tmp_path / "key").write_text("key")
     given = {"client-certificate-data": "YQ==", "client-key": "key"}
