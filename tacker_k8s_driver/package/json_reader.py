@@ -35,13 +35,26 @@ def nesting_of(value: Any) -> int:
     return depth
 
 
+def _explained(error: json.JSONDecodeError) -> SyntaxProblem:
+    """The library says what it expected, which does not name the usual causes."""
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    reason = error.msg
+    if not before and not rest:
+        reason = "the file is empty"
+    elif rest.startswith(("//", "/*", "#")):
+        reason = "it allows no comments"
+    elif before.endswith(",") and rest.startswith(("}", "]")):
+        reason = f"remove the trailing comma before {rest[0]}"
+    return SyntaxProblem(f"invalid JSON: {reason}", error.lineno)
+
+
 def load(text: str, allowance: Allowance) -> Any:
     """Read one value, whose numbers stay exact, where ``parse`` reads as kubectl."""
     try:
         value = json.loads(text, parse_constant=str)
         nesting = nesting_of(value)
     except json.JSONDecodeError as error:
-        raise SyntaxProblem(f"invalid JSON: {error.msg}", error.lineno) from None
+        raise _explained(error) from None
     except ValueError:
         raise SyntaxProblem("invalid JSON: a number is too long", 1) from None
     except RecursionError:
@@ -91,7 +104,7 @@ class _Scanner:
         except RecursionError:
             depth = self._allowance.settings.max_nesting + 1
         except json.JSONDecodeError as error:
-            raise SyntaxProblem(f"invalid JSON: {error.msg}", error.lineno) from None
+            raise _explained(error) from None
         except scalars.ScalarError as error:
             raise SyntaxProblem(f"invalid JSON: {error}", self.line()) from None
         self._allowance.check_nesting(depth, self.line())

@@ -300,6 +300,21 @@ def test_an_outsize_request_gets_a_message(cli, command, value, phrase):
     assert phrase in "".join(printed)
 
 
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("\n", "the file is empty"),
+        ('// a title\n{"flavourId": "a"}', "no comments"),
+        ('{"flavourId": "a",\n}', "trailing comma"),
+    ],
+)
+def test_a_request_that_is_nearly_json_is_told_why(cli, text, phrase):
+    files = {"a.yaml": o.secret("a"), "r.json": text}
+    status, *printed = cli("lint", "a.yaml", "--request=r.json", files=files)
+    assert status == 1
+    assert phrase in "".join(printed)
+
+
 @pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA])
 def test_a_damaged_zip_gets_a_message(cli, tmp_path, method):
     files = package_of({MANIFEST: as_bytes(o.secret("a"))}) | {"notes": b"unlisted" * 9}
