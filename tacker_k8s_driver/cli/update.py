@@ -35,7 +35,7 @@ def _check_took_effect(
     number, before = History(follower.tacker, now).revision_number, member.revisions
     if number == before[-1].number:
         wanted = goal.target_revision(proposed.definition, proposed.update, before)
-        if (wanted.vnfd_id, wanted.params) != (before[-1].vnfd_id, before[-1].params):
+        if not wanted.has_request_of(before[-1]):
             raise only_healed(now)
     follower.narrator.say(f"{now.name} is at revision {number}")
 

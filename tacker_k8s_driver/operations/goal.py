@@ -80,10 +80,7 @@ def states(
     """Return the present state, and the one that an update asks for."""
     present = State(history[-1], definition.cnf())
     revision = target_revision(definition, update, history)
-    if (revision.vnfd_id, revision.params) == (
-        present.revision.vnfd_id,
-        present.revision.params,
-    ):
+    if revision.has_request_of(present.revision):
         return present, State(revision, present.cnf)
     goal = State(revision, definition.cnf_of(revision))
     return present, goal if update.revision else _with_pinned_charts(present, goal)

@@ -14,6 +14,7 @@ from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import invocation
 from tacker_k8s_driver.package.json_reader import nesting_of
 from tacker_k8s_driver.package.update import Update, is_as_before
+from tacker_k8s_driver.rules.comparison import same
 from tacker_k8s_driver.settings import MIB
 
 KEY = "tacker-k8s-driver/revisions"
@@ -37,9 +38,13 @@ class InstanceRevision:
     # The version of each release's chart, as a repository's newest one changes.
     chart_versions: Mapping[str, str] = field(default_factory=dict)
 
+    def has_request_of(self, other: "InstanceRevision") -> bool:
+        return self.vnfd_id == other.vnfd_id and same(self.params, other.params)
+
     def is_like(self, other: "InstanceRevision") -> bool:
-        mine, theirs = ((r.vnfd_id, r.params, r.chart_versions) for r in (self, other))
-        return mine == theirs
+        return (
+            self.has_request_of(other) and self.chart_versions == other.chart_versions
+        )
 
 
 def stamp(moment: datetime) -> str:
@@ -88,7 +93,7 @@ def history(
     if not listed:
         return [present]
     last = listed[-1]
-    if (last.vnfd_id, last.params) == (present.vnfd_id, present.params):
+    if last.has_request_of(present):
         return listed
     return [*listed, replace(present, number=last.number + 1, operation_id="")]
 
