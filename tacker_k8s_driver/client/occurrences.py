@@ -1,5 +1,6 @@
 """Starts operations, follows them, and settles the ones that fail."""
 
+import contextlib
 import time
 from collections.abc import Callable, Iterable, Iterator
 
@@ -8,6 +9,7 @@ from tacker_k8s_driver.client.patience import Patience, longest_stillness
 from tacker_k8s_driver.client.tacker import Refused, Tacker, Unreachable
 from tacker_k8s_driver.client.views import Occurrence, VnfInstance, occurrence_path
 from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.model.problems import DriverError
 
 _UNFINISHED = "(in,operationState,STARTING,PROCESSING,ROLLING_BACK,FAILED_TEMP)"
 # Long enough for tacker-server to be restarted.
@@ -78,6 +80,13 @@ def _pauses() -> Iterator[float]:
         pause = min(1.3 * pause, 1)
 
 
+def _is_deleted(tacker: Tacker, instance: VnfInstance) -> bool:
+    """The v1 API answers 500 for an operation of such an instance."""
+    with contextlib.suppress(Refused, Unreachable):
+        return tacker.find(instance.path) is None
+    return False
+
+
 def follow(
     tacker: Tacker,
     instance: VnfInstance,
@@ -114,6 +123,8 @@ def follow(
             is_lasting = time.monotonic() - answered_at > _LONGEST_ERROR_SECONDS
             if refusal.status != 500 or is_lasting:
                 raise
+            if _is_deleted(tacker, instance):
+                raise DriverError(f"somebody has deleted {instance.name}") from None
             tell("Tacker answers 500; trying again")
         patience.check(time.monotonic(), stillness_allowed)
         if warning := patience.warning(time.monotonic()):
