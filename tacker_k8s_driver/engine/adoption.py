@@ -18,7 +18,7 @@ from tacker_k8s_driver.package.customization import VALUES_KEY
 from tacker_k8s_driver.package.request import ADOPTED_VALUES
 from tacker_k8s_driver.rules import adoption, ownership
 from tacker_k8s_driver.rules.changes import Desired
-from tacker_k8s_driver.rules.ownership import Provenance, Record, Role
+from tacker_k8s_driver.rules.ownership import KEPT_BY, LABEL, Provenance, Record, Role
 from tacker_k8s_driver.sources.rendering import Rendering
 from tacker_k8s_driver.sources.stage import WAVE_OF_HOOKS, Stage
 
@@ -89,8 +89,26 @@ def record_release(op: Operation, ref: Ref, position: int) -> None:
     op.inventory.write([replace(record, provenance=Provenance.ADOPTED)])
 
 
+def to_reserve(op: Operation) -> list[Ref]:
+    """One object stands for each release, and one for the files."""
+    adopted = [r for r in op.inventory if r.provenance is Provenance.ADOPTED]
+    adopted.sort(key=lambda record: record.ref.key)
+    histories = (op.context.history(r.ref) for r in adopted if r.role is Role.RELEASE)
+    of_files = [r.ref for r in adopted if r.role is Role.OBJECT and not r.release]
+    return [*(history[0].secret.ref for history in histories if history), *of_files[:1]]
+
+
 def _values_of(release: Ref) -> Ref:
     return kinds.SECRET.within(release.namespace, f"{ADOPTED_VALUES}{release.name}")
+
+
+def record_kept_values(op: Operation, release: Ref) -> None:
+    """An earlier instance has adopted the release, and left them with the data."""
+    live = op.context.read_once(ref := _values_of(release))
+    if live and KEPT_BY in live.annotations and LABEL not in live.labels:
+        name = ownership.release_name(release)
+        record = Record(ref, WAVE_OF_HOOKS, live.uid, "adopt", Role.HOOK, name)
+        op.inventory.write([replace(record, provenance=Provenance.EARLIER_INSTANCE)])
 
 
 def keeping_values(op: Operation) -> Iterator[Stage]:

@@ -176,6 +176,14 @@ class Label(PlanStep):
 
 
 @dataclass(frozen=True)
+class Reserve(PlanStep):
+    """Label each in turn, unless another instance that adopts it too was quicker."""
+
+    _CHANGES_CNF = False
+    refs: Sequence[Ref]
+
+
+@dataclass(frozen=True)
 class GiveBack(PlanStep):
     """Take the instance's marks off the objects, and then forget the records."""
 

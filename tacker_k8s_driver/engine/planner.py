@@ -19,6 +19,7 @@ from tacker_k8s_driver.engine.plan import (
     PlanStep,
     RecordClaims,
     ReplacePods,
+    Reserve,
     ResumeRetention,
     RunHooks,
     RunTests,
@@ -277,7 +278,8 @@ def make_plan(wanted: Wanted, found: Found, start: int = 0) -> Plan:
     if wanted.policy.prune in (Prune.EVERYTHING, Prune.RENEWABLE):
         steps = removal.of_instance(wanted, found, planner.change_set.changes)
         return Plan(planner.change_set, [*_takeover(wanted, found), *steps])
-    first = [*planner.clearing_the_way(), *planner.making_home()]
+    reserving = [Reserve(wanted.to_reserve)] if wanted.to_reserve and not start else []
+    first = [*reserving, *planner.clearing_the_way(), *planner.making_home()]
     plan = Plan(planner.change_set, [*first, *planner.writing(), *planner.settling()])
     if not wanted.record:
         return plan

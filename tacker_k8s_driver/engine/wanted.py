@@ -92,6 +92,8 @@ class Wanted:
     rescale: Rescale | None = None
     # The claims of these StatefulSets are recorded first, to tell them from new ones.
     claims_to_record: Collection[Key] = ()
+    # Of two instances that adopt the same, the one that labels these goes on.
+    to_reserve: Sequence[Ref] = ()
     # What the cluster's record is to say afterwards.
     record: AppliedRevision | None = None
     present: Present | None = None

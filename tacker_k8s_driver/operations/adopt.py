@@ -44,6 +44,7 @@ def wanted(op: Operation, cnf: Cnf) -> Wanted | None:
         Policy(Scope.DRIFT, Prune.DROPPED, has_unfinished_update=is_unfinished),
         rolls_pods=True,
         claims_to_record=() if is_unfinished else sets,
+        to_reserve=adoption.to_reserve(op),
         record=record,
         tests_with=cnf.tests_with(),
         present=Present(ran, present.stages_of(op, ran, cnf.replica_policy.levels)),
@@ -59,6 +60,8 @@ def _restore(op: Operation) -> None:
 def run(connect: Connect, cnf: Cnf, *, is_retry: bool) -> Result:
     with connect() as op:
         if not (goal := wanted(op, cnf)):
+            for chart in cnf.charts(op.context):
+                adoption.record_kept_values(op, chart.ref)
             return instantiate.run(op, cnf, is_retry=is_retry)
         result = carry_out(
             op, lambda: Planning(op, goal, ReadinessWaiter(op)), cnf.replica_policy

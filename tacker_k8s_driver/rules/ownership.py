@@ -102,8 +102,13 @@ class Owner:
         return obj.labels.get(LABEL) == self.id
 
     def owns(self, obj: KubeObject, record: Record | None = None) -> bool:
-        if self.has_labelled(obj) or (record and record.uid == obj.uid):
+        if self.has_labelled(obj):
             return True
+        if record and record.uid == obj.uid:
+            # Another instance may have adopted it first.
+            return (
+                record.provenance is not Provenance.ADOPTED or LABEL not in obj.labels
+            )
         if LABEL in obj.labels:
             return False
         if release := release_of(obj):

@@ -1,6 +1,7 @@
 """Adopting a Helm release, or what kubectl applied."""
 
 import json
+import threading
 
 import pytest
 
@@ -183,3 +184,64 @@ def test_free5gc_as_kubectl_applied_it(terminal, lab):
     terminal.on_it("status").ok()
     terminal.on_it("delete", "--yes", "--delete-data").ok()
     assert lab.contents() == []
+
+
+@pytest.mark.slow
+@pytest.mark.both_apis
+@pytest.mark.parametrize("made_by", ["helm", "kubectl"])
+def test_of_two_adoptions_at_once_one_is_refused(terminal, made_by):
+    fleet = Fleet(terminal, "a")
+    site, sites = fleet.labs["a"], fleet.file["sites"]
+    if made_by == "helm":
+        install(site, package := database(terminal))
+        fleet.cnfs["db"] = {"release": "old"}
+    else:
+        package = terminal.write("db", o.config_map("settings"), o.stateful_set("db"))
+        site.by_kubectl("apply", "-f", package)
+        site.by_kubectl("rollout", "status", "statefulset/db")
+        fleet.cnfs["db"] = {}
+    fleet.cnfs["db"] |= {"package": package.name, "adopt": True}
+    sites["b"], pods = sites["a"], uids(site.pods("db"))
+    # Each has planned before either writes.
+    both = threading.Barrier(2, timeout=60)
+    turns = iter(range(2))
+
+    def hold(request):
+        if request.is_write and next(turns, None) is not None:
+            both.wait()
+
+    fleet.proxies["a"].rule = hold
+    outcomes = fleet.apply(code=1)
+    assert sorted(outcomes.values()) == ["changed", "restored"]
+    assert "belongs to VNF instance" in fleet.last.err
+    del sites[max(outcomes, key=outcomes.get)]
+    fleet.apply("--prune", "--delete-data")
+    assert uids(site.pods("db")) == pods
+    url, token = fleet.proxies["a"].url, site.cluster.token
+    terminal.export(KUBECONFIG=site.cluster.write_kubeconfig(fleet.name, url, token))
+    fleet("status").ok()
+
+
+@pytest.mark.slow
+@pytest.mark.both_apis
+def test_the_adopted_values_last_as_long_as_the_data(terminal):
+    fleet = Fleet(terminal, "a")
+    site = fleet.labs["a"]
+    install(site, chart := database(terminal))
+    db = {"package": chart.name, "adopt": True, "release": "old"}
+    bad = {"package": fleet.app("bad", "INVALID"), "vars": {"TEXT": "1"}}
+    fleet.cnfs.update(db=db, bad=bad | {"needs": ["db"]})
+    assert fleet.apply(code=1) == {"a": "failed"}
+    del fleet.cnfs["bad"]
+    fleet.cnfs["db"] = db | {"adopt": False}
+    fleet("apply", "--yes").exits(1, "give it `adopt: true`")
+
+    fleet.cnfs.clear()
+    fleet.apply("--prune")
+    assert "what it adopted goes too" in fleet.last.err
+    fleet.cnfs["db"] = db
+    fleet.apply()
+    assert site.find(o.config_map("settings"))["data"] == {"text": "by hand"}
+    fleet.cnfs.clear()
+    fleet.apply("--prune", "--delete-data")
+    assert (site.contents(), site.all("Secret")) == ([], [])

@@ -23,7 +23,7 @@ from tacker_k8s_driver.model.problems import (
     Problem,
     raise_if_any,
 )
-from tacker_k8s_driver.rules import comparison, managers, ownership
+from tacker_k8s_driver.rules import adoption, comparison, managers, ownership
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.changes import Action, Change, Desired, Observed, Policy
 from tacker_k8s_driver.rules.differ import Differ
@@ -191,12 +191,12 @@ class Applier:
             op.progress(change.ref, "exists, and is shared")
             return None
         elif change.action is Action.UPDATE:
-            patch, retry = _guarded(change.patch, obj), unless_final(obj.ref)
-            obj = self._writer.patch(change.ref, patch, retry)
+            is_taking = not op.owner.has_labelled(obj)
+            patch = _guarded(change.patch, obj, is_taking=is_taking)
+            obj = self._writer.patch(change.ref, patch, unless_final(obj.ref))
         if change.live and (KEPT_BY in obj.annotations or not op.owns(obj)):
-            obj = label(
-                op, self._writer, obj
-            )  # an earlier instance kept it for this one
+            # An earlier instance kept it for this one.
+            obj = label(op, self._writer, obj)
         self._made.append(self._record(change, obj.uid))
         return obj
 
@@ -267,13 +267,14 @@ def _desired(change: Change) -> Desired:
     return change.desired
 
 
-def _guarded(patch: Json, obj: KubeObject) -> Json:
+def _guarded(patch: Json, obj: KubeObject, *, is_taking: bool = False) -> Json:
     """Make the server refuse a patch to any other object of the name.
 
     A list is sent whole, so it must also be made from the object's latest version.
+    So must a patch that takes the object, as another instance may have done so since.
     """
     guards = {"uid": obj.uid}
-    if comparison.has_list(patch):
+    if is_taking or comparison.has_list(patch):
         guards["resourceVersion"] = obj.resource_version
     return patch | {"metadata": patch.get("metadata", {}) | guards}
 
@@ -281,6 +282,19 @@ def _guarded(patch: Json, obj: KubeObject) -> Json:
 def label(op: Operation, writer: Writer, obj: KubeObject) -> KubeObject:
     marks = {"labels": {LABEL: op.owner.id}, "annotations": {KEPT_BY: None}}
     return writer.patch(obj.ref, _guarded({"metadata": marks}, obj))
+
+
+def reserve(op: Operation, writer: Writer, ref: Ref) -> None:
+    while (obj := op.cluster.get(ref)) and not op.owner.has_labelled(obj):
+        if adoption.is_another_instances(obj, op.owner):
+            raise DriverError(Problem(ownership.taken_by(obj), subject=str(ref)))
+        patch = {"metadata": {"labels": {LABEL: op.owner.id}}}
+        try:
+            writer.patch(ref, _guarded(patch, obj, is_taking=True))
+            return
+        except ApiError as error:
+            if error.status != 409 or not op.deadline.remaining:
+                raise DriverError(Problem(str(error), subject=str(ref))) from None
 
 
 def unlabel(writer: Writer, obj: KubeObject) -> KubeObject:

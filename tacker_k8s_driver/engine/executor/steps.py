@@ -247,6 +247,11 @@ class Executor:
         op.cluster.gather(lambda obj: apply.label(op, self._writer, obj), unlabelled)
 
     @_take.register
+    def _reserve(self, step: plan.Reserve) -> None:
+        for ref in step.refs:
+            apply.reserve(self._op, self._writer, ref)
+
+    @_take.register
     def _give_back(self, step: plan.GiveBack) -> None:
         self._op.cluster.gather(lambda o: apply.unlabel(self._writer, o), step.objects)
         self._op.inventory.forget(step.records)
