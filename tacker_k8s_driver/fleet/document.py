@@ -29,6 +29,8 @@ class Document:
     value: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
     mistakes: list[Mistake] = field(default_factory=list)
+    # The keys that have no value. Where one is required, the schema says better why.
+    empty: list[Mistake] = field(default_factory=list)
 
     def line_of(self, place: Place) -> int:
         """For a key that is absent, that of the nearest one above it."""
@@ -38,6 +40,10 @@ class Document:
     def _scalar(self, node: yaml.ScalarNode, place: Place) -> Any:
         if node.style:
             return node.value
+        if not node.value and not (len(place) == 2 and place[0] in ("cnfs", "sites")):
+            # As null it would drop whatever is inherited, or the whole CNF.
+            reason = "has no value; write one after a colon and a space, or null or {}"
+            self.empty.append(Mistake(place, reason))
         if _LEADING_ZERO.fullmatch(node.value):
             reason = "YAML takes it for a number, and drops its 0; put it in quotes"
             self.mistakes.append(Mistake(place, reason))

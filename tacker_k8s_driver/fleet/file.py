@@ -50,6 +50,15 @@ def _mapping(value: Any, *path: str) -> Json:
     return found if isinstance(found, dict) else {}
 
 
+def _overridden(keys: Json, layer: Json) -> Json:
+    """In ``set``, a null with nothing to leave out is helm's, and removes a default."""
+    inherited, own = _mapping(keys, "set"), _mapping(layer, "set")
+    nulls = {k: "null" for k in own.keys() - inherited.keys() if own[k] is None}
+    return dict(
+        comparison.patched(keys, layer | {"set": own | nulls} if nulls else layer)
+    )
+
+
 def _without(value: Any, wrong: set[Place], place: Place = ()) -> Any:
     if isinstance(value, dict):
         here = ((key, (*place, key)) for key in value)
@@ -101,7 +110,7 @@ class FleetFile:
             if own.get(cnf, {}) is not None:
                 keys: Json = {}
                 for layer in (shared, base or {}, own.get(cnf, {})):
-                    keys = comparison.patched(keys, layer)
+                    keys = _overridden(keys, layer)
                 needs = frozenset(keys.get("needs", ()))
                 entries[cnf] = Entry(Marks(self.name, site, cnf, needs), keys)
         return entries
@@ -179,7 +188,10 @@ class FleetFile:
     @cached_property
     def problems(self) -> list[Problem]:
         """Those that the file alone shows, in the order of their lines."""
-        mistakes = [*self._document.mistakes, *self._malformed, *self._wrong_names()]
+        told = {mistake.place for mistake in self._malformed}
+        empty = [m for m in self._document.empty if m.place not in told]
+        mistakes = [*self._document.mistakes, *empty, *self._malformed]
+        mistakes += self._wrong_names()
         mistakes += [m for site in self.sites for m in self._wrong_needs(site)]
         placed = [
             (line or self._document.line_of(place), _subject(place), reason)

@@ -35,6 +35,8 @@ class Site(Protocol):
     """Each phase updates ``outcome``. A site that fails in one restores itself."""
 
     outcome: Outcome
+    # It is no longer in the file. Such sites make up the last wave.
+    has_left: bool
 
     @property
     def has_work(self) -> bool: ...
@@ -114,20 +116,22 @@ class Rollout:
             at_once(check, [site for site, _ in due], self.strategy.parallel)
 
     def _run_wave(self, number: int) -> None:
-        wave, later = self.waves[number - 1], self.waves[number:]
+        wave = self.waves[number - 1]
         self._each([site for site in wave if site.has_work], lambda s: s.change())
         if self.strategy.soak:
             # An earlier run may have changed a site, and have ended before its soak.
-            is_canary = any(site.has_work for sites in later for site in sites)
-            well = [site for site in wave if site.outcome.is_success]
-            changed = [site for site in well if site.outcome is Outcome.CHANGED]
-            self._soak(number, well if is_canary else changed)
+            self._soak(number, [site for site in wave if site.outcome.is_success])
         # Last, as nothing restores what is pruned.
         self._each([s for s in wave if s.outcome.is_success], lambda s: s.prune())
 
     def run(self) -> str:
         """Return why it has stopped, if it has."""
         for number, wave in enumerate(self.waves, 1):
+            earlier = (site for sites in self.waves[: number - 1] for site in sites)
+            is_pruning = any(site.has_left and site.has_work for site in wave)
+            # One of those may be meant to take its place.
+            if is_pruning and not all(site.outcome.is_success for site in earlier):
+                return "a site is pruned only once all others are as the file says"
             self._run_wave(number)
             if reason := self._why_stop():
                 return reason

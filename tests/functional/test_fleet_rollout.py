@@ -178,3 +178,76 @@ def test_a_persons_failed_operation_is_left_to_them(terminal):
     assert fleet.apply(code=1) == {"a": "failed", "b": "changed"}
     assert "is busy" in fleet.last.err
     assert fleet.runs("a")["web"][0] == "INVALID"
+
+
+@pytest.mark.slow
+def test_a_second_run_prunes_nothing_before_the_soak_has_passed(terminal):
+    fleet = made(terminal, "a", cnfs=("old",), soak="3s")
+    del fleet.cnfs["old"]
+    fleet.cnfs["new"] = {"package": fleet.app("new"), "vars": {"TEXT": "1"}}
+
+    def crash(request):
+        if request.path == "/api" and "new" in fleet.runs("a"):
+            restart_pods(fleet.labs["a"])
+
+    fleet.proxies["a"].rule = crash
+    for _ in range(2):
+        assert fleet.apply("--prune", code=1) == {"a": "failed"}
+    assert fleet.runs("a") == {"old": OLD, "new": OLD}
+
+
+@pytest.mark.slow
+def test_a_canary_that_is_lost_after_its_update_has_failed(terminal):
+    fleet = made(terminal, "a", "b", "c", waves=[["a", "b"]], soak="2s")
+    fleet.cnfs["web"]["vars"]["TEXT"] = "2"
+    fleet.file["rollout"]["connect_timeout"] = 3
+
+    def die_once_updated(request):
+        is_lost = request.path == "/api" and fleet.runs("a")["web"] != OLD
+        return Fault.LOST_BEFORE if is_lost else None
+
+    fleet.proxies["a"].rule = die_once_updated
+    assert fleet.apply(code=1) == {"a": "failed", "b": "changed", "c": "not reached"}
+
+
+@pytest.mark.slow
+@pytest.mark.v2
+def test_a_site_that_is_renamed_or_moved_keeps_running(terminal):
+    fleet = Fleet(terminal, "a", "b")
+    fleet.cnfs["web"] = {"package": fleet.app("web"), "vars": {"TEXT": "1"}}
+    a, b = fleet.file["sites"].values()
+    fleet.file["sites"] = {"a": a}
+    fleet.apply()
+
+    fleet.file["sites"] = {"renamed": a}
+    name = fleet.full("a-web")
+    fleet("apply", "--yes", "--prune").exits(1, f"give `name: {name}`")
+    a["cnfs"] = {"web": {"name": name}}
+    assert fleet.apply("--prune") == {"renamed": "changed"}
+
+    fleet.file["sites"] = {"b": b}
+    fleet.silence("b")
+    assert fleet.apply("--prune", code=1)["renamed"] == "not reached"
+    assert fleet.runs("a") == {"web": OLD}
+    fleet.proxies["b"].lift()
+    fleet.apply("--prune")
+    assert (fleet.runs("a"), fleet.runs("b")) == ({}, {"web": OLD})
+
+
+@pytest.mark.both_apis(slow=True)
+def test_true_is_no_one_and_what_cannot_be_is_refused_first(terminal, lab):
+    fleet = Fleet(terminal, "a")
+    fleet.cnfs["db"] = {"package": fleet.chart("db")}
+    for value, text in ((1, "1"), (True, "true")):
+        fleet.cnfs["db"]["values"] = [{"text": value}]
+        fleet.apply()
+        assert fleet.runs("a")["db"][1] == text
+
+    fleet.forget_requests()
+    name = fleet.full("a-web")
+    vnfd_id = lab.cnf(o.config_map("a")).instance.show()["vnfdId"]
+    theirs = lab.vnfm.create_instance(vnfd_id, vnfInstanceName=name)
+    fleet.cnfs["web"] = {"package": fleet.chart("web")}
+    del fleet.file["sites"]["a"]["namespace"]
+    fleet("apply", "--yes").exits(1, "is of no fleet", "is in the namespace")
+    assert (theirs.show()["vnfInstanceName"], fleet.reached()) == (name, [])

@@ -63,6 +63,8 @@ def test_the_tutorial(terminal, lab, manual):
             text=True,
         ).stdout
         assert essence(printed) == essence(shown), command
+    if manual != ROOT:  # its delete now keeps the data, as the release notes say
+        lab.by_kubectl("delete", "namespace", "tutorial")
     assert not lab.api.find(o.namespace("tutorial"))
 
 

@@ -93,6 +93,14 @@ def test_other_ways_to_save_it(saved):
     assert fleet.strategy == clean.strategy
 
 
+def test_a_null_in_set_leaves_out_what_is_inherited_or_else_is_helms():
+    fleet = read(
+        "{fleet: f, cnfs: {c: {package: p, set: {a: 1, b: null}}},"
+        " sites: {s: {cnfs: {c: {set: {a: null, c: null}}}}}}"
+    )
+    assert fleet.entries[0].keys["set"] == {"b": "null", "c": "null"}
+
+
 def test_a_key_is_text_as_it_is_written():
     fleet = read("fleet: a\ncnfs: {no: {package: p}}\nsites: {01: , 1.10: }")
     assert [entry.name for entry in fleet.entries] == ["01-no", "1.10-no"]
@@ -169,6 +177,10 @@ MISTAKES = [
         "\tvim: port-2",
         "9: invalid YAML: a tab is used as indentation",
     ),
+    ("vars: {MCC: null}", "vars: ", "11 site port-2, CNF core, vars: has no value"),
+    ("multus: null", "multus:", "13 site port-2, CNF multus: has no value"),
+    ("name: old-db", "set: {a=b}", "12 site port-2, CNF db, set.a=b: has no value"),
+    ('MCC: "999"', "DNS: a,b", "3 CNF core, vars.b: has no value"),
     ("rollout:", "---\nrollout:", "14: a second YAML document begins"),
 ]
 

@@ -46,19 +46,21 @@ def test_waves(waves, expected):
 
 
 _OF_CHANGE = {"+": "changed", "~": "changed", "!": "restored", "?": "passed over"}
+_OF_CHANGE["-"] = "unchanged"
 
 
 @dataclass
 class Site:
     """Its name ends in its fate: + changes, ! fails, ? is silent, ~ fails its soak.
 
-    With = or % it has nothing to do, and with % it has not soaked.
+    With = or % it has nothing to do, and with % it has not soaked. With - it has left.
     """
 
     name: str
     log: list
 
     def __post_init__(self):
+        self.has_left = self.name[-1] == "-"
         self.has_work = self.name[-1] not in "=%"
         self.outcome = Outcome.NOT_REACHED if self.has_work else Outcome.UNCHANGED
 
@@ -91,7 +93,9 @@ class Site:
         ("a+ | b+", {"soak": 1}, "a soak-a prune-a b soak-b prune-b", ""),
         ("a~ b~ | c+", {"soak": 1}, "a b soak-a soak-b", "2 sites have failed"),
         ("a% b= | c?", {"soak": 1}, "soak-a prune-a prune-b c", "no site of wave 2"),
-        ("a% | b%", {"soak": 1}, "prune-a prune-b", ""),
+        ("a% | b%", {"soak": 1}, "soak-a prune-a soak-b prune-b", ""),
+        ("a+ | b-", {}, "a prune-a b prune-b", ""),
+        ("a+ b? | c-", {}, "a b prune-a", "a site is pruned only once all others"),
     ],
 )
 def test_a_rollout(waves, strategy, log, stopped):

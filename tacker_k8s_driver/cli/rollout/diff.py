@@ -31,9 +31,7 @@ def _preview(found: Survey, step: Step) -> Preview | None:
 
 
 def _changes_objects(step: Step) -> bool:
-    if step.target and step.action is Action.CREATE:
-        return step.target.given.request.adopts
-    return step.action is Action.UPDATE
+    return step.adopts if step.action is Action.CREATE else step.action is Action.UPDATE
 
 
 def _previews(found: Survey) -> dict[str, Preview]:

@@ -6,6 +6,7 @@ from tacker_k8s_driver.cli import output
 from tacker_k8s_driver.cli.rollout.steps import Action, Step
 from tacker_k8s_driver.cli.rollout.survey import Survey
 from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.package.request import ADOPT, flag
 
 _LEFT = "has left the file"
 
@@ -30,7 +31,8 @@ def lines(survey: Survey, *, prunes: bool) -> Iterator[str]:
     for wave, step in due(survey):
         action, detail = str(step.action), ", ".join(step.changes)
         if step.action is Action.PRUNE and prunes:
-            detail = _LEFT
+            is_adopted = step.instance and flag(step.instance.shown_params.get(ADOPT))
+            detail = f"{_LEFT}; what it adopted goes too" if is_adopted else _LEFT
         elif step.action is Action.PRUNE:
             action, detail = Action.NONE, f"{_LEFT}; --prune deletes it"
         rows.append((str(wave), step.marks.site, step.marks.cnf, action, detail))

@@ -15,6 +15,7 @@ from tacker_k8s_driver.client.views import Occurrence
 from tacker_k8s_driver.fleet.rollout import Outcome
 from tacker_k8s_driver.model.fields import dig
 from tacker_k8s_driver.model.problems import DriverError
+from tacker_k8s_driver.package.invocation import Invocation
 from tacker_k8s_driver.package.update import REFUSED
 
 _DOING = {
@@ -41,6 +42,7 @@ class SiteRun:
         interrupted: threading.Event,
     ) -> None:
         self.steps, self.row = steps, row
+        self.has_left = row.site not in converger.file.sites
         self._converger, self._interrupted = converger, interrupted
         self._wanted = [step for step in steps if step.target]
         # Those of the instances that have left the file, and are still there.
@@ -50,6 +52,8 @@ class SiteRun:
         self.kept: list[str] = []
         self._moves: list[tuple[Step, Moved]] = []
         self._changed_at: float | None = None
+        # By this run, or by one that ended before its soak.
+        self._is_changed = False
         self.outcome = Outcome.NOT_REACHED if self.has_work else Outcome.UNCHANGED
         row.outcome = self.outcome
 
@@ -85,8 +89,16 @@ class SiteRun:
         if not isinstance(error, StepFailed) or not error.is_undone:
             return Outcome.FAILED
         if error.is_unreachable:
-            return Outcome.PASSED_OVER
-        return Outcome.RESTORED if can_undo and self._go_back() else Outcome.FAILED
+            # The change may be what has cut it off.
+            return Outcome.FAILED if self._is_changed else Outcome.PASSED_OVER
+        is_back = can_undo and self._go_back()
+        return Outcome.RESTORED if is_back and not self._has_adopted else Outcome.FAILED
+
+    @property
+    def _has_adopted(self) -> bool:
+        """That may have changed what ran, and nothing undoes it."""
+        made = (s for s in self._wanted if self.done.get(s.name) is Action.CREATE)
+        return any(step.adopts for step in made)
 
     @contextlib.contextmanager
     def _phase(self) -> Iterator[None]:
@@ -99,7 +111,7 @@ class SiteRun:
         if action is not Action.NONE:
             self.done[step.name] = action
         if action in (Action.CREATE, Action.UPDATE) or moved:
-            self._changed_at = time.monotonic()
+            self._changed_at, self._is_changed = time.monotonic(), True
         if moved and moved.before != moved.after:
             self._moves.append((step, moved))
 
@@ -123,9 +135,10 @@ class SiteRun:
         listed = occurrences.of_instance(self._converger.fleet.tacker, step.instance)
         for one in reversed(listed):
             asked = one.params.get("update")
-            if one.state != "COMPLETED":
+            if one.state != "COMPLETED" or one.is_automatic:
                 continue
-            if dig(asked, "soak"):
+            is_way_back = dig(asked, "revision") and Invocation.of(one.params).fleet
+            if dig(asked, "soak") or is_way_back:
                 return None
             if asked or one.operation in ("INSTANTIATE", "CHANGE_VNFPKG"):
                 return _seconds_since(one)
@@ -142,6 +155,7 @@ class SiteRun:
         return soak - min(ages) if ages else None
 
     def check_soak(self) -> None:
+        self._is_changed = True
         with self._phase():
             for step in self._wanted:
                 self.row.begin(f"checking the soak of {step.marks.cnf}")

@@ -1,12 +1,13 @@
 """What it takes to make one instance as the file says, by Tacker's record alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from tacker_k8s_driver.cli import named_values
 from tacker_k8s_driver.cli.fleet.by_api import ApiFleet
 from tacker_k8s_driver.cli.rollout.targets import Target
+from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.views import Occurrence, VnfInstance
 from tacker_k8s_driver.fleet import params
@@ -41,6 +42,10 @@ class Step:
     # Names what differs, and gives no value.
     changes: Sequence[str] = ()
 
+    @property
+    def adopts(self) -> bool:
+        return bool(self.target and flag(self.target.given.params.get(ADOPT)))
+
 
 def _has_package(target: Target, instance: VnfInstance) -> bool:
     package = target.package
@@ -53,6 +58,10 @@ def _params_for(target: Target, instance: VnfInstance) -> Json:
     own = revisions.own_params(target.given.params)
     own = comparison.patched(own, {ADOPT: instance.shown_params.get(ADOPT) or None})
     return v2.own_form(own, instance.id) if instance.api == "v2" else own
+
+
+def _namespace_of(instance: VnfInstance) -> str:
+    return instance.namespace or namespaces.DEFAULT
 
 
 def _immovable(fleet: ApiFleet, target: Target, it: VnfInstance) -> Iterator[str]:
@@ -69,8 +78,39 @@ def _immovable(fleet: ApiFleet, target: Target, it: VnfInstance) -> Iterator[str
     ):
         yield f"has the release name {release or 'of its package'}"
     namespace = given.defaults.under(_params_for(target, it)).get("namespace")
-    if namespace and namespace != (it.namespace or namespaces.DEFAULT):
-        yield f"is in the namespace {it.namespace or namespaces.DEFAULT}"
+    is_given = namespace or it.shown_params.get("namespace")
+    if is_given and (namespace or namespaces.DEFAULT) != _namespace_of(it):
+        yield f"is in the namespace {_namespace_of(it)}"
+
+
+def check_not_renamed(fleet: ApiFleet, target: Target, going: Iterable[Step]) -> None:
+    """A new instance would collide with the old, or start empty once that is pruned."""
+    given, cnf = target.given, target.entry.marks.cnf
+    vim = target.vim or instances.default_vim([*fleet.vims.values()])
+    namespace = given.defaults.under(given.params).get("namespace")
+    for step in going:
+        if not (old := step.instance) or not old.is_instantiated:
+            continue
+        its_place = step.marks.cnf, fleet.vim_of(old).id, _namespace_of(old)
+        if its_place == (cnf, vim.id, namespace or namespaces.DEFAULT):
+            raise DriverError(
+                f"{old.name} runs it in that namespace, and has left the file; give "
+                f"`name: {old.name}` to keep that instance, or delete it first"
+            )
+
+
+def _check_still_adopts(target: Target, instance: VnfInstance) -> None:
+    """Or the file would no longer tell all that it takes to make the instance anew."""
+    request = target.given.request
+    if (
+        flag(instance.shown_params.get(ADOPT))
+        and request.releases
+        and not request.adopts
+    ):
+        raise DriverError(
+            f"{instance.name} has the values of a release that it adopted; "
+            "give it `adopt: true`"
+        )
 
 
 def _changes(fleet: ApiFleet, target: Target, instance: VnfInstance) -> list[str]:
@@ -118,6 +158,11 @@ def step_for(
     if present and present.fleet != marks.fleet:
         raise DriverError(f"{name} belongs to the fleet {present.fleet}")
     notes = [f"its {unfinished.operation} is {unfinished.state}"] if unfinished else []
+    if instance and not (present or instance.is_instantiated):
+        raise DriverError(
+            f"{name} exists, is not instantiated, and is of no fleet; "
+            "delete it, or give another name"
+        )
     if not (instance and instance.is_instantiated):
         notes += ["adopts what is there"] * flag(target.given.params.get(ADOPT))
         return Step(Action.CREATE, name, marks, target, instance, unfinished, notes)
@@ -125,6 +170,7 @@ def step_for(
         Problem(f"{name} {fact}, which cannot change; delete it, or give a new name")
         for fact in _immovable(fleet, target, instance)
     )
+    _check_still_adopts(target, instance)
     changes, remarks = _changes(fleet, target, instance), _remarks(present, marks)
     causes = {Action.UPDATE: changes, Action.SETTLE: notes, Action.MARK: remarks}
     action = next((one for one, cause in causes.items() if cause), Action.NONE)

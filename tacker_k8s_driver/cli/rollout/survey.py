@@ -102,6 +102,7 @@ class _Surveyor:
             if not operation.is_automatic_repair
         }
         self._linted: dict[str, list[Problem]] = {}
+        self._leaving = self._leftovers()
 
     def _leftovers(self) -> dict[str, list[Step]]:
         """Return each site's, those that are needed last."""
@@ -141,6 +142,9 @@ class _Surveyor:
         instance = steps.only(self._named.get(target.entry.name, []))
         unfinished = self._unfinished.get(instance.id) if instance else None
         step = steps.step_for(self._fleet, target, instance, unfinished)
+        if step.action is Action.CREATE:
+            going = (old for of_site in self._leaving.values() for old in of_site)
+            steps.check_not_renamed(self._fleet, target, going)
         if step.action in (Action.NONE, Action.MARK):
             return step
         return replace(step, target=self._checked(target))
@@ -160,7 +164,7 @@ class _Surveyor:
         return found
 
     def run(self, patterns: Sequence[str]) -> Survey:
-        given, leftovers = self._file, self._leftovers()
+        given, leftovers = self._file, self._leaving
         sites = list(dict.fromkeys([*given.sites, *leftovers]))
         sites = sites if given.problems else chosen(sites, patterns)
         entries = [
@@ -175,9 +179,12 @@ class _Surveyor:
         of_site: dict[str, list[Step]] = {site: [] for site in sites}
         for entry in entries:
             of_site[entry.marks.site].append(found[entry.name])
+        departed = [site for site in sites if site not in given.sites]
+        staying = (site for site in sites if site in given.sites)
         waves = [
             {site: of_site[site] + leftovers.get(site, []) for site in wave}
-            for wave in order.in_waves(sites, given.strategy.waves)
+            for wave in order.in_waves(staying, given.strategy.waves)
+            + [departed] * bool(departed)
         ]
         return Survey(given, self._fleet, waves)
 
