@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tacker_k8s_driver.package.checks import DATA_KEY, DATA_KEY_IS
 from tacker_k8s_driver.package.edits import source_entry
-from tacker_k8s_driver.package.request import NAMESPACE
+from tacker_k8s_driver.package.request import NAMESPACE, NAMESPACE_IS
 
 VERSION = re.compile(r"\w[-+.~\w]{0,62}", re.ASCII)
 _LONGEST_MESSAGE = 1000
@@ -45,9 +45,7 @@ def package(given: str) -> Path | str:
 
 def namespace(given: str) -> str:
     if not NAMESPACE.fullmatch(given):
-        raise argparse.ArgumentTypeError(
-            "use up to 63 lower-case letters, digits and -"
-        )
+        raise argparse.ArgumentTypeError(f"use {NAMESPACE_IS}")
     return given
 
 

@@ -28,9 +28,7 @@ class Proposal:
 
     @property
     def update(self) -> Update:
-        parsed = Update.of_heal({"additionalParams": {"update": self.body}})
-        assert parsed
-        return parsed
+        return Update.parse(self.body)
 
 
 def check_usage(args: argparse.Namespace) -> None:

@@ -28,6 +28,7 @@ VALUE_NAMES = "helm_value_names"
 _LEAST_SECONDS = {"ready_timeout": 1, "failure_grace": 0, "delete_timeout": 1}
 _MOST_SECONDS = 30 * 24 * 3600
 NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+NAMESPACE_IS = "up to 63 lower-case letters, digits and -"
 _VALID_RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
 _RELEASE_NAME_IS = "up to 53 lower-case letters, digits, - and ."
 _CHART_NAME = re.compile(r"\w[-\w.]*", re.ASCII)
@@ -45,10 +46,14 @@ def flag(value: Any) -> bool:
     return str(value).lower() == "true"
 
 
+def is_true_or_false(value: Any) -> bool:
+    return str(value).lower() in ("true", "false")
+
+
 def switch(params: Mapping[str, Any], parameter: str) -> bool:
     """Unlike ``flag``, it takes no mistyped word for false."""
     value = params.get(parameter)
-    if value is not None and str(value).lower() not in ("true", "false"):
+    if value is not None and not is_true_or_false(value):
         raise _invalid(parameter, "must be true or false")
     return flag(value)
 
@@ -65,6 +70,10 @@ def _matching(value: Any, pattern: re.Pattern[str], parameter: str, what: str) -
     if isinstance(value, str) and pattern.fullmatch(value):
         return value
     raise _invalid(parameter, f"must be {what}")
+
+
+def _value_path(value: Any, parameter: str) -> str:
+    return _matching(value, _VALUE_PATH, parameter, "the path of a chart value")
 
 
 def _mapping(params: Mapping[str, Any], parameter: str) -> dict[str, Any]:
@@ -112,7 +121,6 @@ class Release:
     @classmethod
     def parse(cls, checks: Checks, given: Any, at: str) -> Self:
         entry = given if isinstance(given, dict) else {}
-        at = f"additionalParams.{at}"
 
         def text(key: str, pattern: re.Pattern[str], what: str) -> str:
             return checks.text(entry.get(key), f"{at}.{key}", pattern, what)
@@ -126,7 +134,7 @@ class Release:
             return found or ()
 
         release = cls(
-            text("helmreleasename", _VALID_RELEASE_NAME, _RELEASE_NAME_IS),
+            text(RELEASE_NAME, _VALID_RELEASE_NAME, _RELEASE_NAME_IS),
             texts("helmparameter", "key=value"),
             values_files=texts("helmvalues_files", "paths"),
             values_from=customization.value_sources(
@@ -231,12 +239,10 @@ class Request:
                 FILES, "is missing; list the package's Kubernetes files in it"
             )
         if namespace := params.get("namespace") or None:
-            what = "up to 63 lower-case letters, digits and -"
-            _matching(namespace, NAMESPACE, "namespace", what)
+            _matching(namespace, NAMESPACE, "namespace", NAMESPACE_IS)
         replica_values = _mapping(params, "helm_replica_values")
         for aspect, path in replica_values.items():
-            at = f"helm_replica_values.{aspect}"
-            _matching(path, _VALUE_PATH, at, "the path of a chart value")
+            _value_path(path, f"helm_replica_values.{aspect}")
         creates = switch(params, "create_namespace")
         if creates and not namespace:
             raise _invalid("create_namespace", "needs a namespace")
@@ -257,7 +263,7 @@ class Request:
 def release_names(params: Mapping[str, Any]) -> list[str]:
     """Return what names there are, even in parameters that would be refused."""
     entries = each(dict(params), RELEASES) if flag(params.get("use_helm")) else []
-    names = (str(entry.get("helmreleasename")) for entry in entries)
+    names = (str(entry.get(RELEASE_NAME)) for entry in entries)
     return [name for name in names if _VALID_RELEASE_NAME.fullmatch(name)]
 
 
@@ -267,7 +273,7 @@ def _releases(params: Mapping[str, Any]) -> tuple[Release, ...]:
         raise _invalid(RELEASES, "must list the releases, since use_helm is set")
     checks = Checks()
     releases = [
-        Release.parse(checks, entry, f"{RELEASES}[{index}]")
+        Release.parse(checks, entry, f"additionalParams.{RELEASES}[{index}]")
         for index, entry in enumerate(entries)
     ]
     raise_if_any(checks.problems)
@@ -289,7 +295,7 @@ def _release_alias(params: Mapping[str, Any], releases: int) -> str | None:
 def _vdu_mapping(params: Mapping[str, Any]) -> dict[str, MappedWorkload]:
     mapping = {}
     for vdu, entry in _mapping(params, "vdu_mapping").items():
-        values = [dig(entry, k) or "" for k in ("name", "kind", "helmreleasename")]
+        values = [dig(entry, k) or "" for k in ("name", "kind", RELEASE_NAME)]
         if not values[0] or not all(isinstance(value, str) for value in values):
             raise _invalid(f"vdu_mapping.{vdu}", "needs a workload's name and kind")
         mapping[vdu] = MappedWorkload(*values)
@@ -300,12 +306,7 @@ def _vdu_replica_values(params: Mapping[str, Any]) -> dict[str, str] | None:
     if params.get(VALUE_NAMES) is None:
         return None
     return {
-        vdu: _matching(
-            dig(entry, "replica"),
-            _VALUE_PATH,
-            f"{VALUE_NAMES}.{vdu}.replica",
-            "the path of a chart value",
-        )
+        vdu: _value_path(dig(entry, "replica"), f"{VALUE_NAMES}.{vdu}.replica")
         for vdu, entry in _mapping(params, VALUE_NAMES).items()
         if not isinstance(entry, dict) or entry.get("replica")
     }

@@ -9,6 +9,7 @@ from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.package.checks import Checks, likely_meant
 from tacker_k8s_driver.package.edits import Edits
+from tacker_k8s_driver.package.request import flag, is_true_or_false
 
 KEY = "update"
 _KEYS = (
@@ -24,16 +25,8 @@ _KEYS = (
     "soak",
 )
 _HEAL_KEYS = ("vnfcInstanceId", "cause", "additionalParams")
-# What has a meaning only in an update.
-_TELLTALES = (
-    KEY,
-    "upgrade",
-    "vnfdId",
-    "vnfd_id",
-    "revision",
-    "on_failure",
-    "customize",
-)
+# In a heal, a key that is spelt like one of these shows that an update was meant.
+_SIGNS = (KEY, "upgrade", "vnfdId", "vnfd_id", "revision", "on_failure", "customize")
 _FORM = '{"additionalParams": {"update": {"vnfdId": ..., "params": {...}}}}'
 # Tacker has no field for how a failed update ended, so clients read these words.
 REFUSED = "the update was refused, and nothing was changed"
@@ -52,10 +45,6 @@ def _is_number_from_one(value: Any) -> bool:
     return bool(re.fullmatch("[1-9][0-9]{0,8}", str(value)))
 
 
-def _is_switch(value: Any) -> bool:
-    return str(value).lower() in ("true", "false")
-
-
 def _is_list_of_texts(value: Any) -> bool:
     return isinstance(value, list) and {type(item) for item in value} == {str}
 
@@ -65,7 +54,7 @@ def _seems_an_update(key: str, value: Any) -> bool:
     inner = value if isinstance(value, dict) else {}
     if key in ("params", "edits") or inner.keys() & {KEY, "vnfdId"}:
         return True
-    return bool(likely_meant(key, _TELLTALES))
+    return bool(likely_meant(key, _SIGNS))
 
 
 @dataclass(frozen=True)
@@ -97,7 +86,7 @@ class Update:
 
     @classmethod
     def of_heal(cls, body: Json) -> Self | None:
-        """Return None for a plain heal. That is an outage, so doubt means an update."""
+        """Return None for a plain heal. That stops Pods, so a near miss is refused."""
         params = body.get("additionalParams")
         params = params if isinstance(params, dict) else {}
         unknown = {key: value for key, value in body.items() if key not in _HEAL_KEYS}
@@ -112,35 +101,32 @@ class Update:
         reason = f"is not known here; an update is written as {_FORM}"
         problems = [Problem(reason, subject=key) for key in misplaced]
         if KEY in params:
-            return cls._parse(params[KEY], problems)
+            return cls.parse(params[KEY], problems)
         return cls(problems=problems) if problems else None
 
     @classmethod
-    def _parse(cls, given: Any, problems: list[Problem]) -> Self:
-        at = f"additionalParams.{KEY}"
+    def parse(cls, given: Any, problems: Sequence[Problem] = ()) -> Self:
+        """Read ``additionalParams.update``. ``problems`` were found around it."""
+        checks, at = Checks(list(problems)), f"additionalParams.{KEY}"
         if not isinstance(given, dict):
-            return cls(
-                problems=[
-                    *problems,
-                    Problem("must be a mapping; {} repairs", subject=at),
-                ]
-            )
+            checks.refuse(at, "must be a mapping; {} repairs")
+            return cls(problems=checks.problems)
 
         def checked(key: str, is_valid: Callable[[Any], bool], what: str) -> Any:
             if key not in given or is_valid(given[key]):
                 return given.get(key)
-            problems.append(Problem(f"must be {what}", subject=f"{at}.{key}"))
+            checks.refuse(f"{at}.{key}", f"must be {what}")
             return None
 
-        known = f"is not known; the keys are {', '.join(_KEYS)}"
-        problems += [
-            Problem(known, subject=f"{at}.{k}") for k in given if k not in _KEYS
-        ]
+        for key in (key for key in given if key not in _KEYS):
+            checks.refuse(
+                f"{at}.{key}", f"is not known; the keys are {', '.join(_KEYS)}"
+            )
         vnfd_id = checked(
             "vnfdId", lambda v: isinstance(v, str) and bool(v), "a VNFD's id"
         )
         params = checked("params", lambda v: isinstance(v, dict), "a mapping")
-        edits = Edits.parse(Checks(problems), given.get("edits"), f"{at}.edits")
+        edits = Edits.parse(checks, given.get("edits"), f"{at}.edits")
         revision, if_revision, soak = (
             checked(key, _is_number_from_one, "a number from 1")
             for key in ("revision", "if_revision", "soak")
@@ -149,25 +135,23 @@ class Update:
             "on_failure", lambda v: v in ("restore", "keep"), "restore or keep"
         )
         replaces, runs_tests = (
-            str(checked(key, _is_switch, "true or false")).lower() == "true"
+            flag(checked(key, is_true_or_false, "true or false"))
             for key in ("replace", "run_tests")
         )
         if revision and (vnfd_id or params or edits):
             reason = "has its own package and values; leave out vnfdId, params, edits"
-            problems.append(Problem(reason, subject=f"{at}.revision"))
+            checks.refuse(f"{at}.revision", reason)
         only = checked("only", _is_list_of_texts, "a list of objects' names")
-        problems += [
-            Problem("stands alone; leave out the other keys", subject=f"{at}.{key}")
-            for key, value in {"only": only, "soak": soak}.items()
-            if value and len(given) > 1
-        ]
+        for key, value in (("only", only), ("soak", soak)):
+            if value and len(given) > 1:
+                checks.refuse(f"{at}.{key}", "stands alone; leave out the other keys")
         return cls(
             vnfd_id,
             params or {},
             revision and int(revision),
             on_failure != "keep",
             replaces,
-            problems,
+            checks.problems,
             edits,
             if_revision and int(if_revision),
             only or (),

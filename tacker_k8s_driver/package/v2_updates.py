@@ -37,8 +37,7 @@ def of_change(vnfd_id: str, given: Mapping[str, Any], release: str) -> Update:
     if isinstance(body, dict) or body is None:
         options = {key: given[key] for key in _OF_THE_UPDATE if key in given}
         body = options | (body or {}) | {"vnfdId": vnfd_id}
-    update = Update.of_heal({"additionalParams": {update_keys.KEY: body}})
-    assert update
+    update = Update.parse(body)
     left_out = (*_TACKERS_OWN, *_OF_THE_UPDATE, update_keys.KEY, invocation.KEY)
     params = {
         key: value
