@@ -66,9 +66,8 @@ def _sent_by(update: Update) -> list[Json]:
 
 def _has_empty_text(value: Any) -> bool:
     if isinstance(value, dict | list):
-        return any(
-            map(_has_empty_text, value.values() if isinstance(value, dict) else value)
-        )
+        inner = value.values() if isinstance(value, dict) else value
+        return any(map(_has_empty_text, inner))
     return bool(value == "")
 
 

@@ -70,7 +70,7 @@ def vims(tacker: Tacker) -> list[Vim]:
 
 
 def default_vim(known: Sequence[Vim]) -> Vim:
-    """It is empty for an admin, who may see each project's."""
+    """It is empty if there are several, as an admin sees each project's."""
     defaults = [vim for vim in known if vim.is_default]
     return defaults[0] if len(defaults) == 1 else Vim(None)
 

@@ -73,13 +73,6 @@ def start(tacker: Tacker, instance: VnfInstance, action: str, request: Json) -> 
     return response.headers["Location"].rpartition("/")[2]
 
 
-def _pauses() -> Iterator[float]:
-    pause = 0.1
-    while True:
-        yield pause
-        pause = min(1.3 * pause, 1)
-
-
 def _is_deleted(tacker: Tacker, instance: VnfInstance) -> bool:
     """The v1 API answers 500 for an operation of such an instance."""
     with contextlib.suppress(Refused, Unreachable):
@@ -99,7 +92,7 @@ def follow(
 
     ``tell`` hears the driver's progress line, and ``warn`` of a standstill.
     """
-    pauses, answered_at = _pauses(), time.monotonic()
+    pause, answered_at = 0.1, time.monotonic()
     stillness_allowed = longest_stillness({})
     while True:
         try:
@@ -129,7 +122,8 @@ def follow(
         patience.check(time.monotonic(), stillness_allowed)
         if warning := patience.warning(time.monotonic()):
             warn(warning)
-        time.sleep(next(pauses))
+        time.sleep(pause)
+        pause = min(1.3 * pause, 1)
 
 
 def _wait_while(

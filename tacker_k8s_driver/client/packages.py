@@ -24,6 +24,7 @@ from tacker_k8s_driver.settings import Settings
 
 _PATH = "/vnfpkgm/v1/vnf_packages"
 _LONGEST_ONBOARDING_SECONDS = 1800
+_DISABLED = "its package is DISABLED; enable it"
 
 
 def _refusal(vnfd_id: str, reason: str) -> DriverError:
@@ -68,7 +69,7 @@ class FlavouredPackage:
 
     def check_usable(self) -> None:
         if not self.is_enabled:
-            raise _refusal(self.vnfd_id, "its package is DISABLED; enable it")
+            raise _refusal(self.vnfd_id, _DISABLED)
         raise_if_any(self._flavour_file.traps())
 
 
@@ -120,7 +121,7 @@ class Packages(contextlib.ExitStack):
         listed = self._show(found.id).artifacts
         check_same_artifacts(vnfd_id, {one.path: one.hash for one in listed}, files)
         if found.operational_state != "ENABLED":
-            raise _refusal(vnfd_id, "its package is DISABLED; enable it")
+            raise _refusal(vnfd_id, _DISABLED)
         return True
 
     def _upload(self, package_id: str, archive: Path) -> PackageInfo:

@@ -34,15 +34,9 @@ class Unreachable(DriverError):
 
 class Refused(DriverError):
     def __init__(self, status: int, cause: str) -> None:
-        super().__init__(
-            "; ".join(
-                filter(
-                    None,
-                    (f"Tacker answered {status}: {cause}", _NEXT_STEPS.get(status)),
-                )
-            )
-        )
-        self.status, self.cause = status, cause
+        hint = f"; {_NEXT_STEPS[status]}" if status in _NEXT_STEPS else ""
+        super().__init__(f"Tacker answered {status}: {cause}{hint}")
+        self.status = status
 
 
 def _cause(response: requests.Response) -> str:

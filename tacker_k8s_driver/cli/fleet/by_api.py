@@ -54,10 +54,9 @@ class ApiFleet:
     def vim_of(self, instance: VnfInstance) -> Vim:
         """Tacker acts on the registered VIM, whatever type the request claimed."""
         link = instance.vim
-        defaults = [vim for vim in self.vims.values() if vim.is_default]
-        # An admin sees each project's default, and not whose the instance is.
-        if not (link.vim_id or link.endpoint) and len(defaults) == 1:
-            return defaults[0]
+        default = instances.default_vim([*self.vims.values()])
+        if default and not (link.vim_id or link.endpoint):
+            return default
         known = self.vims.get(link.vim_id)
         # A v2 instance goes by its own copy of the endpoint.
         return known if known and link.endpoint in ("", known.url) else link.as_vim()
