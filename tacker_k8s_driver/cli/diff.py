@@ -105,7 +105,7 @@ def run(args: argparse.Namespace) -> bool:
             raise DriverError(f"{member.summary.name} is not instantiated")
         found = preview_of(member, proposal.of(args, member))
     for doubt in found.doubts:
-        output.remark(output.finding(doubt, "warning", sys.stderr))
+        output.warn(doubt)
     if args.output:
         output.print_json(as_json(found, is_summary=args.summary))
     else:

@@ -154,8 +154,7 @@ class Follower:
 
     def _warn(self, standstill: str) -> None:
         self.narrator.end_progress()
-        warning = Problem(f"{standstill}; {self._if_conductor_died()}")
-        output.remark(output.finding(warning, "warning", sys.stderr))
+        output.warn(Problem(f"{standstill}; {self._if_conductor_died()}"))
 
     def follow(self, occurrence_id: str, what: str) -> Occurrence:
         """Raises if it stops following, so that no caller undoes what still runs."""
@@ -199,14 +198,14 @@ class Follower:
         if not self.args.output:
             return
         now = instances.show(self.tacker, self.instance) if exists else None
-        is_up = now is not None and now.is_instantiated
+        revision = None
+        if now and now.is_instantiated:
+            revision = History(self.tacker, now).revision_number
         output.print_json(
             {
                 "id": self.instance.id,
                 "name": self.instance.name,
-                "revision": History(self.tacker, now).revision_number
-                if now and is_up
-                else None,
+                "revision": revision,
                 "operationId": occurrence.id if occurrence else None,
                 "state": occurrence.state if occurrence else None,
                 "error": (occurrence.error or None) if occurrence else None,

@@ -130,11 +130,8 @@ class Given:
         found = next((f for f in self.flavours if f.id == wanted), None)
         if not found:
             known = ", ".join(str(flavour.id) for flavour in self.flavours) or "none"
-            raise DriverError(
-                Problem(
-                    f"{wanted} is no flavour; there are: {known}", subject="flavourId"
-                )
-            )
+            reason = f"{wanted} is no flavour; there are: {known}"
+            raise DriverError(Problem(reason, subject="flavourId"))
         flavour = Flavour.parse(found.vnfd)
         if level and str(level) not in flavour.levels:
             raise DriverError(

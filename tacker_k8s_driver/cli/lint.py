@@ -30,12 +30,6 @@ class _Findings(dict[Problem, str]):
             self.add(error.problems)
 
 
-def _check_package(given: inputs.Given, findings: _Findings) -> None:
-    verdict = onboarding.examine(given.package, Settings())
-    findings.add(verdict.errors)
-    findings.add(verdict.warnings, "warning")
-
-
 def _file(source: str) -> str:
     return source.rpartition(":")[0]
 
@@ -100,7 +94,9 @@ def run(args: argparse.Namespace) -> bool:
     with findings.collecting():
         given = local_package.load(args, lambda found: findings.add(found, "warning"))
         if not given.package.is_plain:
-            _check_package(given, findings)
+            verdict = onboarding.examine(given.package, Settings())
+            findings.add(verdict.errors)
+            findings.add(verdict.warnings, "warning")
         _check_request(given, findings)
     if args.output == "json":
         output.print_json(

@@ -19,7 +19,7 @@ _PRUNE, _REPLACE, _DROP = "Would prune", "Would replace", "Would drop"
 _UNKNOWN = "There is no telling what it would prune"
 _OF_ACTION = {Action.PRUNE: _PRUNE, Action.REPLACE: _REPLACE}
 # Kubernetes cannot change these in place.
-_MADE_ANEW = {("", "Pod"), ("batch", "Job")}
+_IMMUTABLE = kinds.table(core="Pod", batch="Job")
 
 
 class Loss(NamedTuple):
@@ -51,7 +51,7 @@ def _by_packages(member: Member, proposed: Proposal) -> list[Loss]:
         ref = manifest.ref
         if key not in new and not kinds.holds_data(ref):
             losses.append(Loss(_PRUNE, str(ref)))
-        elif ref.group_kind in _MADE_ANEW and manifest.body != new[key].body:
+        elif ref.group_kind in _IMMUTABLE and manifest.body != new[key].body:
             losses.append(Loss(_REPLACE, str(ref)))
     return losses
 

@@ -152,8 +152,3 @@ def add_message(parser: Parser) -> None:
         "-m", "--message", type=types.message, help="say why, for history to show"
     )
     parser.set_defaults(invocation={})
-
-
-def add_diff_output(parser: Parser) -> None:
-    """For how much of a change set is printed."""
-    flag(parser, "--summary", "only name what would change, run and restart")

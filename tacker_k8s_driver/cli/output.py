@@ -119,6 +119,10 @@ def ref_as_json(ref: Ref) -> Json:
     return {"apiVersion": ref.api_version, "kind": ref.kind} | names
 
 
+def warn(problem: Problem) -> None:
+    remark(finding(problem, "warning", sys.stderr))
+
+
 def complain(error: DriverError) -> None:
     for problem in error.problems:
         remark(finding(problem, stream=sys.stderr))

@@ -140,7 +140,7 @@ def add_diff(commands: Commands) -> None:
     )
     _add_update(diff)
     options.add_reading(diff)
-    options.add_diff_output(diff)
+    options.flag(diff, "--summary", "only name what would change, run and restart")
 
 
 def add_pack(commands: Commands) -> None:

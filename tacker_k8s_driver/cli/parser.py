@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -127,12 +126,10 @@ def command_and_format(words: Sequence[str]) -> tuple[str, str | None]:
     return command, None
 
 
-def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+def parse(words: Sequence[str]) -> argparse.Namespace:
     """Also take an optional PACKAGE or ASPECT that comes after an option."""
-    parser = build()
-    args, unplaced = parser.parse_known_args(arguments)
+    args, unplaced = build().parse_known_args(words)
     if not unplaced:
         return args
-    words = list(sys.argv[1:] if arguments is None else arguments)
     command: Parser = args.parser
     return command.parse_intermixed_args(words[len(command.prog.split()) - 1 :])

@@ -39,18 +39,11 @@ def _against_cluster(
         return masked, _unasked(masked)
 
 
-def _offline(given: inputs.Given) -> tuple[list[Stage], ChangeSet]:
-    stages = given.offline_stages()
-    return stages, _unasked(stages)
-
-
 def _unasked(stages: list[Stage]) -> ChangeSet:
     """Return the change set for an empty cluster that refuses nothing."""
-    owner = inputs.NO_INSTANCE_YET
+    differ = Differ(inputs.NO_INSTANCE_YET, {}, Observed(), Policy(is_fresh=True))
     desired = [one for stage in stages for step in stage.steps() for one in step]
-    change_set = Differ(owner, {}, Observed(), Policy(is_fresh=True)).change_set(
-        desired
-    )
+    change_set = differ.change_set(desired)
     change_set.refusals += problems_of(stages)
     return change_set
 
@@ -63,9 +56,11 @@ def _hook_of(change: Change) -> str | None:
 
 def run(args: argparse.Namespace) -> bool:
     given = local_package.load(args).with_required_variables()
-    stages, change_set = (
-        _offline(given) if args.offline else _against_cluster(args, given)
-    )
+    if args.offline:
+        stages = given.offline_stages()
+        change_set = _unasked(stages)
+    else:
+        stages, change_set = _against_cluster(args, given)
     problems = list(dict.fromkeys(change_set.problems))
     steps = [step for stage in stages for step in stage.steps()]
     changes = iter(change_set.changes_for(one for step in steps for one in step))
@@ -80,18 +75,12 @@ def run(args: argparse.Namespace) -> bool:
             | {"source": c.source, "hook": _hook_of(c)}
             for number, c in numbered
         ]
-        output.print_json(
-            {
-                "objects": objects,
-                "problems": list(map(output.finding_as_json, problems)),
-            }
-        )
+        findings = list(map(output.finding_as_json, problems))
+        output.print_json({"objects": objects, "problems": findings})
     elif args.output == "yaml":
         raise_if_any(problems)  # a part of a package must not be piped onwards
-        print(
-            yaml_writer.dump_all(d.manifest.body for step in steps for d in step),
-            end="",
-        )
+        bodies = (one.manifest.body for step in steps for one in step)
+        print(yaml_writer.dump_all(bodies), end="")
     else:
         output.print_table(
             ("STEP", "ACTION", "KIND", "NAMESPACE", "NAME", "SOURCE"),

@@ -36,10 +36,8 @@ def _check_vim_type(follower: Follower) -> None:
 def run(args: argparse.Namespace) -> bool:
     tacker = Tacker(args.os_cloud)
     instance = instances.instantiated(tacker, args.instance)
-    follower, aspect = (
-        Follower.of(args, tacker, instance),
-        _aspect(instance, args.aspect),
-    )
+    follower = Follower.of(args, tacker, instance)
+    aspect = _aspect(instance, args.aspect)
     follower.check_idle()
     level = instance.levels[aspect]
     steps = (args.steps_out or 0) - (args.steps_in or 0) or args.to - level

@@ -1,7 +1,6 @@
 """Reads --var, --values and their like, and keeps credentials out of them."""
 
 import argparse
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -56,4 +55,4 @@ def keep_credentials_out(given: Edits, request: Json) -> None:
 
 def warn(problems: Iterable[Problem]) -> None:
     for problem in dict.fromkeys(problems):
-        output.remark(output.finding(problem, "warning", sys.stderr))
+        output.warn(problem)
