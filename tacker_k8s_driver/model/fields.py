@@ -24,6 +24,12 @@ def each(value: Any, *path: str) -> list[Json]:
     return _items(dig(value, *path), dict)
 
 
+def entries(value: Any, *path: str) -> list[tuple[str, Any]]:
+    """Return the keys and values of the mapping at that path, if there is one."""
+    found = dig(value, *path)
+    return list(found.items()) if isinstance(found, dict) else []
+
+
 def _items(value: Any, kind: type) -> list[Any]:
     return [i for i in value if isinstance(i, kind)] if isinstance(value, list) else []
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.fields import Json, dig, each, entries
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import download, yaml_reader
 from tacker_k8s_driver.package.artifacts import ReadFile, read_whole
@@ -56,8 +56,7 @@ class FlavourFile:
         """Tacker onboards no imported flavour whose policies name such a level."""
 
         def levels_of(policy: Json) -> list[Any]:
-            levels = dig(policy, "properties", "levels")
-            return list(levels) if isinstance(levels, dict) else []
+            return [name for name, _ in entries(policy, "properties", "levels")]
 
         policies = list(self._policies())
         defined = [
@@ -77,6 +76,7 @@ class FlavourFile:
                     yield self._problem(name, reason)
 
     def traps(self) -> Iterator[Problem]:
+        """Yield what Tacker onboards, and then fails on in an operation."""
         topology = self.vnfd["topology_template"]
         mappings = "substitution_mappings"
         if not isinstance(self.id, str):
@@ -99,17 +99,13 @@ class FlavourFile:
                 "node_templates", f"needs a node named VNF, {_SILENTLY}"
             )
         for _, policy in self._policies():
+            if ".nfv.V" in str(policy.get("type")):  # of a VDU or a virtual link
+                continue
             for group, needed in (("levels", "scale_info"), ("aspects", "step_deltas")):
-                entries = dig(policy, "properties", group)
-                if isinstance(entries, dict) and ".nfv.V" not in str(
-                    policy.get("type")
-                ):
-                    for name in (
-                        n for n, e in entries.items() if dig(e, needed) is None
-                    ):
-                        yield self._problem(
-                            str(name), f"{name} needs {needed}, {_SILENTLY}"
-                        )
+                for name, entry in entries(policy, "properties", group):
+                    if dig(entry, needed) is None:
+                        reason = f"{name} needs {needed}, {_SILENTLY}"
+                        yield self._problem(str(name), reason)
 
 
 def searched_by_tacker(paths: Iterable[str]) -> list[str]:

@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.fields import Json, dig, entries
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import definitions, download
 from tacker_k8s_driver.package.artifacts import Artifact, about, read_whole
@@ -45,8 +45,7 @@ def descriptor_id(package: Csar, settings: Settings) -> str:
     vnfd = _Vnfd(package, settings, verdict := Verdict())
     vnfd.check_files()
     entry, documents = package.metadata.entry or "", vnfd.documents
-    nodes = dig(documents.get(entry), "topology_template", "node_templates")
-    for node in nodes.values() if isinstance(nodes, dict) else ():
+    for _, node in entries(documents.get(entry), "topology_template", "node_templates"):
         default = ("node_types", str(dig(node, "type")), "properties", _ID, "default")
         given = dig(node, "properties", _ID)
         for found in (given, *(dig(one, *default) for one in documents.values())):

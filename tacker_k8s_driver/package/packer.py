@@ -12,7 +12,8 @@ from importlib import resources
 import yaml
 
 from tacker_k8s_driver.model.fields import Json
-from tacker_k8s_driver.package import defaults as carried
+from tacker_k8s_driver.package.defaults import PATH as DEFAULTS
+from tacker_k8s_driver.package.defaults import Defaults
 from tacker_k8s_driver.package.request import FILES
 
 FLAVOUR = "simple"
@@ -36,10 +37,8 @@ class Workload:
 def _vdu(workload: Workload) -> Json:
     least, most = 1, 1
     if workload.replicas is not None:
-        least, most = (
-            min(workload.replicas, 1),
-            workload.replicas + _STEPS_ABOVE_THE_MANIFEST,
-        )
+        least = min(workload.replicas, 1)
+        most = workload.replicas + _STEPS_ABOVE_THE_MANIFEST
     return {
         "type": "tosca.nodes.nfv.Vdu.Compute",
         "properties": {
@@ -72,10 +71,8 @@ def _policies(workloads: Sequence[Workload]) -> list[Json]:
             "max_scale_level": replicas - initial + _STEPS_ABOVE_THE_MANIFEST,
             "step_deltas": ["one"],
         }
-        first, step = (
-            {"number_of_instances": initial},
-            {"one": {"number_of_instances": 1}},
-        )
+        first = {"number_of_instances": initial}
+        step = {"one": {"number_of_instances": 1}}
         policies += [
             policy(f"{name}_initial", "VduInitialDelta", [name], initial_delta=first),
             policy(
@@ -180,17 +177,15 @@ def package_files(
     name: str,
     artifacts: Mapping[str, bytes],
     workloads: Sequence[Workload] = (),
-    defaults: carried.Defaults | None = None,
+    defaults: Defaults | None = None,
     version: str = VERSION,
 ) -> tuple[dict[str, bytes], str]:
     """Return every file of the package, and the VNFD id that they decide."""
-    listed = (
-        {**artifacts, carried.PATH: defaults.as_artifact()} if defaults else artifacts
-    )
-    # Tacker onboards an id once. Defaults that only list the files make no other
-    # package, and neither does the usual version.
-    says_no_more = defaults == carried.Defaults({FILES: list(artifacts)})
-    deciding = tosca_meta(artifacts if says_no_more else listed).decode()
+    listed = {**artifacts, DEFAULTS: defaults.as_artifact()} if defaults else artifacts
+    # Tacker onboards an id once, so the id follows from the contents. Defaults that
+    # only list the files do not change it, and neither does the default version.
+    lists_only_files = defaults == Defaults({FILES: list(artifacts)})
+    deciding = tosca_meta(artifacts if lists_only_files else listed).decode()
     if version != VERSION:
         deciding += f"\n{version}"
     descriptor_id = str(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.fields import Json, dig, each, entries
 from tacker_k8s_driver.model.problems import DriverError, Problem
 
 Levels = Mapping[str, int]
@@ -43,11 +43,6 @@ def _policies(topology: Json, kind: str) -> Iterator[tuple[Any, list[Any]]]:
                 yield policy.get("properties"), policy.get("targets") or []
 
 
-def _items(value: Any, key: str) -> list[tuple[str, Any]]:
-    found = dig(value, key)
-    return list(found.items()) if isinstance(found, dict) else []
-
-
 def _number(value: Any, *path: str) -> int | None:
     found = dig(value, *path)
     return found if isinstance(found, int) else None
@@ -66,7 +61,7 @@ class Flavour:
     def parse(cls, vnfd: Json) -> Self:
         topology = vnfd.get("topology_template") or {}
         flavour = cls()
-        for vdu_id, node in _items(topology, "node_templates"):
+        for vdu_id, node in entries(topology, "node_templates"):
             if dig(node, "type") == "tosca.nodes.nfv.Vdu.Compute":
                 profile = dig(node, "properties", "vdu_profile")
                 flavour.vdus[vdu_id] = Vdu(
@@ -92,7 +87,7 @@ class Flavour:
         # Tacker counts every step of an aspect as its first delta; so do we.
         first_delta = {}
         for properties, _ in _policies(topology, "ScalingAspects"):
-            for name, aspect in _items(properties, "aspects"):
+            for name, aspect in entries(properties, "aspects"):
                 self.max_levels[name] = _number(aspect, "max_scale_level") or 0
                 first_delta[name] = next(iter(dig(aspect, "step_deltas") or []), "")
         for properties, vdu in self._targets(topology, "VduInitialDelta"):
@@ -106,13 +101,13 @@ class Flavour:
     def _read_levels(self, topology: Json) -> None:
         for properties, _ in _policies(topology, "InstantiationLevels"):
             self.default_level = dig(properties, "default_level")
-            for level_id, level in _items(properties, "levels"):
+            for level_id, level in entries(properties, "levels"):
                 self.levels[level_id] = {
                     aspect: _number(info, "scale_level") or 0
-                    for aspect, info in _items(level, "scale_info")
+                    for aspect, info in entries(level, "scale_info")
                 }
         for properties, vdu in self._targets(topology, "VduInstantiationLevels"):
-            for level_id, level in _items(properties, "levels"):
+            for level_id, level in entries(properties, "levels"):
                 if (count := _number(level, "number_of_instances")) is not None:
                     vdu.counts[level_id] = count
 
