@@ -91,7 +91,7 @@ def _packed(
     own_name = next(iter(found.charts), path.name if path.is_dir() else path.stem)
     packed = pack.packed(
         found,
-        pack.Choices(
+        pack.PackOptions(
             product or argument_types.text(own_name) or "cnf",
             args.package_version or _version(found),
             dict.fromkeys(pack.used_variables(found, variables), Declared()),

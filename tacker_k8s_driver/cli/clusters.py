@@ -35,7 +35,9 @@ def reached(
     return clusters.reached(access, settings, seconds, seconds_to_first_answer)
 
 
-class Target:
+class KubeconfigTarget:
+    """A CNF and a kubeconfig's cluster, for plan and try, which need no Tacker."""
+
     def __init__(self, args: argparse.Namespace, given: Given, owner: Owner) -> None:
         self._settings, self._owner = given.settings, owner
         self._access, namespace = kubeconfig.load(args.kubeconfig, args.context)

@@ -1,4 +1,4 @@
-"""The package and request that lint, plan, try and images are given."""
+"""The package and request that deploy, lint, plan, try and images are given."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -60,6 +60,8 @@ def params_for(options: Mapping[str, Any]) -> Json:
 
 @dataclass
 class Given:
+    """A package with its request and the site's values, before any instance exists."""
+
     package: csar.Csar
     # The instantiate request; None stands for one that lists every manifest.
     body: Json | None

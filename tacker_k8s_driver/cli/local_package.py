@@ -31,7 +31,7 @@ def opened(
         if not request and (beside := inputs.request_beside(packages[0])).is_file():
             request = beside
     else:
-        files = pack.as_given(_unpacked(paths), pack.Choices()).package
+        files = pack.as_given(_unpacked(paths), pack.PackOptions()).package
     body = inputs.read_request(request) if request else None
     return inputs.Given(files, body, namespace)
 
@@ -43,8 +43,8 @@ def _check_packing(args: argparse.Namespace, given: inputs.Given) -> None:
     found = _unpacked(args.inputs)
     used = pack.used_variables(found, editing.variables_of(given.params))
     declared = dict.fromkeys(used, Declared())
-    choices = pack.Choices("cnf", declared=declared, is_scalable=args.scalable)
-    pack.packed(found, replace(choices, namespace=args.namespace))
+    options = pack.PackOptions("cnf", declared=declared, is_scalable=args.scalable)
+    pack.packed(found, replace(options, namespace=args.namespace))
 
 
 def load(

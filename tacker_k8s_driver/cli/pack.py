@@ -25,7 +25,7 @@ from tacker_k8s_driver.sources.stage import Stage, manifests_of, problems_of
 
 
 @dataclass(frozen=True)
-class Choices:
+class PackOptions:
     product: str = ""
     version: str = packer.VERSION
     declared: Mapping[str, Declared] = field(default_factory=dict)
@@ -66,15 +66,15 @@ def _params(found: PackInputs, files: Sequence[str]) -> Json:
     return params
 
 
-def as_given(found: PackInputs, choices: Choices) -> inputs.Given:
+def as_given(found: PackInputs, options: PackOptions) -> inputs.Given:
     """Return the package to be, with the user's names for its files of manifests."""
     files = {shown: found.artifacts[path] for shown, path in found.manifests.items()}
-    carried = Defaults(_params(found, list(files)), choices.declared)
+    own_defaults = Defaults(_params(found, list(files)), options.declared)
     files |= {
         path: found.artifacts[path] for path in (*found.charts.values(), *found.values)
     }
-    files[defaults.PATH] = carried.as_artifact()
-    return inputs.Given(csar.of_files(files), None, choices.namespace)
+    files[defaults.PATH] = own_defaults.as_artifact()
+    return inputs.Given(csar.of_files(files), None, options.namespace)
 
 
 def _used(names: Collection[str], written: Sequence[Manifest]) -> set[str]:
@@ -87,7 +87,7 @@ def _used(names: Collection[str], written: Sequence[Manifest]) -> set[str]:
 def used_variables(found: PackInputs, names: Collection[str]) -> list[str]:
     if not (names and found.manifests):
         return []
-    artifacts = as_given(found, Choices()).artifacts
+    artifacts = as_given(found, PackOptions()).artifacts
     return sorted(_used(names, artifacts.manifests(list(found.manifests)).manifests))
 
 
@@ -157,42 +157,42 @@ def packed_already(package: object) -> DriverError:
     return DriverError(Problem(reason, str(package)))
 
 
-def packed(found: PackInputs, choices: Choices) -> Packed:
-    given = as_given(found, choices)
+def packed(found: PackInputs, options: PackOptions) -> Packed:
+    given = as_given(found, options)
     stages = given.offline_stages(inputs.with_stand_ins(given.request))
     # A chart may require values that only a site has.
     of_charts = problems_of(s for s in stages if s.release and s.doubts)
     for doubt in (doubt for stage in stages for doubt in stage.doubts):
         _warn(replace(doubt, reason=f"not checked without a site: {doubt.reason}"))
     raise_if_any(
-        p for p in problems_of(stages) if choices.is_scalable or p not in of_charts
+        p for p in problems_of(stages) if options.is_scalable or p not in of_charts
     )
     names = given.request.files
-    needs_files = names and (choices.is_scalable or given.request.declared)
+    needs_files = names and (options.is_scalable or given.request.declared)
     written = given.artifacts.manifests(names).manifests if needs_files else []
     raise_if_any(_unused(given.request.declared, written))
     workloads, scaling = (
-        _workloads(given, stages, written) if choices.is_scalable else ([], {})
+        _workloads(given, stages, written) if options.is_scalable else ([], {})
     )
     listed = list(found.manifests.values())
-    carried = Defaults(_params(found, listed) | scaling, given.request.declared)
+    own_defaults = Defaults(_params(found, listed) | scaling, given.request.declared)
     files, vnfd_id = packer.package_files(
-        choices.product, found.artifacts, workloads, carried, choices.version
+        options.product, found.artifacts, workloads, own_defaults, options.version
     )
     params: Json = {FILES: listed} if listed else {}
-    params |= {"namespace": choices.namespace} if choices.namespace else {}
+    params |= {"namespace": options.namespace} if options.namespace else {}
     request = {"flavourId": packer.FLAVOUR, "additionalParams": params}
     aspects = [w.name for w in workloads if w.replicas is not None]
     return Packed(files, vnfd_id, request, len(manifests_of(stages)), aspects)
 
 
-def _exposed(found: PackInputs, choices: Choices) -> Iterator[Problem]:
+def _exposed(found: PackInputs, options: PackOptions) -> Iterator[Problem]:
     """Every member of a project can download its packages."""
     tree: Json = {}
     for path in found.values:
         layer = values_files.chart_values(path, found.artifacts[path], Settings())
         tree = values_files.overlaid(tree, layer)
-    variables = {name: one.default for name, one in choices.declared.items()}
+    variables = {name: one.default for name, one in options.declared.items()}
     return exposure.problems(
         Edits(variables=variables, helmvalues_file=tree).as_params()
     )
@@ -203,15 +203,15 @@ def run(args: argparse.Namespace) -> bool:
     found = PackInputs()
     found.add(args.inputs)
     found.add_values(args.packed_values)
-    choices = Choices(
+    options = PackOptions(
         argument_types.text(args.name or args.output.stem),
         args.version or packer.VERSION,
         _declared(args),
         args.scalable,
         args.namespace,
     )
-    made = packed(found, choices)
-    for problem in _exposed(found, choices):
+    made = packed(found, options)
+    for problem in _exposed(found, options):
         _warn(problem)
     request = args.output.with_name(inputs.request_beside(args.output).name)
     args.output.write_bytes(packer.zipped(made.files))

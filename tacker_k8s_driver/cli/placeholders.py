@@ -61,7 +61,7 @@ def check_no_credential(given: Edits, request: Request, artifacts: Artifacts) ->
 
 
 def with_no_variables(request: Request, artifacts: Artifacts) -> list[Problem]:
-    """Such a CNF's files are sent as they are, so this is only a doubt."""
+    """Warn of a ``${NAME}`` in a CNF with no variables, which is sent as it is."""
     site = request.customization
     if site.variables or site.variables_from or request.declared:
         return []
@@ -73,7 +73,7 @@ def with_no_variables(request: Request, artifacts: Artifacts) -> list[Problem]:
     )
 
 
-def _left(
+def _without_value(
     request: Request, artifacts: Artifacts, filled_before: Collection[str]
 ) -> list[Unfilled]:
     site = request.customization
@@ -100,7 +100,7 @@ def required_variables(
     """
     required: Json = {}
     problems = []
-    for left in _left(request, artifacts, filled_before):
+    for left in _without_value(request, artifacts, filled_before):
         file, line = left.manifest.file, _line(left, artifacts)
         required.setdefault(left.name, f"{file}:{line} uses it")
         text = f"${{{left.name}}}"

@@ -18,11 +18,11 @@ def _against_cluster(
     args: argparse.Namespace, given: inputs.Given
 ) -> tuple[list[Stage], ChangeSet]:
     # Imported only now, so that --offline does not load the Kubernetes client.
-    from tacker_k8s_driver.cli.clusters import Target
+    from tacker_k8s_driver.cli.clusters import KubeconfigTarget
     from tacker_k8s_driver.engine.planning import Planning
     from tacker_k8s_driver.operations import instantiate
 
-    target = Target(args, given, inputs.NO_INSTANCE_YET)
+    target = KubeconfigTarget(args, given, inputs.NO_INSTANCE_YET)
     target.check_reachable()
     with target.operation("ready_timeout") as op:
         wanted = instantiate.wanted(op, target.cnf)
@@ -36,10 +36,10 @@ def _against_cluster(
         # A template may encode or cut a value, so only a rendering without it is safe.
         output.remark(f"What comes from a Secret is shown as {MASK}, or as 0.")
         masked = target.cnf.to_install(replace(op.context, masks_secrets=True))
-        return masked, _unasked(masked)
+        return masked, _offline_change_set(masked)
 
 
-def _unasked(stages: list[Stage]) -> ChangeSet:
+def _offline_change_set(stages: list[Stage]) -> ChangeSet:
     """Return the change set for an empty cluster that refuses nothing."""
     differ = Differ(inputs.NO_INSTANCE_YET, {}, Observed(), Policy(is_fresh=True))
     desired = [one for stage in stages for step in stage.steps() for one in step]
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> bool:
     given = local_package.load(args).with_required_variables()
     if args.offline:
         stages = given.offline_stages()
-        change_set = _unasked(stages)
+        change_set = _offline_change_set(stages)
     else:
         stages, change_set = _against_cluster(args, given)
     problems = list(dict.fromkeys(change_set.problems))

@@ -15,7 +15,7 @@ import uuid
 from collections.abc import Iterator
 
 from tacker_k8s_driver.cli import hints, local_package, output
-from tacker_k8s_driver.cli.clusters import Target
+from tacker_k8s_driver.cli.clusters import KubeconfigTarget
 from tacker_k8s_driver.deadline import TICK_SECONDS
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Ref
@@ -77,7 +77,7 @@ def _wait_for_a_key(interrupted: threading.Event) -> None:
 
 
 def _instantiate(
-    target: Target, narrator: _Narrator, interrupted: threading.Event
+    target: KubeconfigTarget, narrator: _Narrator, interrupted: threading.Event
 ) -> bool:
     try:
         with target.operation("ready_timeout", interrupted.is_set) as op:
@@ -94,7 +94,7 @@ def _instantiate(
     return True
 
 
-def _clean_up(target: Target, narrator: _Narrator, owner: Owner) -> bool:
+def _clean_up(target: KubeconfigTarget, narrator: _Narrator, owner: Owner) -> bool:
     narrator.remark("Cleaning up.")
     try:
         with (
@@ -114,7 +114,8 @@ def _clean_up(target: Target, narrator: _Narrator, owner: Owner) -> bool:
 
 def run(args: argparse.Namespace) -> bool:
     owner = Owner(f"try-{uuid.uuid4()}")
-    target = Target(args, local_package.load(args).with_required_variables(), owner)
+    given = local_package.load(args).with_required_variables()
+    target = KubeconfigTarget(args, given, owner)
     target.check_reachable()
     narrator = _Narrator(as_json=args.output == "json")
     with _interruptions() as interrupted:

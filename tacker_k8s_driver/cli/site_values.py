@@ -48,7 +48,10 @@ def exposed(given: Edits) -> Iterator[Problem]:
 
 
 def keep_credentials_out(given: Edits, request: Json) -> None:
-    """A request only draws a warning, as the way past a key that merely looks so."""
+    """Refuse a credential in an option. In a request it only draws a warning.
+
+    So a request can carry a value that merely looks like one.
+    """
     raise_if_any(exposed(given))
     warn(exposure.problems(request))
 

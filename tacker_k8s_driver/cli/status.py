@@ -10,10 +10,10 @@ from tacker_k8s_driver.operations.status import ObjectStatus
 from tacker_k8s_driver.rules import drift
 
 # The objects to show, and whether all is well.
-Verdict = tuple[list[ObjectStatus], bool]
+_Status = tuple[list[ObjectStatus], bool]
 
 
-def _of_cluster(member: Member) -> Verdict:
+def _of_cluster(member: Member) -> _Status:
     seconds = member.settings.request_timeout
     with clusters.reached(member.access(), member.settings, seconds) as cluster:
         found, why_not_compared = overview.objects_of(member, cluster)
@@ -22,20 +22,20 @@ def _of_cluster(member: Member) -> Verdict:
     return found, all(entry.state == "ready" for entry in found)
 
 
-def _of_last_check(member: Member) -> Verdict:
+def _of_last_check(member: Member) -> _Status:
     if not (result := member.summary.last_check):
         raise DriverError(stored.NOT_CHECKED)
     counts = f"{result.ready} of {result.total} objects ready, {result.drifted} drifted"
     told = counts if result.is_read else "the cluster was not read"
     more = f" ({result.unlisted} more are not listed)" if result.unlisted else ""
     output.remark(f"By the conductor's check of {stored.age(result)}: {told}{more}.")
-    if doubt := stored.doubt(result):
-        output.remark(f"But {doubt}.")
-    is_well = result.ready == result.total and not (result.drifted or doubt)
+    if warning := stored.warning(result):
+        output.remark(f"But {warning}.")
+    is_well = result.ready == result.total and not (result.drifted or warning)
     return list(map(stored.status_of, result.listed)), is_well
 
 
-def _look(member: Member, *, asks_cluster: bool) -> Verdict:
+def _look(member: Member, *, asks_cluster: bool) -> _Status:
     if operation := member.summary.operation:
         output.remark("Its {} is {}.".format(*operation))
     if not member.has_objects:

@@ -48,7 +48,7 @@ def settle(follower: Follower, failed: Occurrence) -> Occurrence:
     return Occurrence(failed.raw | {"operationState": "FAILED"})
 
 
-def _free(follower: Follower, failed: Occurrence) -> bool:
+def _unblock(follower: Follower, failed: Occurrence) -> bool:
     follower.tell_cause(failed)
     hints.tell([failed.error])
     if (ended := settle(follower, failed)).state == "FAILED_TEMP":
@@ -120,7 +120,7 @@ def _conclude(
     if ended.state == "COMPLETED":
         _check_took_effect(follower, member, proposed)
     if ended.state == "FAILED_TEMP" and is_as_before(ended.error):
-        return _free(follower, ended)
+        return _unblock(follower, ended)
     return follower.conclude(ended)
 
 

@@ -98,7 +98,7 @@ class AppliedRevision(View):
     stages = parts(AppliedStage, "stages")
     # Its files could not be read, so only a restore point may hold it.
     is_partial = flag("partial")
-    # Its files were filled in with site values that may never have run. The same holds.
+    # Its files have site values that may never have run; also only in a restore point.
     is_doubtful = flag("doubtful")
     # For each workload that an aspect scales: ``initial``, and ``steps`` by aspect.
     scaling = _by_key("scaling")

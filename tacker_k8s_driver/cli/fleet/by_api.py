@@ -76,9 +76,9 @@ class ApiMember(Member):
     def __init__(
         self, fleet: ApiFleet, instance: VnfInstance, unfinished: Occurrence | None
     ) -> None:
-        is_coming = unfinished and unfinished.operation == "INSTANTIATE"
+        is_instantiating = unfinished and unfinished.operation == "INSTANTIATE"
         # The request of an instantiate that is under way or has failed.
-        self._request = unfinished.request if unfinished and is_coming else None
+        self._request = unfinished.request if unfinished and is_instantiating else None
         if self._request:
             instance = instance.as_requested(self._request)
         self._fleet, self.instance = fleet, instance
@@ -158,14 +158,14 @@ class ApiMember(Member):
     def deployed(self, op: Operation) -> Deployed:
         """A VIM may have another URL here, and then labels prove the cluster."""
         url = op.cluster.connection.url
-        is_its_cluster = kubeconfig_files.is_same_server(url, self._vim.url)
+        is_right_cluster = kubeconfig_files.is_same_server(url, self._vim.url)
         wrong_cluster = (
             f"the cluster at {url} has no object of {self.summary.name}, whose VIM "
             f"{self.summary.vim} is at {self._vim.url or 'an unknown URL'}; "
             "give that cluster's --context or --kubeconfig"
         )
         present.recall(op, has_rows=False)
-        is_its_cluster |= bool(op.records.secrets)
+        is_right_cluster |= bool(op.records.secrets)
         revision = present.recorded(op)
         # Asking costs a request, and a record tells better.
         past = PastUpdates() if present.last_applied(op) else self.past_updates
@@ -174,7 +174,7 @@ class ApiMember(Member):
         else:
             own = [chart.ref for chart in self.definition.cnf().charts(op.context)]
         tried = (ref for one in op.records.pending for ref in one.revision.releases)
-        is_its_cluster |= survey.record_releases(
+        is_right_cluster |= survey.record_releases(
             op, list(dict.fromkeys([*own, *tried]))
         )
         try:
@@ -183,12 +183,12 @@ class ApiMember(Member):
             repair = move.repair_of(op, revision, levels, past)
             raise_if_any(problems_of(repair.stages))
         except DriverError as error:
-            if is_its_cluster or isinstance(error, ApiError):
+            if is_right_cluster or isinstance(error, ApiError):
                 raise
             raise DriverError(wrong_cluster, *error.problems[:1]) from None
         live = survey.record_objects(op, repair.stages)
-        is_its_cluster |= any(o and op.owner.has_labelled(o) for o in live.values())
-        if not is_its_cluster:
+        is_right_cluster |= any(o and op.owner.has_labelled(o) for o in live.values())
+        if not is_right_cluster:
             raise DriverError(wrong_cluster)
         survey.record_claims(op, live.values())
         survey.record_tried(op)

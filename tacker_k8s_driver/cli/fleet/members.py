@@ -39,7 +39,7 @@ class Summary:
 
 
 class Member(ABC):
-    """One instance of a fleet."""
+    """One VNF instance, with the way to its package and its cluster."""
 
     summary: Summary
     settings: Settings
@@ -62,7 +62,7 @@ class Member(ABC):
 
     @property
     def knows_its_cluster(self) -> bool:
-        """If so, a failure to read it is news, and no mere lack of access."""
+        """If not, status shows the last check when it cannot read the cluster."""
         return True
 
     @abstractmethod

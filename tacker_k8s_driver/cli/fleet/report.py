@@ -37,9 +37,9 @@ class Line:
         if not (check := summary.last_check):
             return cls(summary, error=stored.NOT_CHECKED if summary.revision else "")
         if not check.is_read:
-            return cls(summary, error=stored.doubt(check), check=check)
+            return cls(summary, error=stored.warning(check), check=check)
         counts = check.total, check.ready, check.drifted
-        return cls(summary, *counts, stored.doubt(check), check)
+        return cls(summary, *counts, stored.warning(check), check)
 
     @property
     def needs_attention(self) -> bool:

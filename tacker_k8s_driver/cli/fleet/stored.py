@@ -20,8 +20,8 @@ def age(result: CheckResult) -> str:
     return f"{seconds:.0f} s ago"
 
 
-def doubt(result: CheckResult) -> str:
-    """Say why the result, whatever its objects, is not that all is well."""
+def warning(result: CheckResult) -> str:
+    """Return why the check cannot be relied on: it is stale, or it has failed."""
     if time.time() > result.expires:
         return f"the checks have stopped: the last is of {stamp(result.checked)}"
     return result.error
