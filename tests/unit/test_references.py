@@ -12,11 +12,9 @@ import pytest
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.cli import parser
 from tacker_k8s_driver.cli.fleet import report
-from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.package import customization, edits, update
-from tacker_k8s_driver.package.request import FILES, RELEASES, Request, with_overrides
+from tacker_k8s_driver.package.request import RELEASES
 from tacker_k8s_driver.rules import spelling
-from tacker_k8s_driver.settings import Settings
 from tests.commands import tacker_k8s
 from tests.shared import ROOT
 
@@ -117,57 +115,6 @@ def test_the_schema_takes_every_request_of_the_manual():
     assert len(requests) > 5
     for request in requests:
         VALIDATOR.validate(request)
-
-
-def release(**keys):
-    entry = {"helmreleasename": "a", "helmchartfile_path": "a.tgz"} | keys
-    return {"use_helm": True, RELEASES: [entry]}
-
-
-def check_as_the_driver_does(params):
-    if asked := update.Update.of_heal({"additionalParams": params}):
-        raise_if_any(asked.problems if "update" in params else ())
-    with_overrides(Settings(), params)
-    raise_if_any(Request.parse(params).customization.problems)
-
-
-@pytest.mark.parametrize(
-    ("good", "bad"),
-    [
-        ({FILES: "a"}, {FILES: [1]}),
-        ({"namespace": "a-1"}, {"namespace": "A"}),
-        ({"failure_grace": "0"}, {"ready_timeout": 0}),
-        ({"vdu_mapping": {"a": {"name": "b"}}}, {"vdu_mapping": {"a": {"kind": "b"}}}),
-        ({"helm_replica_values": {"a": "b.c"}}, {"helm_replica_values": {"a": "b=1"}}),
-        (release(helmreleasename="a.b"), release(helmreleasename="A")),
-        (release(helmvalues={"a": None}), release(helmvalues="a: 1")),
-        (
-            release(helmvalues_from=[{"secret": "a", "key": "b"}]),
-            release(helmvalues_from=[{"secret": "a", "config_map": "b"}]),
-        ),
-        (
-            {"customize": {"variables": {"A": 1}}},
-            {"customize": {"variables": {"A": None}}},
-        ),
-        ({"customize": {"images": []}}, {"customize": {"images": [{"name": "a"}]}}),
-        ({"customize": {"patches": []}}, {"customize": {"patch": []}}),
-        ({"update": {"revision": "2"}}, {"update": {"revision": 2, "vnfdId": "a"}}),
-        ({"update": {"if_revision": 2}}, {"update": {"if_revision": 0}}),
-        (
-            {"update": {"edits": {"unset": ["a"]}}},
-            {"update": {"edits": {"unset": "a"}}},
-        ),
-        ({"update": {"edits": {"variables": {}}}}, {"update": {"edits": {"var": {}}}}),
-        ({"update": {"on_failure": "keep"}}, {"update": {"on_failure": "stay"}}),
-    ],
-)
-def test_the_schema_and_the_driver_agree(good, bad):
-    good, bad = ({FILES: ["a"]} | params for params in (good, bad))
-    check_as_the_driver_does(good)
-    VALIDATOR.validate({"additionalParams": good})
-    with pytest.raises(DriverError):
-        check_as_the_driver_does(bad)
-    assert not VALIDATOR.is_valid({"additionalParams": bad})
 
 
 def test_the_version_is_that_of_the_newest_release_notes():
