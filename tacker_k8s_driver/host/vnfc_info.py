@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 from tacker import objects
@@ -55,16 +54,7 @@ def update(
     Nothing is changed if a VNFC whose id is ``needed`` would be lost.
     """
     before, info = stored(instance), instance.instantiated_vnf_info
-    seen = [
-        replace(vnfc, vdu_id=replica_policy.vdu_id(vnfc.workload))
-        for vnfc in snapshot.members
-    ]
-    remaining = [
-        v
-        for v in before
-        if not snapshot.is_whole or v.workload.key in snapshot.workloads
-    ]
-    after = vnfcs.reconcile(remaining, seen, snapshot.workloads)
+    after = vnfcs.reconcile(before, snapshot, replica_policy)
     if not {vnfc.id for vnfc in after}.issuperset(needed):
         return False
     unchanged = dict(zip(before, info.vnfc_resource_info or [], strict=True))

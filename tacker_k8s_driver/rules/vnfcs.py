@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from tacker_k8s_driver.model import kinds
@@ -11,6 +11,7 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import KubeObject, Pod
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.redaction import LAST_APPLIED
+from tacker_k8s_driver.rules.replicas import ReplicaPolicy
 
 # The built-in driver's word for a VNFC whose Pod is gone.
 POD_NOT_FOUND = "POD_NOT_FOUND"
@@ -60,13 +61,17 @@ def members(workloads: Iterable[KubeObject], cache: ObjectCache) -> list[Vnfc]:
 
 
 def reconcile(
-    stored: Sequence[Vnfc], seen: Sequence[Vnfc], workloads: Collection[Key]
+    stored: Iterable[Vnfc], snapshot: PodSnapshot, policy: ReplicaPolicy
 ) -> list[Vnfc]:
-    """Bring the VNFCs of ``workloads`` in line with their Pods, and keep the rest.
+    """Bring the VNFCs of the snapshot's workloads in line with their Pods.
 
     A new Pod takes over the id of one that went, or else that of a placeholder
     for its VDU, which a grant may have named.
     """
+    workloads = snapshot.workloads
+    if snapshot.is_whole:
+        stored = [vnfc for vnfc in stored if vnfc.workload.key in workloads]
+    seen = (replace(v, vdu_id=policy.vdu_id(v.workload)) for v in snapshot.members)
     unmatched = {(vnfc.workload.key, vnfc.pod): vnfc for vnfc in seen}
     result: dict[str, Vnfc | None] = {}
     vacant: dict[Key | str, list[str]] = defaultdict(list)

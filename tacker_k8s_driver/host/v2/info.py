@@ -5,7 +5,6 @@ needs it to take an instance back.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.fields import Json, dig, each
@@ -92,17 +91,11 @@ def _entry(info: Json, vnfc: Vnfc) -> Json:
 
 
 def with_vnfcs(
-    info: Json, before: Iterable[Vnfc], snapshot: PodSnapshot, policy: ReplicaPolicy
+    info: Json, before: list[Vnfc], snapshot: PodSnapshot, policy: ReplicaPolicy
 ) -> Json:
     """A VNFC is named after its Pod. The newest come first, for a scale-in's grant."""
-    seen = [replace(v, vdu_id=policy.vdu_id(v.workload)) for v in snapshot.members]
-    kept = [
-        vnfc
-        for vnfc in before
-        if not snapshot.is_whole or vnfc.workload.key in snapshot.workloads
-    ]
-    old_pods = {(vnfc.workload.key, vnfc.pod) for vnfc in kept}
-    after = vnfcs.reconcile(kept, seen, snapshot.workloads)
+    old_pods = {(vnfc.workload.key, vnfc.pod) for vnfc in before}
+    after = vnfcs.reconcile(before, snapshot, policy)
     after.sort(key=lambda vnfc: (vnfc.workload.key, vnfc.pod) not in old_pods)
     entries = [_entry(info, vnfc) for vnfc in reversed(after)]
     # A modify may have given them properties.
