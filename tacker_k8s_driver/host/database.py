@@ -33,6 +33,7 @@ V2_OCCURRENCES = v2_models.VnfLcmOpOccV2.__table__
 
 # Giving up gains little: without its database Tacker cannot record a failure.
 _LONGEST_OUTAGE_SECONDS = 1800
+_ROWS_TO_A_STATEMENT = 500
 # MySQL's codes for a shutdown, a lock not granted, and a failover's read-only spell.
 _PASSING_CODES = {1053, 1205, 1290, 1836}
 _PASSING = (exception.DBConnectionError, exception.DBDeadlock, sa.exc.TimeoutError)
@@ -141,3 +142,12 @@ def write(context: Any, change: Callable[[Session], object]) -> None:
             change(session)
 
     with_retries(commit)
+
+
+def execute(context: Any, statement: sa.Executable) -> None:
+    write(context, lambda session: session.execute(statement))
+
+
+def in_batches(keys: list[str]) -> Iterator[list[str]]:
+    for start in range(0, len(keys), _ROWS_TO_A_STATEMENT):
+        yield keys[start : start + _ROWS_TO_A_STATEMENT]

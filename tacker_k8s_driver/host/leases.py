@@ -83,13 +83,13 @@ def has_written(context: Any, operation_id: str) -> bool:
 
 def note_write(context: Any, operation_id: str) -> None:
     statement = sa.update(LEASES).where(_of(operation_id)).values(has_written=True)
-    database.write(context, lambda session: session.execute(statement))
+    database.execute(context, statement)
 
 
 def _take(context: Any, operation_id: str, statement: Any) -> Lease | None:
     holder, asked_at = uuid.uuid4().hex, time.monotonic()
     with contextlib.suppress(database.Duplicate):
-        database.write(context, lambda s: s.execute(statement.values(holder=holder)))
+        database.execute(context, statement.values(holder=holder))
     # The count of rows would not tell, after a commit whose reply was lost.
     own = sa.select(LEASES).where(_of(operation_id), LEASES.c.holder == holder)
     return next((Lease(row, asked_at) for row in database.read(context, own)), None)

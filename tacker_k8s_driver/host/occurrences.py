@@ -83,4 +83,4 @@ class Occurrence:
     def update(self, **columns: Any) -> None:
         """Tacker's own ``save()`` always writes the state, and could undo a cancel."""
         statement = sa.update(OCCURRENCES).where(OCCURRENCES.c.id == self.id)
-        database.write(self.context, lambda s: s.execute(statement.values(columns)))
+        database.execute(self.context, statement.values(columns))

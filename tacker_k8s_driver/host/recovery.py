@@ -56,7 +56,7 @@ def safe_error_point(occurrence: Occurrence) -> int:
 
 def set_legacy_status(context: Any, instance_id: str, status: str) -> None:
     statement = sa.update(LEGACY_VNFS).where(LEGACY_VNFS.c.id == instance_id)
-    database.write(context, lambda s: s.execute(statement.values(status=status)))
+    database.execute(context, statement.values(status=status))
 
 
 def free(context: Any, instance_id: str) -> None:

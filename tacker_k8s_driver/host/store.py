@@ -18,8 +18,6 @@ from tacker_k8s_driver.package.request import release_names
 from tacker_k8s_driver.rules import namespaces
 from tacker_k8s_driver.rules.ownership import Provenance, Record, Role
 
-_ROWS_TO_A_STATEMENT = 500
-
 
 def utc_now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
@@ -110,6 +108,5 @@ class ResourceStore:
         ids = sorted(
             i for record in records for i in self._row_ids.get(record.ref.key, ())
         )
-        for start in range(0, len(ids), _ROWS_TO_A_STATEMENT):
-            some = ids[start : start + _ROWS_TO_A_STATEMENT]
+        for some in database.in_batches(ids):
             session.execute(statement.where(RESOURCES.c.id.in_(some)))

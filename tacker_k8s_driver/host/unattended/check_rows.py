@@ -36,7 +36,7 @@ def _add(context: Any, api: Api, instance_id: str, due: float) -> None:
         watch={},
     )
     with contextlib.suppress(database.Duplicate):
-        database.write(context, lambda session: session.execute(statement))
+        database.execute(context, statement)
 
 
 def enrol(context: Any, api: Api) -> None:
@@ -86,7 +86,7 @@ def claim(context: Any, count: int, seconds: float) -> list[Any]:
     these = columns.vnf_instance_id.in_(ids)
     statement = sa.update(CHECKS).where(these, is_due)
     taken = statement.values(holder=holder, due=now + seconds)
-    database.write(context, lambda session: session.execute(taken))
+    database.execute(context, taken)
     own = sa.select(CHECKS).where(these, columns.holder == holder)
     return database.read(context, own)
 
@@ -103,10 +103,10 @@ def finish(session: Session, row: Any, **values: Any) -> bool:
 
 def drop(context: Any, row: Any) -> None:
     statement = sa.delete(CHECKS).where(_still_claimed(row))
-    database.write(context, lambda session: session.execute(statement))
+    database.execute(context, statement)
 
 
 def forget(context: Any, instance_id: str) -> None:
     """A check that is under way then stores nothing."""
     statement = sa.delete(CHECKS).where(_of(instance_id))
-    database.write(context, lambda session: session.execute(statement))
+    database.execute(context, statement)

@@ -64,7 +64,7 @@ class Expiry:
         unfinished = self._find(context, id=silent, state=UNFINISHED)
         if ended := silent - {one.id for _, one in unfinished}:
             gone = sa.delete(LEASES).where(LEASES.c.operation_id.in_(sorted(ended)))
-            database.write(context, lambda session: session.execute(gone))
+            database.execute(context, gone)
         return [
             Orphan(api, one, leases.get(one.id))
             for api, one in unfinished

@@ -30,7 +30,7 @@ def _confirm(context: Any, instance_id: str) -> None:
         columns.operation != "MODIFY_INFO",
         columns.operation_state == "FAILED_TEMP",
     )
-    database.write(context, lambda s: s.execute(statement.values(error=error)))
+    database.execute(context, statement.values(error=error))
 
 
 @contextlib.contextmanager

@@ -12,8 +12,6 @@ from tacker_k8s_driver.host.database import V2_INSTANCES
 from tacker_k8s_driver.host.tables import INVENTORY
 from tacker_k8s_driver.rules.ownership import Record
 
-_ROWS_TO_A_STATEMENT = 500
-
 
 def _key(record: Record) -> str:
     """The names are too long for an index, and MySQL would ignore their case."""
@@ -35,8 +33,7 @@ class InventoryStore:
         """MySQL locks the gap where a row is absent, and then two inserts deadlock."""
         stored = session.scalars(sa.select(INVENTORY.c.object_key).where(self._own))
         keys = sorted(set(map(_key, records)) & set(stored))
-        for start in range(0, len(keys), _ROWS_TO_A_STATEMENT):
-            some = keys[start : start + _ROWS_TO_A_STATEMENT]
+        for some in database.in_batches(keys):
             chosen = self._own, INVENTORY.c.object_key.in_(some)
             session.execute(sa.delete(INVENTORY).where(*chosen))
 
@@ -65,4 +62,4 @@ def forget_deleted_instances(context: Any) -> None:
     ids -= {row[0] for row in database.read(context, sa.select(V2_INSTANCES.c.id))}
     if ids:
         gone = sa.delete(INVENTORY).where(INVENTORY.c.vnf_instance_id.in_(ids))
-        database.write(context, lambda session: session.execute(gone))
+        database.execute(context, gone)
