@@ -11,6 +11,7 @@ from tacker.db.nfvo.nfvo_db import Vim
 from tacker_k8s_driver.host import database
 from tacker_k8s_driver.host.database import INSTANCES
 from tacker_k8s_driver.host.occurrences import UNFINISHED, Occurrence
+from tacker_k8s_driver.host.v1 import vims
 from tacker_k8s_driver.host.v1.instance import V1Instance
 from tacker_k8s_driver.host.v2 import catalog as v2_catalog
 from tacker_k8s_driver.host.v2.catalog import FoundInstance
@@ -121,15 +122,11 @@ class Catalog:
     ) -> RegisteredVim:
         """Tacker acts on the registered VIM, whatever type the request claimed."""
         vnf = instance.vnf
-        vim_id = next((link.vim_id for link in vnf.vim_connection_info or ()), None)
-        if vnf.instantiation_state != "INSTANTIATED":
-            # A new instance is linked to the default VIM, whatever it will run on.
-            if not unfinished:
-                return RegisteredVim()
-            if unfinished.operation == "INSTANTIATE":
-                links = unfinished.body.get("vimConnectionInfo") or [{}]
-                vim_id = links[0].get("vimId")
-        if vim_id:
+        is_instantiated = vnf.instantiation_state == "INSTANTIATED"
+        # A new instance is linked to the default VIM, whatever it will run on.
+        if not (is_instantiated or unfinished):
+            return RegisteredVim()
+        if vim_id := vims.vim_id_of(vnf, None if is_instantiated else unfinished):
             matches = (vim for vim in self._vims if vim.id == vim_id)
         else:
             matches = (
@@ -140,6 +137,5 @@ class Catalog:
         return next(matches, RegisteredVim(vim_id or ""))
 
     def _unfinished(self, instance: V1Instance) -> Occurrence | None:
-        found = Occurrence.all_of(self._context, instance.vnf.id, *UNFINISHED)
-        found = [one for one in found if one.operation != "MODIFY_INFO"]
+        found = Occurrence.blocking(self._context, instance.id, *UNFINISHED)
         return found[-1] if found else None

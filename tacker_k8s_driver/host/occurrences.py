@@ -32,13 +32,13 @@ class Occurrence:
         """Return an instance's op-occs, or those in some states, the oldest first."""
         columns = OCCURRENCES.c
         query = sa.select(
-            *(columns.id, columns.operation, columns.operation_state),
-            *(
-                columns.error_point,
-                columns.state_entered_time,
-                columns.operation_params,
-                columns.error,
-            ),
+            columns.id,
+            columns.operation,
+            columns.operation_state,
+            columns.error_point,
+            columns.state_entered_time,
+            columns.operation_params,
+            columns.error,
             columns.start_time,
         ).where(columns.vnf_instance_id == instance_id, columns.deleted == 0)
         if states:
@@ -49,10 +49,14 @@ class Occurrence:
         ]
 
     @classmethod
+    def blocking(cls, context: Any, instance_id: str, *states: str) -> list[Self]:
+        """A modify takes no lock, and so may run beside the operation."""
+        found = cls.all_of(context, instance_id, *states)
+        return [one for one in found if one.operation != "MODIFY_INFO"]
+
+    @classmethod
     def running(cls, context: Any, instance_id: str) -> Self:
-        found = cls.all_of(context, instance_id, *_BEGUN)
-        # A modify takes no lock, and so may run beside the operation.
-        if not (found := [one for one in found if one.operation != "MODIFY_INFO"]):
+        if not (found := cls.blocking(context, instance_id, *_BEGUN)):
             raise Cancelled
         return found[-1]
 

@@ -10,10 +10,10 @@ from oslo_config import cfg
 from sqlalchemy.orm import Session
 from tacker.common import coordination
 
-from tacker_k8s_driver.host import database, instance_metadata, occurrences
+from tacker_k8s_driver.host import database, instance_metadata
 from tacker_k8s_driver.host.database import INSTANCES, LEGACY_VNFS
 from tacker_k8s_driver.host.instance import Instance
-from tacker_k8s_driver.host.occurrences import Occurrence
+from tacker_k8s_driver.host.occurrences import UNFINISHED, Occurrence
 from tacker_k8s_driver.host.store import utc_now
 from tacker_k8s_driver.host.v1.error_points import ErrorPoint
 from tacker_k8s_driver.host.v1.instance import V1Instance
@@ -111,10 +111,7 @@ def steps(instance: Instance) -> list[Step]:
     if not isinstance(instance, V1Instance):
         return []
     found = []
-    unfinished = Occurrence.all_of(
-        instance.context, instance.vnf.id, *occurrences.UNFINISHED
-    )
-    for occurrence in (one for one in unfinished if one.operation != "MODIFY_INFO"):
+    for occurrence in Occurrence.blocking(instance.context, instance.id, *UNFINISHED):
         unreachable = occurrence.error_point == 0 or bool(instance.inventory)
         if occurrence.state != "FAILED_TEMP":
             found.append(_fail(instance, occurrence))

@@ -25,8 +25,8 @@ from tacker_k8s_driver.host.unattended.troubles import Trouble
 from tacker_k8s_driver.host.v1 import resumption
 from tacker_k8s_driver.host.v1.cancel import Abandoned
 from tacker_k8s_driver.host.v1.instance import V1Instance, load
-from tacker_k8s_driver.host.v1.vims import Vims
-from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.host.v1.vims import Vims, vim_id_of
+from tacker_k8s_driver.model.fields import Json
 
 _COLUMNS = (
     OCCURRENCES.c.id,
@@ -42,10 +42,6 @@ _IS_UP = (INSTANCES.c.deleted == 0, INSTANCES.c.instantiation_state == "INSTANTI
 def _is_our_driver_loaded() -> bool:
     """The built-in driver would take a repair for a heal, and restart Pods."""
     return conf.GROUP in cfg.CONF.tacker.vnflcm_infra_driver
-
-
-def _vim_id(vnf: Any) -> str | None:
-    return next((link.vim_id for link in vnf.vim_connection_info or ()), None)
 
 
 class _CheckedInstance(V1Instance):
@@ -80,16 +76,16 @@ class V1Api:
                     return one, load(context, row.instance_id)
         return None
 
-    def _is_ours(self, context: Any, vnf: Any, vim_id: str | None) -> bool:
+    def _is_ours(
+        self, context: Any, vnf: Any, occurrence: Occurrence | None = None
+    ) -> bool:
+        vim_id = vim_id_of(vnf, occurrence)
         is_on_kubernetes = self._vims.may_be_kubernetes(context, vim_id, vnf.tenant_id)
         return _is_our_driver_loaded() and is_on_kubernetes
 
     def _is_our_operation(self, context: Any, occurrence: Occurrence, vnf: Any) -> bool:
-        vim_id = _vim_id(vnf)
-        if occurrence.operation == "INSTANTIATE":
-            vim_id = dig((occurrence.body.get("vimConnectionInfo") or [{}])[0], "vimId")
         is_known = occurrence.operation in resumption.OPERATIONS
-        return is_known and self._is_ours(context, vnf, vim_id)
+        return is_known and self._is_ours(context, vnf, occurrence)
 
     def run(self, context: Any, lease: Lease) -> None:
         for row in self.operations(context, id=[lease.operation_id]):
@@ -205,7 +201,7 @@ class V1Api:
         except exceptions.VnfInstanceNotFound:
             return None
         is_up = vnf.instantiation_state == "INSTANTIATED"
-        if not (is_up and self._is_ours(context, vnf, _vim_id(vnf))):
+        if not (is_up and self._is_ours(context, vnf)):
             return None
         return _CheckedInstance(context, vnf, self._vims)
 

@@ -9,8 +9,18 @@ from tacker.vnflcm import utils
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.host import database
-from tacker_k8s_driver.model.fields import Json
+from tacker_k8s_driver.host.occurrences import Occurrence
+from tacker_k8s_driver.model.fields import Json, dig
 from tacker_k8s_driver.model.problems import DriverError
+
+
+def vim_id_of(vnf: Any, occurrence: Occurrence | None = None) -> str | None:
+    """None means the default VIM. For an instantiate, its request decides."""
+    if occurrence and occurrence.operation == "INSTANTIATE":
+        links = occurrence.body.get("vimConnectionInfo") or [{}]
+        vim_id: str | None = dig(links[0], "vimId")
+        return vim_id
+    return next((link.vim_id for link in vnf.vim_connection_info or ()), None)
 
 
 def registered(context: Any, vnf: Any) -> Json:
