@@ -12,7 +12,7 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import KubeObject, Secret
 from tacker_k8s_driver.model.problems import Problem
-from tacker_k8s_driver.rules.changes import Action, Change, ChangeSet
+from tacker_k8s_driver.rules.changes import WRITES, Change, ChangeSet
 from tacker_k8s_driver.rules.occupants import Makers
 from tacker_k8s_driver.rules.ownership import Record
 from tacker_k8s_driver.rules.rollout import Expectation
@@ -41,8 +41,7 @@ class Write(PlanStep):
 
     @property
     def changes_cnf(self) -> bool:
-        written = (Action.CREATE, Action.UPDATE, Action.REPLACE)
-        return any(change.action in written for change in self.changes)
+        return any(change.action in WRITES for change in self.changes)
 
 
 @dataclass(frozen=True)

@@ -105,9 +105,6 @@ class _Planner:
     def __init__(self, wanted: Wanted, found: Found, start: int) -> None:
         self._wanted, self._found, self._start = wanted, found, start
         self.change_set = _change_set(wanted, found, wanted.stages[start:])
-        self._by_manifest = {
-            c.desired.manifest: c for c in self.change_set.changes if c.desired
-        }
         self._prunes = [c for c in self.change_set.changes if not c.desired]
         self._written_early: set[Key] = set()
 
@@ -136,15 +133,14 @@ class _Planner:
         wanted, present = self._wanted, self._wanted.present
         if not wanted.policy.has_unfinished_update or self._start:
             return
-        known = {m.ref.key for m in manifests_of(present.stages)} if present else set()
+        old = {
+            m.ref.key: m.body for m in manifests_of(present.stages if present else ())
+        }
         prunes = self.change_set.of(Action.PRUNE)
         yield from self._prune_early(
-            [c for c in prunes if deletion.may_block(c.ref) and c.ref.key not in known]
+            [c for c in prunes if deletion.may_block(c.ref) and c.ref.key not in old]
         )
         # A goal's own new webhook would come before what serves it.
-        old = (
-            {m.ref.key: m.body for m in manifests_of(present.stages)} if present else {}
-        )
         yield from self._write_early(
             [
                 c
@@ -174,7 +170,7 @@ class _Planner:
         if revision:
             yield BeginRelease(revision, position)
         yield from hooks("pre")
-        changes = (self._by_manifest[desired.manifest] for desired in stage.objects)
+        changes = self.change_set.changes_for(stage.objects)
         yield from _write(
             wanted, [c for c in changes if c.ref.key not in self._written_early]
         )

@@ -25,7 +25,6 @@ from tacker_k8s_driver.model.problems import raise_if_any
 from tacker_k8s_driver.rules.cache import ObjectCache
 from tacker_k8s_driver.rules.changes import Change, Observed, Prune
 from tacker_k8s_driver.rules.differ import Differ
-from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import Role
 from tacker_k8s_driver.rules.restarts import Restarts
 from tacker_k8s_driver.sources.stage import (
@@ -115,10 +114,9 @@ class Planning:
         )
 
     def _follow(self, waiter: ReadinessWaiter, stages: Sequence[Stage]) -> None:
-        is_local = self.wanted.policy.scope is Scope.CHANGES
         for desired in in_use(stages):
             view = desired.manifest.view
-            if (is_local and desired.is_as_before) or desired.role is Role.HOOK:
+            if self.wanted.policy.passes_over(desired) or desired.role is Role.HOOK:
                 continue
             # A namespaced account may not watch CRDs, and need not if they stand.
             if not isinstance(view, Crd) and self._op.cluster.discovery.serves(

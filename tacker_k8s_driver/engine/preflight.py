@@ -13,6 +13,7 @@ from tacker_k8s_driver.model.objects import Crd, KubeObject, Pod, RunsPods
 from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.rules import deletion, namespaces, succession
 from tacker_k8s_driver.rules.changes import (
+    WRITES,
     Action,
     Change,
     ChangeSet,
@@ -22,7 +23,6 @@ from tacker_k8s_driver.rules.changes import (
     Prune,
 )
 from tacker_k8s_driver.rules.differ import Differ
-from tacker_k8s_driver.rules.merge import Scope
 from tacker_k8s_driver.rules.ownership import Record, Role
 from tacker_k8s_driver.rules.refusals import PendingObjects
 
@@ -154,7 +154,7 @@ class Preflight:
         desired = [one for step in steps for one in step]
         result = ChangeSet([*map(self._differ.change, desired), *pruned])
         numbers = {d.ref.key: number for number, step in enumerate(steps) for d in step}
-        written = result.of(Action.CREATE, Action.UPDATE, Action.REPLACE)
+        written = result.of(*WRITES)
         pending = PendingObjects({c.ref.key: numbers[c.ref.key] for c in written})
         outgoing = [c.live for c in result.of(Action.PRUNE, Action.UPDATE) if c.live]
         holders = [obj for obj in outgoing if not isinstance(obj, RunsPods)]
@@ -179,9 +179,6 @@ class Preflight:
             if self._is_definite(one, error, pending, numbers[one.ref.key], is_partial):
                 yield self._op.problem(one, error)
 
-    def _is_passed_over(self, desired: Desired) -> bool:
-        return self._policy.scope is Scope.CHANGES and desired.is_as_before
-
     def _list_recorded(self, desired: Sequence[Desired]) -> None:
         op, live = self._op, self._observed.live
         live.update(
@@ -189,7 +186,7 @@ class Preflight:
                 one.ref
                 for one in desired
                 if op.inventory.get(one.ref) and one.ref.key not in live
-                if not self._is_passed_over(one)
+                if not self._policy.passes_over(one)
             )
         )
 
@@ -208,7 +205,7 @@ class Preflight:
 
     def _examine(self, desired: Desired) -> None:
         op, ref = self._op, desired.ref
-        if self._is_passed_over(desired):
+        if self._policy.passes_over(desired):
             return
         if not op.cluster.discovery.serves(ref):
             return  # its CRD is yet to be made

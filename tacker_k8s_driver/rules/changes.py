@@ -38,6 +38,9 @@ class Action(StrEnum):
     CONFLICT = "conflict"
 
 
+WRITES = (Action.CREATE, Action.UPDATE, Action.REPLACE)
+
+
 class Prune(Enum):
     """Which recorded objects go when they are not desired."""
 
@@ -75,6 +78,9 @@ class Policy:
     within: Collection[Key] | None = None
     # Objects that stay though they are not desired, each with the reason.
     spared: Mapping[Key, str] = field(default_factory=dict)
+
+    def passes_over(self, desired: "Desired") -> bool:
+        return self.scope is Scope.CHANGES and desired.is_as_before
 
 
 class Handling(Flag):
@@ -190,7 +196,7 @@ class ChangeSet:
 
     def to_await(self) -> list[Change]:
         """Return the instance's own lasting objects that are applied or looked at."""
-        written = self.of(Action.CREATE, Action.UPDATE, Action.REPLACE)
+        written = self.of(*WRITES)
         return [
             change
             for change in written + [c for c in self.of(Action.UNCHANGED) if c.live]
@@ -218,7 +224,7 @@ class ChangeSet:
         }
         needed = {
             held
-            for c in self.of(Action.CREATE, Action.UPDATE, Action.REPLACE)
+            for c in self.of(*WRITES)
             if c.desired and c.desired.role is Role.OBJECT
             for held in succession.held_by(c.desired.manifest.view, sharable)
             - succession.held_by(c.live)

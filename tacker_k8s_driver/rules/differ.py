@@ -31,7 +31,7 @@ from tacker_k8s_driver.rules.changes import (
     Prune,
 )
 from tacker_k8s_driver.rules.crd_changes import CrdChanges
-from tacker_k8s_driver.rules.merge import Merge, Scope
+from tacker_k8s_driver.rules.merge import Merge
 from tacker_k8s_driver.rules.ownership import Owner, Record, Role
 from tacker_k8s_driver.rules.places import DryRuns
 
@@ -61,7 +61,7 @@ class Differ:
             record.source if record and not desired.manifest.file else desired.source
         )
         change = Change(Action.UNCHANGED, desired.ref, source, desired, record)
-        is_passed_over = self.policy.scope is Scope.CHANGES and desired.is_as_before
+        is_passed_over = self.policy.passes_over(desired)
         if not live:
             absent_by_design = self._is_absent_by_design(desired, record)
             if is_passed_over or absent_by_design:
