@@ -11,18 +11,14 @@ from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.objects import Job, KubeObject, Pod, Secret
 from tacker_k8s_driver.rules import (
     as_it_ran,
-    comparison,
     ownership,
     readiness,
     revisions,
 )
 from tacker_k8s_driver.rules.changes import Action, Change, ChangeSet, Desired, Handling
+from tacker_k8s_driver.rules.comparison import data_of
 from tacker_k8s_driver.rules.ownership import KEPT_BY, Role
 from tacker_k8s_driver.sources.stage import Stage, with_hooks
-
-
-def _data(body: Json) -> Json:
-    return dict(comparison.writable(body).get("data") or {})
 
 
 def _has_finished(obj: KubeObject) -> bool:
@@ -39,9 +35,9 @@ def _has_run_and_gone(old: Desired, change: Change) -> bool:
 
 def _with_later_rotation(noted: Json, live: Secret, change: Change) -> Json:
     """A value that no update has written since was rotated by somebody."""
-    tried = list(map(_data, change.desired.previous)) if change.desired else []
+    tried = list(map(data_of, change.desired.previous)) if change.desired else []
     rotated = {k: v for k, v in live.data.items() if all(t.get(k) != v for t in tried)}
-    known = _data(noted)
+    known = data_of(noted)
     return noted | {"data": known | {k: v for k, v in rotated.items() if k in known}}
 
 
@@ -126,7 +122,7 @@ def of_taken_up(change_set: ChangeSet, found: Found) -> RestorePoint:
         for change in change_set.changes
         if isinstance(live := change.live, Secret) and change.desired
         if KEPT_BY in live.annotations and not live.raw.get("immutable")
-        if live.data != _data(change.desired.manifest.body)
+        if live.data != data_of(change.desired.manifest.body)
     }
     bodies |= found.records.taken_up
     return RestorePoint({"bodies": with_text_keys(bodies)} if bodies else None)
@@ -164,7 +160,7 @@ def passwords(stages: Sequence[Stage]) -> Json:
     found = {}
     for stage in (s for s in stages if s.generated):
         for manifest in with_hooks([stage]):
-            key, data = manifest.ref.key, _data(manifest.body)
+            key, data = manifest.ref.key, data_of(manifest.body)
             if names := _generated_in(stage.generated, key, data):
                 found[key] = {name: data[name] for name in names}
     return with_text_keys(found)
@@ -182,7 +178,7 @@ def retired(
     wanted = {manifest.ref.key: manifest.body for manifest in with_hooks(stages)}
 
     def earlier(key: Key) -> Json:
-        return _data(entries[key]["body"]) if key in entries else {}
+        return data_of(entries[key]["body"]) if key in entries else {}
 
     for live, data in _tried_passwords(change_set, found):
         body = _secret(as_it_ran.copy_of(live), data | earlier(live.ref.key))
@@ -191,7 +187,7 @@ def retired(
         for manifest in with_hooks([stage]):
             key, body = manifest.ref.key, manifest.body
             if isinstance(manifest.view, Secret):
-                data = _data(point.bodies.get(key, body))
+                data = data_of(point.bodies.get(key, body))
                 names = _generated_in(stage.generated, key, data)
                 body = _secret(
                     body, earlier(key) | {name: data[name] for name in names}
@@ -204,8 +200,8 @@ def retired(
         is_old = number - entry["revision"] >= revisions.KEPT
         if not kinds.is_a(Ref.of(entry["body"]), kinds.SECRET):
             return None if is_old or key in wanted else entry
-        given = _data(wanted.get(key, {}))
-        data = {k: v for k, v in _data(entry["body"]).items() if k not in given}
+        given = data_of(wanted.get(key, {}))
+        data = {k: v for k, v in data_of(entry["body"]).items() if k not in given}
         # A claim outlives any number of revisions, and so does what may open it.
         if not data or (is_old and not has_claims):
             return None

@@ -110,7 +110,7 @@ def _restarted_pods(change: Change, cache: ObjectCache) -> list[str]:
     live = change.live
     if not isinstance(live, RunsPods) or change.action is Action.PRUNE:
         return []
-    pods = [p for p in cache.pods(live) if not p.is_terminating and not p.has_ended]
+    pods = cache.live_pods(live)
     if change.action is not Action.REPLACE:
         after = change.predicted
         is_rolled = any(path.startswith("spec.template") for path in change.fields)

@@ -116,6 +116,9 @@ class ObjectCache:
             if kinds.is_a(child.ref, kinds.POD, kinds.REPLICA_SET):
                 yield from self.pods(child)
 
+    def live_pods(self, obj: KubeObject) -> list[Pod]:
+        return [p for p in self.pods(obj) if not p.is_terminating and not p.has_ended]
+
     def events(self, obj: KubeObject) -> list[Event]:
         """Return an object's events, the latest first."""
         events = self._events.get(obj.uid, {}).values()

@@ -47,6 +47,11 @@ def writable(body: Json) -> Json:
     return kept
 
 
+def data_of(body: Json) -> dict[str, str]:
+    """Return a Secret's keys in base64, those of ``stringData`` included."""
+    return dict(writable(body).get("data") or {})
+
+
 def same(one: Any, other: Any) -> bool:
     """To Python, true equals 1 and false equals 0."""
     return bool(one == other) and _has_same_booleans(one, other)

@@ -10,7 +10,6 @@ from tacker_k8s_driver.model.objects import (
     KubeObject,
     Pod,
     RbacRole,
-    RoleBinding,
     RunsPods,
     StatefulSet,
 )
@@ -71,16 +70,10 @@ def _may_manage(
 ) -> bool:
     if account.name != "default" and account.key not in package:
         return True  # its rights were given elsewhere
-    for binding in (obj for obj in package.values() if isinstance(obj, RoleBinding)):
-        bound = any(
-            subject.name == account.name
-            and (subject.namespace or binding.ref.namespace) == account.namespace
-            for subject in binding.subjects
-        )
+    for binding in references.bindings_of(account, package.values()):
         role = package.get(binding.role.key)
-        if bound and (
-            not isinstance(role, RbacRole)
-            or any({"*", *groups}.intersection(r.api_groups) for r in role.rules)
+        if not isinstance(role, RbacRole) or any(
+            {"*", *groups}.intersection(r.api_groups) for r in role.rules
         ):
             return True
     return False

@@ -11,10 +11,9 @@ from tacker_k8s_driver.model.objects import (
     Job,
     KubeObject,
     RbacRole,
-    RoleBinding,
     RunsPods,
 )
-from tacker_k8s_driver.rules import ownership
+from tacker_k8s_driver.rules import ownership, references
 from tacker_k8s_driver.rules.managers import FieldManagers
 from tacker_k8s_driver.rules.ownership import KEPT_BY, LABEL, Owner
 
@@ -41,13 +40,7 @@ _BROAD_ROLES = ("cluster-admin", "admin", "edit")
 def _creatable(
     account: Ref, package: Mapping[Key, KubeObject]
 ) -> Iterator[tuple[str, str]]:
-    for binding in (obj for obj in package.values() if isinstance(obj, RoleBinding)):
-        if not any(
-            (s.name, s.namespace or binding.ref.namespace)
-            == (account.name, account.namespace)
-            for s in binding.subjects
-        ):
-            continue
+    for binding in references.bindings_of(account, package.values()):
         role = package.get(binding.role.key)
         if isinstance(role, RbacRole):
             rules = (r for r in role.rules if {"create", _ANYTHING} & {*r.verbs})

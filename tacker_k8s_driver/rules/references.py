@@ -1,11 +1,17 @@
 """The other objects that an object refers to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.keys import Key
+from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.objects import Claim, Pod, RoleBinding, RunsPods
+from tacker_k8s_driver.model.objects import (
+    Claim,
+    KubeObject,
+    Pod,
+    RoleBinding,
+    RunsPods,
+)
 from tacker_k8s_driver.model.problems import Problem
 
 # Every namespace gets these from the cluster.
@@ -45,6 +51,17 @@ def used_by_pods(obj: RunsPods, *, required_only: bool = False) -> list[Key]:
     """Return the ConfigMaps, Secrets and claims that its Pods mount or read."""
     sources = obj.pod_spec.sources(required_only=required_only)
     return [Key("", kind, obj.ref.namespace, name) for kind, name in sources]
+
+
+def bindings_of(account: Ref, objects: Iterable[KubeObject]) -> Iterator[RoleBinding]:
+    """Yield the bindings that give a ServiceAccount a role."""
+    for obj in objects:
+        if isinstance(obj, RoleBinding) and any(
+            subject.name == account.name
+            and (subject.namespace or obj.ref.namespace) == account.namespace
+            for subject in obj.subjects
+        ):
+            yield obj
 
 
 def undefined(manifests: Sequence[Manifest]) -> Iterator[Problem]:

@@ -61,7 +61,7 @@ def cannot_create_pods(obj: KubeObject, cache: ObjectCache) -> list[Finding]:
 
 def outdated_pods(obj: Controller, cache: ObjectCache) -> list[Pod]:
     """Return the running Pods that are not of the present template."""
-    pods = [p for p in cache.pods(obj) if not p.is_terminating and not p.has_ended]
+    pods = cache.live_pods(obj)
     if isinstance(obj, StatefulSet):
         return [p for p in pods if p.labels.get(_POD_REVISION) != obj.update_revision]
     if isinstance(obj, DaemonSet):
@@ -226,7 +226,7 @@ def _not_yet_available(obj: Controller, cache: ObjectCache) -> list[Finding]:
 def assess(obj: Controller, cache: ObjectCache, expected: Expectation) -> Status:
     if expected.replicas not in (None, obj.replicas):
         return Status.failure(obj, _recounted(obj, expected.replicas or 0))
-    live = [p for p in cache.pods(obj) if not p.is_terminating and not p.has_ended]
+    live = cache.live_pods(obj)
     is_observed = (obj.observed_generation or 0) >= max(obj.generation, 1)
     is_updated = _is_updated(obj, cache, rolled=expected.rolled)
     outgoing = _outgoing(obj, cache, expected, is_updated=is_updated)

@@ -15,8 +15,8 @@ from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.objects import Controller, KubeObject, Secret
-from tacker_k8s_driver.rules import comparison, ownership, redaction
-from tacker_k8s_driver.rules.comparison import ABSENT
+from tacker_k8s_driver.rules import ownership, redaction
+from tacker_k8s_driver.rules.comparison import ABSENT, data_of
 from tacker_k8s_driver.rules.drawn import Drawn, Holder, Inputs
 from tacker_k8s_driver.rules.managers import FieldManagers
 from tacker_k8s_driver.rules.renderings import Versions, with_difference
@@ -54,10 +54,6 @@ def _live_secret(
     return None
 
 
-def _data_of(body: Json) -> dict[str, str]:
-    return dict(comparison.writable(body).get("data") or {})
-
-
 def may_generate(chart: Chart, values: Values) -> bool:
     # A value may be a template too.
     texts = (*chart.files.values(), json.dumps(values.tree).encode())
@@ -71,8 +67,8 @@ def differing_keys(
     others = {m.ref.key: m.body for m in again if isinstance(m.view, Secret)}
     found = {}
     for secret in secrets:
-        other = _data_of(others.get(secret.ref.key, {}))
-        data = _data_of(secret.body)
+        other = data_of(others.get(secret.ref.key, {}))
+        data = data_of(secret.body)
         if keys := sorted(key for key in data if data[key] != other.get(key)):
             found[secret.ref.key] = keys
     return found
@@ -89,7 +85,7 @@ def _data_that_ran(
     context: Context, release: Ref, key: Key, live: Secret | None
 ) -> dict[str, str]:
     """Return a Secret's keys as they ran, whatever a failed revision has put there."""
-    earlier = _data_of(context.memory.earlier.get(key, {}))
+    earlier = data_of(context.memory.earlier.get(key, {}))
     if not live:
         return earlier
     return earlier | _rotated_data(live, _failed_renderings(context, release))
@@ -120,7 +116,7 @@ def _data_in_history(context: Context, release: Ref, key: Key) -> dict[str, str]
     for revision in reversed(context.history(release)):
         objects = Rendering.of_record(context, release, revision).objects
         if key in objects:
-            return _data_of(objects[key].body)
+            return data_of(objects[key].body)
     return {}
 
 
@@ -161,7 +157,7 @@ def holder_of(
         return holder
     managers, written = (
         FieldManagers.of(live),
-        _data_of(deployed.body if deployed else {}),
+        data_of(deployed.body if deployed else {}),
     )
 
     def is_rotated(key: str) -> bool:
@@ -180,7 +176,7 @@ def password(context: Context, deployed: Rendering, name: str, key: str) -> str 
             live = _live_secret(context, deployed.ref, secret)
             known = _last_known(context, deployed.ref, secret, secret.body, live)
             with contextlib.suppress(KeyError, ValueError):
-                return base64.b64decode(_data_of(known)[key]).decode()
+                return base64.b64decode(data_of(known)[key]).decode()
     return None
 
 
@@ -211,7 +207,7 @@ def may_find_earlier(context: Context, new: Rendering) -> bool:
 def _rotated_data(live: Secret, failed: Sequence[Rendering]) -> dict[str, str]:
     """Return a Secret's keys, but for what a failed revision has put there."""
     tried = [
-        _data_of(r.objects[live.ref.key].body)
+        data_of(r.objects[live.ref.key].body)
         for r in failed
         if live.ref.key in r.objects
     ]
