@@ -1,7 +1,7 @@
 """Reads what it takes to judge some objects, or to see them go."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from tacker_k8s_driver.engine import wait
 from tacker_k8s_driver.engine.operation import Operation
@@ -15,19 +15,6 @@ from tacker_k8s_driver.rules.cache import ObjectCache
 
 # Instances that share a namespace may share its lists too.
 KnownLists = dict[Ref, list[KubeObject]]
-
-
-def _lister(
-    op: Operation, known: KnownLists
-) -> Callable[[Subscription], list[KubeObject]]:
-    def list_once(wanted: Subscription) -> list[KubeObject]:
-        if wanted.kind not in known:
-            known[wanted.kind] = op.cluster.find_all(
-                wanted.kind, fieldSelector=wanted.fields
-            )
-        return known[wanted.kind]
-
-    return list_once
 
 
 def subscription_to(kind: Ref) -> Subscription:
@@ -50,7 +37,15 @@ def surroundings(
     op: Operation, objects: Sequence[KubeObject], known: KnownLists | None = None
 ) -> ObjectCache:
     """Return them with their Pods and, if one is not ready, what may explain that."""
-    cache, list_once = ObjectCache(), _lister(op, {} if known is None else known)
+    cache, lists = ObjectCache(), {} if known is None else known
+
+    def list_once(wanted: Subscription) -> list[KubeObject]:
+        if wanted.kind not in lists:
+            lists[wanted.kind] = op.cluster.find_all(
+                wanted.kind, fieldSelector=wanted.fields
+            )
+        return lists[wanted.kind]
+
     needs = [need for obj in objects for need in wait.evidence_on(obj)]
     required = {wanted for wanted, is_required in needs if is_required}
     for listed in [*op.cluster.gather(list_once, required), objects]:

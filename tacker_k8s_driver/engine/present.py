@@ -1,5 +1,6 @@
 """The present revision, as the cluster's record or else the package has it."""
 
+import contextlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -158,10 +159,9 @@ def _deployed_release(chart: ChartSource) -> Stage:
         return Stage(release=chart.ref)
     keys = None
     if chart.has_edited_secret():
-        try:
+        # A repair asks again, and says why it cannot.
+        with contextlib.suppress(DriverError):
             keys = chart.generated_keys()
-        except DriverError:
-            keys = None  # a repair asks again, and says why it cannot
     return replace(chart.as_deployed(), generated=keys)
 
 

@@ -116,23 +116,19 @@ class ChartSource(DeployedRelease):
                 raise self._upgraded_by_hand(deployed.release, ours)
             chart = self._inputs.chart(deployed.release.chart_version)
             tree = self._inputs.recorded_values(deployed.release)
-            new = self._renderer.dry_run(
-                "upgrade", chart, tree.with_counts(self.counts)
-            )
+            counted = tree.with_counts(self.counts)
+            new = self._renderer.dry_run("upgrade", chart, counted)
             if new.release.chart_label != deployed.release.chart_label:
                 raise self._upgraded_by_hand(deployed.release, new.release)
             keys = self.context.memory.generated.get(self.ref)
             if not generated.differ_only_in_replicas(deployed, new):
                 # One on either side of it, so that a time stamp differs between them.
                 before = self._renderer.dry_run("upgrade", chart, tree)
-                new = self._renderer.dry_run(
-                    "upgrade", chart, tree.with_counts(self.counts)
-                )
+                new = self._renderer.dry_run("upgrade", chart, counted)
                 again = self._renderer.dry_run("upgrade", chart, tree)
                 new = generated.rescaled(self.context, deployed, before, new, again)
                 new = self._renderer.marked_like(deployed, new)
                 if new.objects.keys() != deployed.objects.keys():
-                    counted = tree.with_counts(self.counts)
                     keys = self._renderer.generated_keys(chart, counted, new.manifests)
             stage = new.stage(self.context, "upgrade").with_previous(self.previous())
             return replace(stage, generated=keys)

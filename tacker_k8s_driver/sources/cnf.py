@@ -239,7 +239,7 @@ class Cnf:
         return self._with_verdict(context, self._checked(stages))
 
     def to_renew(
-        self, context: Context, applied_files: Sequence[Stage] | None = None
+        self, context: Context, applied_files: Sequence[Stage] | None
     ) -> list[Stage]:
         """Return what a whole heal makes.
 

@@ -75,10 +75,10 @@ def differing_keys(
 
 
 def _failed_renderings(context: Context, release: Ref) -> list[Rendering]:
-    later = (r for r in records.in_effect(context.history(release)))
-    return [
-        Rendering.of_record(context, release, r) for r in later if not r.was_deployed
-    ]
+    failed = (
+        r for r in records.in_effect(context.history(release)) if not r.was_deployed
+    )
+    return [Rendering.of_record(context, release, revision) for revision in failed]
 
 
 def _data_that_ran(

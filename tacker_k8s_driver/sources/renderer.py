@@ -152,9 +152,7 @@ class Renderer:
         render = helm.forecast if asks and self.context.cluster else helm.template
         return self._read(render(self.ref, chart, values, flags))
 
-    def crds(
-        self, chart: Chart, values: Values, handling: Handling = Handling.FORWARD_ONLY
-    ) -> list[Stage]:
+    def crds(self, chart: Chart, values: Values, handling: Handling) -> list[Stage]:
         if not (bare := chart.only_crds()):
             return []
         crds = self._template(bare, values, crds=True)

@@ -133,17 +133,16 @@ class Watch:
         )
 
     def why_left(self, entry: ObjectStatus) -> str:
+        if not entry.has_drifted:
+            return ""
+        if entry.why_left:
+            return entry.why_left
         name = str(entry.ref)
-        if not entry.has_drifted or entry.why_left:
-            return entry.why_left if entry.has_drifted else ""
         if len(self.repairs.get(name, ())) < _MOST_REPAIRS:
             return ""
-        failure = self.failures.get(name)
-        return (
-            f"three repairs were tried, and the last said: {failure}"
-            if failure
-            else FIGHT
-        )
+        if failure := self.failures.get(name):
+            return f"three repairs were tried, and the last said: {failure}"
+        return FIGHT
 
     def to_repair(self, finding: Finding) -> list[str]:
         """One that has failed waits for the others, which it would make fail too."""

@@ -12,7 +12,6 @@ from tacker_k8s_driver.host.v1.error_points import ErrorPoint
 from tacker_k8s_driver.host.v1.instance import V1Instance
 from tacker_k8s_driver.host.v1.revisions import StoredRevisions
 from tacker_k8s_driver.model import metadata
-from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
 from tacker_k8s_driver.operations import adopt, heal, instantiate, sync, terminate
 from tacker_k8s_driver.package.request import KEEP_DATA, switch
@@ -108,14 +107,10 @@ def delete(call: Call, request: Any) -> None:
     if instance.inventory:
         with call.operation("delete_timeout") as op:
             kept = list(terminate.run(op, options, instance.cnf).check().left)
-    call.note({metadata.KEPT: _listed(kept) or None})
+    call.note({metadata.KEPT: ", ".join(map(str, kept)) or None})
     if revisions.KEY in instance.params:
         StoredRevisions(call).release_packages(is_leaving=True)
     call.log.info("Every object is gone")
-
-
-def _listed(refs: Sequence[Ref]) -> str:
-    return ", ".join(map(str, refs))
 
 
 def heal_vnfcs(call: Call, vnfc_ids: Sequence[str]) -> None:
