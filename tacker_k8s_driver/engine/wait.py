@@ -101,10 +101,8 @@ class ReadinessWaiter:
         if not waiting:
             return line
         target, status = max(waiting, key=lambda entry: entry[1].worst_state)
-        ref, reason = (
-            target.item.ref,
-            self._op.cluster.redactor.clean_message(status.reason()),
-        )
+        ref = target.item.ref
+        reason = self._op.cluster.redactor.clean_message(status.reason())
         return f"{line}; waiting for {ref.kind} {ref.name}: {reason}"
 
     def prepare(self, obj: KubeObject) -> None:

@@ -82,11 +82,9 @@ class Helm:
         self._binary = process.find(settings.helm_binary)
         self._largest_output = settings.max_file_size
         self._patience = settings.request_timeout
-        self._deadline, self._redactor, self._kubeconfig = (
-            deadline,
-            redactor,
-            kubeconfig,
-        )
+        self._deadline = deadline
+        self._redactor = redactor
+        self._kubeconfig = kubeconfig
 
     def pull(
         self, url: str, name: str, version: str | None, login: Login | None = None

@@ -38,10 +38,8 @@ def scaled_by(obj: KubeObject) -> Key | None:
     target = dig(obj.raw, "spec", "scaleTargetRef")
     if not isinstance(target, dict):
         return None
-    version, kind = (
-        target.get("apiVersion", "apps/v1"),
-        target.get("kind", "Deployment"),
-    )
+    version = target.get("apiVersion", "apps/v1")
+    kind = target.get("kind", "Deployment")
     return Ref(str(version), str(kind), obj.ref.namespace, str(target.get("name"))).key
 
 

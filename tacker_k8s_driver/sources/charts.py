@@ -150,10 +150,8 @@ class ChartSource(DeployedRelease):
         if deployed := records.last_deployed(self._own_history()):
             ours = self._left_by_driver(deployed.release)
             return (ours or deployed.release).chart_version
-        row, start = (
-            self.context.inventory.get(self.ref.key),
-            f"{self.request.chart_name}-",
-        )
+        row = self.context.inventory.get(self.ref.key)
+        start = f"{self.request.chart_name}-"
         is_known = row and row.source.startswith(start)
         return row.source.removeprefix(start) if row and is_known else None
 

@@ -155,10 +155,8 @@ def holder_of(
     holder = Holder(Versions(manifest.body, again.body, known))
     if not live:
         return holder
-    managers, written = (
-        FieldManagers.of(live),
-        data_of(deployed.body if deployed else {}),
-    )
+    managers = FieldManagers.of(live)
+    written = data_of(deployed.body if deployed else {})
 
     def is_rotated(key: str) -> bool:
         if managers.is_tracked:

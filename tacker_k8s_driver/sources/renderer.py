@@ -53,10 +53,8 @@ class Renderer:
     def _customized(self, rendering: Rendering) -> Rendering:
         if not self.digest_for(rendering):
             return rendering
-        customizer, written = (
-            Customizer(self.context, self.customization),
-            rendering.manifests,
-        )
+        customizer = Customizer(self.context, self.customization)
+        written = rendering.manifests
         bodies = dict(zip(written, customizer.bodies_of(written), strict=True))
 
         def customized(manifest: Rendered) -> Rendered:

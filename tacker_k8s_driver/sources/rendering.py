@@ -114,10 +114,8 @@ class Rendering:
 
     @staticmethod
     def of_record(context: Context, ref: Ref, revision: Revision) -> "Rendering":
-        release, known = (
-            revision.release,
-            context.renderings.get((ref, revision.number)),
-        )
+        release = revision.release
+        known = context.renderings.get((ref, revision.number))
         hooks = [hook.manifest for hook in release.hooks]
         if (
             not known

@@ -68,10 +68,8 @@ class StoredRevisions:
     def commit(self, history: Sequence[InstanceRevision], result: Result) -> None:
         call, vnf, vnfd_id = self._call, self._vnf, history[-1].vnfd_id
         params = revisions.to_stored(self._stamped(history))
-        descriptor, is_moving = (
-            call.instance.package(vnfd_id).descriptor,
-            vnfd_id != vnf.vnfd_id,
-        )
+        descriptor = call.instance.package(vnfd_id).descriptor
+        is_moving = vnfd_id != vnf.vnfd_id
 
         def store(session: Session) -> None:
             if is_moving:

@@ -70,10 +70,8 @@ class V2Api:
             lcmocc.update(context)
             for one in filter(None, spent):
                 one.delete(context)
-        inst, endpoint = (
-            instances.get_inst(context, lcmocc.vnfInstanceId),
-            self._endpoint,
-        )
+        inst = instances.get_inst(context, lcmocc.vnfInstanceId)
+        endpoint = self._endpoint
         endpoint.nfvo_client.send_lcmocc_notification(
             context, lcmocc, inst, endpoint.endpoint
         )

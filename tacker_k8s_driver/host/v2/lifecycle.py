@@ -37,10 +37,8 @@ def _take_over_try(call: Call, op: Operation) -> None:
 
 def _take_properties(call: Call) -> None:
     instance = call.instance
-    params, defaults = (
-        instance.params,
-        instance.definition.defaults_of(instance.vnfd_id),
-    )
+    params = instance.params
+    defaults = instance.definition.defaults_of(instance.vnfd_id)
     update = properties.added_to(
         Update(params=params),
         call.inst.get("vnfConfigurableProperties") or {},
