@@ -86,7 +86,7 @@ def _write(wanted: Wanted, changes: Sequence[Change]) -> Iterator[PlanStep]:
         yield DeleteStuckPods(rolled)
 
 
-def _takeover(wanted: Wanted, found: Found) -> Iterator[PlanStep]:
+def _settling_releases(wanted: Wanted, found: Found) -> Iterator[PlanStep]:
     concerned = {stage.release for stage in wanted.stages}
     concerned |= {record.ref for record in removal.dropped_releases(wanted, found)}
     for ref, history in found.histories.items():
@@ -150,7 +150,7 @@ class _Planner:
             ]
         )
 
-    def making_home(self) -> Iterator[PlanStep]:
+    def making_namespace(self) -> Iterator[PlanStep]:
         """A record needs its Namespace, which somebody may have deleted."""
         home = kinds.NAMESPACE.within("", self._found.namespace).key
         made = self.change_set.of(Action.CREATE, Action.REPLACE)
@@ -181,7 +181,7 @@ class _Planner:
     def writing(self) -> Iterator[PlanStep]:
         wanted = self._wanted
         if not self._start:
-            yield from _takeover(wanted, self._found)
+            yield from _settling_releases(wanted, self._found)
             if wanted.claims_to_record:
                 yield RecordClaims(wanted.claims_to_record)
             if wanted.pods_to_replace:
@@ -273,9 +273,9 @@ def make_plan(wanted: Wanted, found: Found, start: int = 0) -> Plan:
     planner = _Planner(wanted, found, start)
     if wanted.policy.prune in (Prune.EVERYTHING, Prune.RENEWABLE):
         steps = removal.of_instance(wanted, found, planner.change_set.changes)
-        return Plan(planner.change_set, [*_takeover(wanted, found), *steps])
+        return Plan(planner.change_set, [*_settling_releases(wanted, found), *steps])
     reserving = [Reserve(wanted.to_reserve)] if wanted.to_reserve and not start else []
-    first = [*reserving, *planner.clearing_the_way(), *planner.making_home()]
+    first = [*reserving, *planner.clearing_the_way(), *planner.making_namespace()]
     plan = Plan(planner.change_set, [*first, *planner.writing(), *planner.settling()])
     if not wanted.record:
         return plan

@@ -48,7 +48,7 @@ class Planning:
     ) -> None:
         self._op, self.wanted, self._waiter = op, wanted, waiter
         self._rendered = list(wanted.stages)
-        self._calm: set[Key] = set()
+        self._admitted: set[Key] = set()
         self.observed = Observed(dict(live or {}), has_record=bool(op.records.applied))
 
     @property
@@ -103,11 +103,11 @@ class Planning:
             live.update(restarts.read_live(op, unread))
         if wanted.rolls_pods:
             ours = {key: obj for key, obj in live.items() if obj and op.owns(obj)}
-            self._calm |= restarts.as_admitted(
+            self._admitted |= restarts.as_admitted(
                 op, stages[start:end], wanted.policy, ours
             )
             is_unfinished = wanted.policy.has_unfinished_update
-            rule = Restarts(op.owner.id, ours, is_unfinished, self._calm)
+            rule = Restarts(op.owner.id, ours, is_unfinished, self._admitted)
             stages = restarts.with_restarts(stages, rule)
         return claims.with_retention_suspended(
             stages, live, op.inventory.by_key, is_scale=bool(wanted.rescale)

@@ -208,7 +208,7 @@ def tried_files(op: Operation, levels: Levels) -> list[dict[Key, Json]]:
     return [applied.file_bodies(r.revision, levels) for r in op.records.pending]
 
 
-def unforeseen(release: Ref) -> Stage:
+def unknown_release(release: Ref) -> Stage:
     """Stands for a release of which nothing is known, and so nothing is pruned."""
     return Stage(release=release, doubts=[Problem(NOT_DEPLOYED, subject=str(release))])
 
@@ -222,7 +222,7 @@ def stages_of(op: Operation, revision: AppliedRevision, levels: Levels) -> list[
             objects = applied.objects_stage(context, revision, levels, stored)
             return applied.with_tried(objects, tried)
         if not (release := applied.release_of(context, stored)).is_deployed:
-            return unforeseen(release.ref)
+            return unknown_release(release.ref)
         return applied.at_levels(revision, levels, release.repaired(stored.generated))
 
     stages = without_repeats(list(map(stage_of, revision.stages)))

@@ -12,7 +12,7 @@ from tacker_k8s_driver.rules.changes import Action, Change
 from tacker_k8s_driver.rules.ownership import Role
 
 
-def _surroundings(op: Operation, namespaces: set[str]) -> ObjectCache:
+def _pods_in(op: Operation, namespaces: set[str]) -> ObjectCache:
     """An account that may not list Pods has none to wait for either."""
     cache = ObjectCache()
     wanted = [k.within(n) for n in namespaces for k in (kinds.POD, kinds.REPLICA_SET)]
@@ -41,7 +41,7 @@ def may_be(change: Change) -> bool:
 def among(op: Operation, changes: Sequence[Change]) -> Mapping[Key, str]:
     """Return the prunes to spare, each with the reason."""
     pruned = [change.ref for change in changes if may_be(change)]
-    cache = _surroundings(op, {ref.namespace for ref in pruned})
+    cache = _pods_in(op, {ref.namespace for ref in pruned})
     going = {
         pod.uid
         for change in changes

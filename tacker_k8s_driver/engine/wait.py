@@ -157,7 +157,7 @@ class ReadinessWaiter:
                 self._op.log.warning("%s: %s", obj.ref, remark)
         return status
 
-    def count_out(self, pod: Pod, lingering: KubeObject | None) -> None:
+    def note_deleted(self, pod: Pod, lingering: KubeObject | None) -> None:
         """Take a Pod for deleted, before its watch says so."""
         if lingering:
             self.informer.offer(lingering)

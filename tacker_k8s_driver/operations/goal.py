@@ -71,7 +71,7 @@ def problems_of_move(update: Update, old: State, new: State) -> Iterator[Problem
     ):
         reason = f"cannot change, from {old.cnf.namespace} to {new.cnf.namespace}"
         yield Problem(reason, subject="the namespace")
-    yield from new.cnf.replica_policy.misfits(old.cnf.replica_policy.levels)
+    yield from new.cnf.replica_policy.level_problems(old.cnf.replica_policy.levels)
 
 
 def states(

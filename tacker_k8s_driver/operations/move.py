@@ -68,10 +68,8 @@ def _policy(op: Operation, update: Update, past: PastUpdates) -> Policy:
 def _wanted(op: Operation, stages: Sequence[Stage], policy: Policy) -> Wanted:
     sets = {r.ref.key for r in op.inventory if kinds.is_a(r.ref, kinds.STATEFUL_SET)}
     # After a half-done update, a claim with no record may be that one's.
-    is_calm = not policy.has_unfinished_update
-    return Wanted(
-        stages, policy, rolls_pods=True, claims_to_record=sets if is_calm else ()
-    )
+    to_record = () if policy.has_unfinished_update else sets
+    return Wanted(stages, policy, rolls_pods=True, claims_to_record=to_record)
 
 
 def repair_of(

@@ -47,13 +47,13 @@ def _narrowed(
 ) -> Wanted:
     named = _named(found, names)
     chosen = {entry.ref.key for entry in named}
-    calm = {e.ref.key for e in found if not (e.has_drifted or e.why_left)}
+    undrifted = {e.ref.key for e in found if not (e.has_drifted or e.why_left)}
 
     def is_concerned(desired: Desired) -> bool:
         """Pods may have started with the configuration that had drifted."""
         key, view = desired.ref.key, desired.manifest.view
         used = references.used_by_pods(view) if isinstance(view, RunsPods) else ()
-        return key in chosen or (key in calm and not chosen.isdisjoint(used))
+        return key in chosen or (key in undrifted and not chosen.isdisjoint(used))
 
     stages = [
         replace(

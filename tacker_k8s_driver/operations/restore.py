@@ -48,7 +48,7 @@ def _as_applied(
             not (number := point.releases.get(release.ref.name))
             or not release.is_deployed
         ):
-            return present.unforeseen(release.ref)
+            return present.unknown_release(release.ref)
         restored = replace(release.restored(number), generated=stored.generated)
         return applied.at_levels(revision, levels, restored)
 

@@ -187,10 +187,10 @@ def run(
     claims = (live.get(k) for k, e in found.items() if kinds.is_a(e.ref, kinds.CLAIM))
     has_lost_claims = any(not claim or claim.is_terminating for claim in claims)
 
-    def with_prospect(entry: ObjectStatus) -> ObjectStatus:
+    def with_why_left(entry: ObjectStatus) -> ObjectStatus:
         obj, change = live.get(entry.ref.key), changes.get(entry.ref.key)
         why = drift.why_left(change, generated, has_lost_claims=has_lost_claims)
         is_paused = bool(obj and drift.is_paused(obj))
         return replace(entry, is_paused=is_paused, why_left=obstacle or why)
 
-    return list(map(with_prospect, found.values()))
+    return list(map(with_why_left, found.values()))

@@ -14,7 +14,7 @@ from tacker_k8s_driver.rules import order
 from tacker_k8s_driver.rules.ownership import TACKER_LABEL, Provenance, Record, Role
 from tacker_k8s_driver.sources.cnf import Cnf
 
-_FOREIGN = Provenance.BUILT_IN_DRIVER
+_BUILT_IN = Provenance.BUILT_IN_DRIVER
 
 
 def _record_files(op: Operation, cnf: Cnf) -> None:
@@ -23,7 +23,7 @@ def _record_files(op: Operation, cnf: Cnf) -> None:
             m.ref.within(namespace, m.ref.name),
             order.tier(m.ref).value,
             source=m.source,
-            provenance=_FOREIGN,
+            provenance=_BUILT_IN,
         )
         for m in cnf.contents.manifests
         if m.ref.name and m.ref.group_kind not in kinds.UNSTORED
@@ -44,7 +44,7 @@ def _record_files(op: Operation, cnf: Cnf) -> None:
 def _record_labelled(op: Operation) -> None:
     selector = f"{TACKER_LABEL}={op.owner.id}"
     op.inventory.write(
-        Record(obj.ref, order.tier(obj.ref).value, obj.uid, provenance=_FOREIGN)
+        Record(obj.ref, order.tier(obj.ref).value, obj.uid, provenance=_BUILT_IN)
         for obj in survey.unrecorded(op, selector, [op.current.namespace])
     )
 
@@ -68,5 +68,7 @@ def run(op: Operation, cnf: Cnf) -> None:
     release = kinds.RELEASE.within(cnf.namespace, v2.release_name(op.owner.id))
     is_named = any(one.name == release.name for one in cnf.request.releases)
     if is_named and not op.inventory.get(release) and op.context.history(release):
-        op.inventory.write([Record(release, 0, role=Role.RELEASE, provenance=_FOREIGN)])
+        op.inventory.write(
+            [Record(release, 0, role=Role.RELEASE, provenance=_BUILT_IN)]
+        )
     releases.record_made_by_helm(op)

@@ -46,9 +46,9 @@ def copy_of(live: KubeObject) -> Json:
 def manifest_of(body: Json, live: KubeObject, change: Change) -> tuple[Json, bool]:
     """``change`` is about to be made. Also say whether the object had drifted."""
     desired, has_drifted = change.desired, False
-    is_calm = change.action is Action.UNCHANGED and not change.reason
+    is_unchanged = change.action is Action.UNCHANGED and not change.reason
     has_data = isinstance(live, Secret) and live.type != TOKEN_SECRET
-    if is_calm and desired and desired.manifest.body == body and not has_data:
+    if is_unchanged and desired and desired.manifest.body == body and not has_data:
         return restarts.with_marks_of(body, live), False
     present, made = comparison.writable(live.raw), _encoded(body)
     if (repair := merge.merge(body, live, [body], Scope.DRIFT)).fields:

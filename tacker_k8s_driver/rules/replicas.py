@@ -69,7 +69,7 @@ class ReplicaPolicy:
             problems.append(Problem(reason, subject=at))
         return problems
 
-    def misfits(self, levels: Levels) -> Iterator[Problem]:
+    def level_problems(self, levels: Levels) -> Iterator[Problem]:
         """Yield why an instance at these scale levels cannot move to this flavour."""
         for aspect, level in levels.items():
             if level > (most := self.flavour.max_levels.get(aspect, 0)):

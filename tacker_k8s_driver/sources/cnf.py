@@ -199,7 +199,7 @@ class Cnf:
             for entry in sources
         ]
 
-    def _with_verdict(self, context: Context, stages: list[Stage]) -> list[Stage]:
+    def _with_site_problems(self, context: Context, stages: list[Stage]) -> list[Stage]:
         """Add what is wrong with a new request's customizing, judged over all of it."""
         site, doubts = self.request.customization, self._unread(context)
         problems = list(site.problems)
@@ -217,15 +217,15 @@ class Cnf:
         return stages
 
     def to_install(self, context: Context) -> list[Stage]:
-        return self._at_first(context, self._files(context), ChartSource.installed)
+        return self._with_releases(context, self._files(context), ChartSource.installed)
 
     def to_adopt(self, context: Context, applied: Mapping[Key, Json]) -> list[Stage]:
         """``applied`` has the manifests that the files' objects were last given."""
         previous = {key: [body] for key, body in applied.items()}
         files = [stage.with_previous(previous) for stage in self._files(context)]
-        return self._at_first(context, files, ChartSource.adopted)
+        return self._with_releases(context, files, ChartSource.adopted)
 
-    def _at_first(
+    def _with_releases(
         self,
         context: Context,
         stages: list[Stage],
@@ -236,7 +236,7 @@ class Cnf:
                 stages += render(chart, stages)
         if misspelt := list(spelling.misspelt_site_keys(self.request.params)):
             stages.append(Stage(problems=misspelt))
-        return self._with_verdict(context, self._checked(stages))
+        return self._with_site_problems(context, self._checked(stages))
 
     def to_renew(
         self, context: Context, applied_files: Sequence[Stage] | None
@@ -320,4 +320,4 @@ class Cnf:
         for chart in present.charts(context):
             if not context.is_foreign(chart.ref):
                 before |= chart.previous()
-        return self._with_verdict(context, [s.with_moved(before) for s in stages])
+        return self._with_site_problems(context, [s.with_moved(before) for s in stages])

@@ -7,7 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tacker_k8s_driver.host.unattended import results
-from tacker_k8s_driver.host.unattended.troubles import CLUSTER, FIGHT, Finding, Watch
+from tacker_k8s_driver.host.unattended.troubles import (
+    CLUSTER,
+    REPAIRED_TOO_OFTEN,
+    CheckHistory,
+    Finding,
+)
 from tacker_k8s_driver.model.check_result import CheckResult
 from tacker_k8s_driver.model.keys import Ref
 from tacker_k8s_driver.operations.status import ObjectStatus
@@ -29,16 +34,16 @@ def finding(number, state):
 
 
 def run(states):
-    """Return the last watch, and the rounds in which there was a repair."""
-    watch, repaired = Watch(), []
+    """Return the last history, and the rounds in which there was a repair."""
+    history, repaired = CheckHistory(), []
     for number, state in enumerate(states):
         seen = finding(number, state)
-        watch = watch.after(seen, was_operated=number - 1 in repaired)
-        if names := watch.to_repair(seen):
+        history = history.after(seen, was_operated=number - 1 in repaired)
+        if names := history.to_repair(seen):
             repaired.append(number)
-            watch = watch.after_repair(names, seen.time, "")
-        watch = Watch.of(json.loads(json.dumps(watch.to_stored())))
-    return watch, repaired
+            history = history.after_repair(names, seen.time, "")
+        history = CheckHistory.of(json.loads(json.dumps(history.to_stored())))
+    return history, repaired
 
 
 @pytest.mark.parametrize(
@@ -61,27 +66,29 @@ def test_when_drift_is_repaired(states, repaired):
 
 
 def test_a_fight_is_reported():
-    assert run(["changed"] * 8)[0].why_left(entry("changed")) == FIGHT
+    assert run(["changed"] * 8)[0].why_left(entry("changed")) == REPAIRED_TOO_OFTEN
 
 
 def test_an_object_whose_repair_fails_holds_up_no_other():
-    watch, tried = Watch(), []
+    history, tried = CheckHistory(), []
     objects = {f"Service n/{name}": entry("missing", name) for name in ("s", "s2")}
     for number in range(12):
         seen = Finding(number * INTERVAL, list(objects.values()), repairs_drift=True)
-        watch = watch.after(seen)
-        if names := watch.to_repair(seen):
+        history = history.after(seen)
+        if names := history.to_repair(seen):
             tried.append(names)
             error = f"refused\n1.yaml:1 {NAME}: its port is taken" * (NAME in names)
-            watch = watch.without_drift_of(names).after_repair(names, seen.time, error)
+            history = history.without_drift_of(names).after_repair(
+                names, seen.time, error
+            )
             objects = {k: v for k, v in objects.items() if error or k not in names}
     assert tried == [[NAME, f"{NAME}2"], [f"{NAME}2"], [NAME], [NAME]]
-    assert "its port is taken" in watch.why_left(objects[NAME])
+    assert "its port is taken" in history.why_left(objects[NAME])
 
 
 def test_a_trouble_keeps_its_beginning_while_the_cluster_is_silent():
-    watch, _ = run(["ready", "not ready", "not ready", "silent", "silent"])
-    told = [(t.subject, t.since, t.is_lasting) for t in watch.troubles]
+    history, _ = run(["ready", "not ready", "not ready", "silent", "silent"])
+    told = [(t.subject, t.since, t.is_lasting) for t in history.troubles]
     assert told == [(CLUSTER, 900, True), (NAME, 300, True)]
 
 
@@ -89,16 +96,16 @@ def test_a_trouble_keeps_its_beginning_while_the_cluster_is_silent():
     st.lists(st.sampled_from(["ready", "not ready", "missing", "changed", "silent"]))
 )
 def test_a_quiet_hour_leaves_nothing_to_remember(states):
-    assert run([*states, *["ready"] * 13])[0] == Watch([])
+    assert run([*states, *["ready"] * 13])[0] == CheckHistory([])
 
 
 def test_the_result_of_a_lost_namespace_stays_small():
     seen = Finding(0, [entry("missing", f"s{n}", detail="x" * 999) for n in range(999)])
-    watch = Watch().after(seen)
-    text = results.to_store(results.findings(seen, watch), None, 0, 300)
+    history = CheckHistory().after(seen)
+    text = results.to_store(results.findings(seen, history), None, 0, 300)
     result = CheckResult.of(text)
     assert (result.drifted, len(result.listed), result.unlisted) == (999, 20, 979)
-    assert (len(text) < 10_000, len(watch.troubles)) == (True, 100)
+    assert (len(text) < 10_000, len(history.troubles)) == (True, 100)
 
 
 def test_the_same_result_is_written_only_to_renew_it():

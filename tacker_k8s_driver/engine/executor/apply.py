@@ -59,7 +59,7 @@ class Applier:
         self._op, self._waiter, self._policy = op, waiter, policy
         # Workers add to these, and the operation's own thread stores them.
         self._made: list[Record] = []
-        self._foreign: list[Record] = []
+        self._to_forget: list[Record] = []
         self._never_made: set[Key] = set()
         self._refusals: list[Problem] = []
 
@@ -84,14 +84,14 @@ class Applier:
             # Workers may still be under way, but none starts on a later wave.
             later = {c.ref.key for wave in waves for c in wave if not c.live}
             unmade = later | self._never_made
-            self._foreign += [record for record in new if record.ref.key in unmade]
+            self._to_forget += [record for record in new if record.ref.key in unmade]
             raise
         finally:
             inventory.write(list(self._made))
-            inventory.forget(list(self._foreign))
+            inventory.forget(list(self._to_forget))
 
     def _is_recorded(self, change: Change) -> bool:
-        if _is_somebodys(change) and change.live:
+        if _is_shared(change) and change.live:
             return bool(ownership.users(change.live))
         return change.ref.group_kind not in kinds.UNSTORED
 
@@ -107,7 +107,7 @@ class Applier:
             desired.wave,
             uid,
             change.source,
-            Role.SHARED if _is_somebodys(change) else desired.role,
+            Role.SHARED if _is_shared(change) else desired.role,
             desired.release,
             ownership.is_kept(desired.manifest.view),
             self._provenance(change),
@@ -158,13 +158,13 @@ class Applier:
         """Return the object if it is ours to wait for."""
         try:
             if change.ref.group_kind in kinds.UNSTORED:
-                self._ask(_desired(change).manifest)
+                self._post_unstored(_desired(change).manifest)
                 return None
             while True:
                 try:
                     return self._write(change)
                 except ApiError as error:
-                    change = self._after(change, error)
+                    change = self._decide_again(change, error)
         except MustRecreate:
             raise
         except DriverError as error:
@@ -179,13 +179,13 @@ class Applier:
             raise MustRecreate(obj)
         elif change.action is Action.CONFLICT:
             if not op.owns(obj):
-                self._foreign.append(self._record(change))
+                self._to_forget.append(self._record(change))
             raise DriverError(change.reason)
-        elif _is_somebodys(change):
+        elif _is_shared(change):
             if change.patch:
                 obj = self._writer.patch(change.ref, _guarded(change.patch, obj))
             outcomes = (
-                self._made if sharing.join(op, self._writer, obj) else self._foreign
+                self._made if sharing.join(op, self._writer, obj) else self._to_forget
             )
             outcomes.append(self._record(change, obj.uid))
             op.progress(change.ref, "exists, and is shared")
@@ -200,7 +200,7 @@ class Applier:
         self._made.append(self._record(change, obj.uid))
         return obj
 
-    def _after(self, change: Change, error: ApiError) -> Change:
+    def _decide_again(self, change: Change, error: ApiError) -> Change:
         """Return what to do next if the object has changed meanwhile, or else raise."""
         op, ref = self._op, change.ref
         if error.lacks_right and not change.live:
@@ -230,7 +230,7 @@ class Applier:
     def _post(self, manifest: Manifest) -> KubeObject:
         return self._writer.create(manifest.body, unless_final(manifest.ref))
 
-    def _ask(self, manifest: Manifest) -> None:
+    def _post_unstored(self, manifest: Manifest) -> None:
         """Send a review or a Binding, of which the server keeps nothing."""
         try:
             self._post(manifest)
@@ -258,7 +258,7 @@ def unless_final(ref: Ref) -> ShouldRetry:
     return retry
 
 
-def _is_somebodys(change: Change) -> bool:
+def _is_shared(change: Change) -> bool:
     return change.action is Action.SHARE or change.is_shared
 
 

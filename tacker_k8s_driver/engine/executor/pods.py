@@ -30,7 +30,7 @@ class PodDeleter:
         self._deleted |= {pod.uid for pod in pods}
         outcomes = self._op.cluster.gather(self._delete_one, pods)
         for pod, lingering in zip(pods, outcomes, strict=True):
-            self._waiter.count_out(pod, lingering)
+            self._waiter.note_deleted(pod, lingering)
         self._op.deadline.extend(max((pod.pod_spec.grace for pod in pods), default=0))
 
     def delete_stuck_from_now_on(self, stateful_sets: Collection[Key]) -> None:

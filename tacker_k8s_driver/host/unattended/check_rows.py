@@ -16,7 +16,7 @@ from tacker_k8s_driver import conf
 from tacker_k8s_driver.host import database, instance_metadata
 from tacker_k8s_driver.host.tables import CHECKS
 from tacker_k8s_driver.host.unattended.apis import Api
-from tacker_k8s_driver.host.unattended.troubles import Watch
+from tacker_k8s_driver.host.unattended.troubles import CheckHistory
 from tacker_k8s_driver.model import metadata
 
 _SECONDS_AFTER_OPERATION = 5
@@ -68,8 +68,8 @@ def note_operation(context: Any, api: Api, instance_id: str) -> None:
 def note_repair(context: Any, instance_id: str, names: list[str], error: str) -> None:
     query = sa.select(CHECKS.c.watch).where(_of(instance_id)).with_for_update()
     with database.writing(context) as session:
-        watch = Watch.of(session.scalar(query) or {})
-        stored = watch.after_repair(names, time.time(), error).to_stored()
+        history = CheckHistory.of(session.scalar(query) or {})
+        stored = history.after_repair(names, time.time(), error).to_stored()
         statement = sa.update(CHECKS).where(_of(instance_id))
         session.execute(statement.values(watch=stored, holder=""))
 

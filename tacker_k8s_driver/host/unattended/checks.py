@@ -13,7 +13,7 @@ from tacker_k8s_driver.host.occurrences import UNFINISHED
 from tacker_k8s_driver.host.unattended import check_rows, look, results, threads
 from tacker_k8s_driver.host.unattended.apis import RUNNING, Api
 from tacker_k8s_driver.host.unattended.supervisor import Supervisor
-from tacker_k8s_driver.host.unattended.troubles import Finding, Watch
+from tacker_k8s_driver.host.unattended.troubles import CheckHistory, Finding
 from tacker_k8s_driver.model import metadata
 
 # The pace is limited, and not the count of checks under way, so that silent clusters
@@ -53,7 +53,7 @@ class Checks:
         due = time.time() + interval * random.uniform(1 - _JITTER, 1 + _JITTER)
 
         if not (finding := look.at(context, api, instance_id)):
-            if Watch.of(row.watch).troubles:
+            if CheckHistory.of(row.watch).troubles:
                 api.set_alarms(context, instance_id, [])
             check_rows.drop(context, row)
             return
@@ -65,9 +65,9 @@ class Checks:
 
     def _act(self, context: Any, row: Any, finding: Finding, due: float) -> None:
         api, instance_id = self._apis[row.api], row.vnf_instance_id
-        interval, before = self._settings.check_interval, Watch.of(row.watch)
-        watch = before.after(finding, was_operated=row.was_operated)
-        found, names = results.findings(finding, watch), watch.to_repair(finding)
+        interval, before = self._settings.check_interval, CheckHistory.of(row.watch)
+        history = before.after(finding, was_operated=row.was_operated)
+        found, names = results.findings(finding, history), history.to_repair(finding)
         with database.writing(context) as session:
             if not check_rows.finish(
                 session,
@@ -76,7 +76,7 @@ class Checks:
                 was_operated=False,
                 name=finding.name or row.name or instance_id,
                 checked=finding.time,
-                watch=watch.without_drift_of(names).to_stored(),
+                watch=history.without_drift_of(names).to_stored(),
             ):
                 return
             shown = instance_metadata.load(session, api.metadata, instance_id)
@@ -85,8 +85,8 @@ class Checks:
                 instance_metadata.store(
                     session, api.metadata, instance_id, metadata.STATUS, text
                 )
-        if before.troubles or watch.troubles or text:
-            lasting = [one for one in watch.troubles if one.is_lasting]
+        if before.troubles or history.troubles or text:
+            lasting = [one for one in history.troubles if one.is_lasting]
             api.set_alarms(context, instance_id, lasting)
         if names and not self._supervisor.stopping.is_set():
             LOG.warning("[VNF instance %s] Repairing %s", instance_id, ", ".join(names))

@@ -13,7 +13,7 @@ from tacker_k8s_driver import conf
 from tacker_k8s_driver.host import database
 from tacker_k8s_driver.host.instance import LOG
 from tacker_k8s_driver.host.tables import CHECKS
-from tacker_k8s_driver.host.unattended.troubles import UNREADABLE, Watch
+from tacker_k8s_driver.host.unattended.troubles import UNREADABLE, CheckHistory
 
 RESUMED = prometheus_client.Counter(
     "tacker_k8s_operations_resumed", "Operations taken up from a conductor that stopped"
@@ -45,7 +45,7 @@ class _OfChecks(Collector):
         )
         for row in (row for row in rows if row.checked):
             labels = [row.vnf_instance_id, row.name]
-            states = [one.state for one in Watch.of(row.watch).troubles]
+            states = [one.state for one in CheckHistory.of(row.watch).troubles]
             checked.add_metric(labels, row.checked)
             troubles.add_metric(labels, len(states) - states.count(UNREADABLE))
             unreadable.add_metric(labels, UNREADABLE in states)

@@ -3,8 +3,8 @@
 import json
 
 from tacker_k8s_driver.host.unattended.troubles import (
+    CheckHistory,
     Finding,
-    Watch,
     shortened,
 )
 from tacker_k8s_driver.model.check_result import CheckResult, stamp
@@ -17,9 +17,9 @@ _LEAST_SECONDS_TO_RENEW = 30
 _MOST_LISTED, _MOST_FIELDS = 20, 10
 
 
-def _of_object(entry: ObjectStatus, watch: Watch, *, repairs: bool) -> Json:
+def _of_object(entry: ObjectStatus, history: CheckHistory, *, repairs: bool) -> Json:
     ref, own = entry.ref, (str(entry.ref), entry.state)
-    since = (stamp(t.since) for t in watch.troubles if (t.subject, t.state) == own)
+    since = (stamp(t.since) for t in history.troubles if (t.subject, t.state) == own)
     fields = {
         "apiVersion": ref.api_version,
         "kind": ref.kind,
@@ -30,20 +30,20 @@ def _of_object(entry: ObjectStatus, watch: Watch, *, repairs: bool) -> Json:
         "changed": list(map(shortened, entry.changed[:_MOST_FIELDS])),
         "since": next(since, ""),
         "paused": entry.is_paused,
-        "notRepaired": repairs and watch.why_left(entry),
+        "notRepaired": repairs and history.why_left(entry),
     }
     return {key: value for key, value in fields.items() if value}
 
 
-def findings(finding: Finding, watch: Watch) -> Json:
-    """``watch`` has taken the finding in."""
+def findings(finding: Finding, history: CheckHistory) -> Json:
+    """``history`` has taken the finding in."""
     found: Json = {}
-    if errors := [one for one in watch.troubles if not one.is_of_object]:
+    if errors := [one for one in history.troubles if not one.is_of_object]:
         found["error"] = "; ".join(one.detail for one in errors)
         found["errorSince"] = stamp(errors[0].since)
     if (objects := finding.objects) is None:
         return found
-    since = {one.subject: one.since for one in watch.troubles}
+    since = {one.subject: one.since for one in history.troubles}
     notable = sorted(
         (entry for entry in objects if entry.state != "ready" or entry.is_paused),
         key=lambda e: (since.get(str(e.ref), float("inf")), str(e.ref)),
@@ -53,7 +53,7 @@ def findings(finding: Finding, watch: Watch) -> Json:
         "objects": len(objects),
         "ready": sum(entry.is_ready for entry in objects),
         "drifted": sum(entry.has_drifted for entry in objects),
-        "listed": [_of_object(entry, watch, repairs=repairs) for entry in listed],
+        "listed": [_of_object(entry, history, repairs=repairs) for entry in listed],
         "unlisted": len(notable) - len(listed),
     }
 

@@ -53,7 +53,11 @@ class Supervisor:
         often = leases.SECONDS_BETWEEN_RENEWALS
         threads.repeat("The renewal of leases", self._held.renew, often)
         for name, task, seconds in (
-            ("The search for orphans", partial(self._adopt, Expiry(apis)), often),
+            (
+                "The search for orphans",
+                partial(self._take_up_orphans, Expiry(apis)),
+                often,
+            ),
             ("The probe of the queue", self._probe, _SECONDS_BETWEEN_PROBES),
         ):
             threads.repeat(name, task, seconds, self.stopping)
@@ -136,7 +140,7 @@ class Supervisor:
             work = partial(api.run, context, lease)
             self._under(lease, context, api, instance_id, work)
 
-    def _adopt(self, expiry: Expiry, context: Any) -> None:
+    def _take_up_orphans(self, expiry: Expiry, context: Any) -> None:
         # A stock conductor shows no sign of life, and its lock may be on another host.
         for orphan in () if self._has_stock_peer else expiry.orphans(context):
             name = f"The resumption of {orphan.operation.id}"

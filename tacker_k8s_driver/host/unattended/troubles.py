@@ -13,7 +13,7 @@ UNREADABLE = "unreadable"
 CLUSTER, PACKAGE, INSTANCE = "the cluster", "the package", "the instance"
 OPERATION, RECORD = "its last operation", "its record"
 _OF_THE_WHOLE = (CLUSTER, PACKAGE, INSTANCE, OPERATION, RECORD)
-FIGHT = "it was repaired three times within an hour"
+REPAIRED_TOO_OFTEN = "it was repaired three times within an hour"
 # What one check sees may be a rollout, or somebody at work.
 _ROUNDS_TO_LAST = 2
 _MOST_REPAIRS, _HOUR = 3, 3600
@@ -77,7 +77,7 @@ def _seen(finding: Finding) -> list[Trouble]:
 
 
 @dataclass(frozen=True)
-class Watch:
+class CheckHistory:
     """What the checks remember of an instance. It does not grow with time."""
 
     troubles: Sequence[Trouble] = ()
@@ -110,7 +110,7 @@ class Watch:
         troubles.sort(key=lambda one: (one.is_of_object, one.since, one.subject))
         return troubles[:_MOST_TROUBLES]
 
-    def after(self, finding: Finding, *, was_operated: bool = False) -> "Watch":
+    def after(self, finding: Finding, *, was_operated: bool = False) -> "CheckHistory":
         """The check that follows an operation comes early, and so is no full round."""
         drifted = [str(e.ref) for e in finding.objects or () if e.has_drifted]
         before = {} if was_operated else self.drift
@@ -119,13 +119,13 @@ class Watch:
         }
 
         def remembered(name: str, times: Sequence[float]) -> Sequence[float]:
-            """A fight that was given up does not begin again an hour later."""
+            """Repairs that were given up do not begin again an hour later."""
             if len(times) >= _MOST_REPAIRS and (name in drift or not finding.objects):
                 return times
             return [time for time in times if finding.time - time < _HOUR]
 
         repairs = {name: remembered(name, at) for name, at in self.repairs.items()}
-        return Watch(
+        return CheckHistory(
             self._troubles_after(finding, int(not was_operated)),
             drift,
             {name: times for name, times in repairs.items() if times},
@@ -142,7 +142,7 @@ class Watch:
             return ""
         if failure := self.failures.get(name):
             return f"three repairs were tried, and the last said: {failure}"
-        return FIGHT
+        return REPAIRED_TOO_OFTEN
 
     def to_repair(self, finding: Finding) -> list[str]:
         """One that has failed waits for the others, which it would make fail too."""
@@ -154,13 +154,15 @@ class Watch:
             :_MOST_TROUBLES
         ]
 
-    def without_drift_of(self, names: Sequence[str]) -> "Watch":
+    def without_drift_of(self, names: Sequence[str]) -> "CheckHistory":
         """A check that saw them before their repair must not bring on another."""
         return replace(
             self, drift={k: v for k, v in self.drift.items() if k not in names}
         )
 
-    def after_repair(self, names: Sequence[str], time: float, error: str) -> "Watch":
+    def after_repair(
+        self, names: Sequence[str], time: float, error: str
+    ) -> "CheckHistory":
         """A failure counts against the objects that it names, or else against all."""
         lines = error.splitlines()
         blamed = {name: line for name in names for line in lines if f"{name}: " in line}
