@@ -67,7 +67,7 @@ class Operation:
 
     @property
     def context(self) -> Context:
-        """What a source may see of this operation. What one reads, all know."""
+        """What a source may see of this operation. All copies share their caches."""
         return replace(self._context, owner=self.owner, memory=self.memory)
 
     @cached_property

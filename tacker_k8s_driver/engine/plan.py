@@ -53,7 +53,7 @@ class AwaitReady(PlanStep):
 
 @dataclass(frozen=True)
 class PlanAgain(PlanStep):
-    """Render a stage for good. The steps after this one are only a forecast."""
+    """Render a stage again, now that the earlier ones stand, and replan the rest."""
 
     position: int
     _CHANGES_CNF = False

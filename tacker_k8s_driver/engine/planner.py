@@ -140,7 +140,7 @@ class _Planner:
         yield from self._prune_early(
             [c for c in prunes if deletion.may_block(c.ref) and c.ref.key not in old]
         )
-        # A goal's own new webhook would come before what serves it.
+        # A webhook that this update changes must wait for the Pods that serve it.
         yield from self._write_early(
             [
                 c
@@ -280,7 +280,7 @@ def make_plan(wanted: Wanted, found: Found, start: int = 0) -> Plan:
     if not wanted.record:
         return plan
     record = applied.with_generated_keys(wanted.record, wanted.stages)
-    if not wanted.rescale:  # whose stages lack what was rotated
+    if not wanted.rescale:  # a scale's stages lack the rotated passwords
         record = record.with_fields(passwords=restore_point.passwords(wanted.stages))
     if present := wanted.present:
         return _with_pending_record(plan, len(first), record, present, wanted, found)

@@ -63,7 +63,7 @@ def record_made_by_helm(op: Operation) -> None:
 
 
 def note_charts(op: Operation) -> None:
-    """Name the chart in each row that lacks it, which stands for files never made."""
+    """Name the chart in each release's row. Without it, the files count as ignored."""
     for record in op.inventory.having(Role.RELEASE):
         deployed = records.last_deployed(op.context.history(record.ref))
         if deployed and not record.source:

@@ -29,7 +29,7 @@ def record_releases(op: Operation, refs: Sequence[Ref]) -> bool:
         history = op.context.history(ref)
         is_marked |= any(op.owner.has_labelled(r.secret) for r in history)
         record = Record(ref, position, "", ref.name, Role.RELEASE)
-        # Who stored no record of a release ignored the files beside it, too.
+        # The built-in driver marks no revision, and ignores files beside a chart.
         if history and not any(r.is_by_driver for r in history):
             record = replace(record, source="", provenance=Provenance.BUILT_IN_DRIVER)
         op.inventory.write([record])

@@ -113,7 +113,7 @@ class Found:
     # For each release that is to go, the revision that has its delete hooks.
     uninstalls: Mapping[Ref, NewRevision] = field(default_factory=dict)
     records: RevisionRecords = field(default_factory=RevisionRecords)
-    # Where they are.
+    # The namespace of those records.
     namespace: str = namespaces.DEFAULT
     # The Pods and claims of the workloads.
     cache: ObjectCache = field(default_factory=ObjectCache)

@@ -219,7 +219,7 @@ class Helm:
         seconds: float,
         history: Sequence[Revision] = (),
     ) -> bytes:
-        """With a ``history``, helm sees the least of that in place of its records."""
+        """With a ``history``, helm gets stubs of it in place of its records."""
         with self._workspace() as workspace:
             (workspace.home / "chart.tgz").write_bytes(chart.data)
             flags = [

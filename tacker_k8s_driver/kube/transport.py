@@ -85,7 +85,7 @@ def _pool_manager(access: Access, concurrency: int) -> urllib3.PoolManager:
 
 
 class Transport(urllib3.PoolManager):
-    """A PoolManager to the client, before the one that is direct or for a proxy."""
+    """The client's PoolManager. It delegates to a direct one, or to a proxy's."""
 
     def __init__(self, access: Access, concurrency: int) -> None:
         super().__init__()

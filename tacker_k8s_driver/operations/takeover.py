@@ -68,7 +68,6 @@ def run(op: Operation, cnf: Cnf) -> None:
     release = kinds.RELEASE.within(cnf.namespace, v2.release_name(op.owner.id))
     is_named = any(one.name == release.name for one in cnf.request.releases)
     if is_named and not op.inventory.get(release) and op.context.history(release):
-        op.inventory.write(
-            [Record(release, 0, role=Role.RELEASE, provenance=_BUILT_IN)]
-        )
+        record = Record(release, 0, role=Role.RELEASE, provenance=_BUILT_IN)
+        op.inventory.write([record])
     releases.record_made_by_helm(op)

@@ -36,7 +36,7 @@ def _of_object(entry: ObjectStatus, history: CheckHistory, *, repairs: bool) -> 
 
 
 def findings(finding: Finding, history: CheckHistory) -> Json:
-    """``history`` has taken the finding in."""
+    """``history`` includes the finding already."""
     found: Json = {}
     if errors := [one for one in history.troubles if not one.is_of_object]:
         found["error"] = "; ".join(one.detail for one in errors)

@@ -52,15 +52,11 @@ class Supervisor:
         leases.guard_database()
         often = leases.SECONDS_BETWEEN_RENEWALS
         threads.repeat("The renewal of leases", self._held.renew, often)
-        for name, task, seconds in (
-            (
-                "The search for orphans",
-                partial(self._take_up_orphans, Expiry(apis)),
-                often,
-            ),
-            ("The probe of the queue", self._probe, _SECONDS_BETWEEN_PROBES),
-        ):
-            threads.repeat(name, task, seconds, self.stopping)
+        search, until = partial(self._take_up_orphans, Expiry(apis)), self.stopping
+        threads.repeat("The search for orphans", search, often, until)
+        threads.repeat(
+            "The probe of the queue", self._probe, _SECONDS_BETWEEN_PROBES, until
+        )
 
     def stop(self) -> None:
         """What runs goes on until the process ends."""

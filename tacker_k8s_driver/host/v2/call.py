@@ -27,7 +27,7 @@ class Call:
         self.properties: Json = deepcopy(inst.get("vnfConfigurableProperties") or {})
         self.instance = V2Instance(context, inst, nfvo, self.params)
         self.log = self.instance.log
-        # By an earlier try, that is.
+        # Whether an earlier try may have changed the cluster.
         self.has_written = leases.has_written(context, lcmocc.id)
 
     def note_write(self) -> None:
