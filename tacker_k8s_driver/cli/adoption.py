@@ -55,7 +55,9 @@ def _beyond_marks(found: Sequence[Difference]) -> list[Difference]:
     return [one for one in trimmed if one.fields or one.action is not Action.UPDATE]
 
 
-def preview_of(access: Access, given: inputs.Given) -> tuple[Preview | None, str]:
+def preview_of(
+    access: Access, given: inputs.PackageInput
+) -> tuple[Preview | None, str]:
     """Also say what would be adopted. With nothing there, there is no preview."""
     settings, log = given.settings, logging.getLogger("tacker_k8s_driver")
     cnf = Cnf(given.request, given.artifacts, given.replica_policy)
@@ -74,7 +76,7 @@ def preview_of(access: Access, given: inputs.Given) -> tuple[Preview | None, str
     ), f"Would adopt: {adopted}"
 
 
-def confirm(args: argparse.Namespace, given: inputs.Given, vim: Vim) -> None:
+def confirm(args: argparse.Namespace, given: inputs.PackageInput, vim: Vim) -> None:
     try:
         found, adopted = preview_of(access_to(args, vim), given)
     except DriverError as error:

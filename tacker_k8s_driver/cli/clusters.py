@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import urllib3
 
-from tacker_k8s_driver.cli.inputs import Given
+from tacker_k8s_driver.cli.inputs import PackageInput
 from tacker_k8s_driver.deadline import Deadline, never
 from tacker_k8s_driver.engine.inventory import Inventory, NullStore
 from tacker_k8s_driver.engine.operation import Operation
@@ -38,7 +38,9 @@ def reached(
 class KubeconfigTarget:
     """A CNF and a kubeconfig's cluster, for plan and try, which need no Tacker."""
 
-    def __init__(self, args: argparse.Namespace, given: Given, owner: Owner) -> None:
+    def __init__(
+        self, args: argparse.Namespace, given: PackageInput, owner: Owner
+    ) -> None:
         self._settings, self._owner = given.settings, owner
         self._access, namespace = kubeconfig.load(args.kubeconfig, args.context)
         self.inventory = Inventory(NullStore())

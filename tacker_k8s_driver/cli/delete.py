@@ -2,7 +2,7 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import confirmation, output, signing
+from tacker_k8s_driver.cli import confirmation, invocations, output
 from tacker_k8s_driver.cli.following import Follower
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.tacker import Tacker
@@ -79,7 +79,7 @@ def _empty(follower: Follower, failed: Occurrence | None) -> Occurrence | None:
         "terminationType": "FORCEFUL" if args.force else "GRACEFUL",
         "additionalParams": {"keep_data": not args.delete_data},
     }
-    return signing.operate(follower, "terminate", request, "Terminate")
+    return invocations.operate(follower, "terminate", request, "Terminate")
 
 
 def remove(

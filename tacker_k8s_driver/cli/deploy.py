@@ -9,9 +9,9 @@ from tacker_k8s_driver.cli import (
     candidate,
     hints,
     inputs,
+    invocations,
     output,
     placeholders,
-    signing,
     site_values,
     summary,
 )
@@ -38,7 +38,7 @@ def _check_name_is_free(args: argparse.Namespace, tacker: Tacker) -> None:
         raise DriverError(f"{other.name} exists already; {way}")
 
 
-def _flavour_id(given: inputs.Given) -> str:
+def _flavour_id(given: inputs.PackageInput) -> str:
     known = [str(flavour.id) for flavour in given.flavours]
     if len(known) != 1:
         raise DriverError(
@@ -49,8 +49,10 @@ def _flavour_id(given: inputs.Given) -> str:
 
 
 def checked(
-    given: inputs.Given, package: Candidate, warn: Callable[[Iterable[Problem]], None]
-) -> inputs.Given:
+    given: inputs.PackageInput,
+    package: Candidate,
+    warn: Callable[[Iterable[Problem]], None],
+) -> inputs.PackageInput:
     """Return it with its flavour, and with the variables that the cluster must give."""
     if given.body is not None and not given.body.get("flavourId"):
         given = replace(given, body=given.body | {"flavourId": _flavour_id(given)})
@@ -62,7 +64,7 @@ def checked(
 
 def _given(
     args: argparse.Namespace, packages: Packages
-) -> tuple[Candidate, inputs.Given]:
+) -> tuple[Candidate, inputs.PackageInput]:
     """Raise for all that can be told before anything is onboarded."""
     edits = site_values.edits(args)
     own = inputs.read_request(args.request) if args.request else None
@@ -72,7 +74,7 @@ def _given(
         args, packages.files, editing.variable_names(params, edits)
     )
     body = package.request if own is None else own
-    given = inputs.Given(
+    given = inputs.PackageInput(
         package.files,
         body,
         args.namespace,
@@ -83,7 +85,7 @@ def _given(
     return package, checked(given, package, site_values.warn)
 
 
-def request_of(given: inputs.Given) -> Json:
+def request_of(given: inputs.PackageInput) -> Json:
     body = given.body or {"flavourId": _flavour_id(given)}
     return body | {"additionalParams": given.params}
 
@@ -96,7 +98,7 @@ def connection_to(api: str, vim: Vim) -> Json | list[Json]:
 
 def instantiate(follower: Follower, request: Json) -> Occurrence:
     try:
-        return signing.operate(follower, "instantiate", request, "Instantiate")
+        return invocations.operate(follower, "instantiate", request, "Instantiate")
     except Refused:  # the request, so no operation has begun
         follower.tacker.send("DELETE", follower.instance.path)
         raise

@@ -5,8 +5,8 @@ import difflib
 import sys
 
 from tacker_k8s_driver.cli import clusters, output, proposal
-from tacker_k8s_driver.cli.fleet import choice
-from tacker_k8s_driver.cli.fleet.members import Member
+from tacker_k8s_driver.cli.lookup import choice
+from tacker_k8s_driver.cli.lookup.vnf import Vnf
 from tacker_k8s_driver.cli.proposal import Proposal
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError, raise_if_any
@@ -18,14 +18,14 @@ from tacker_k8s_driver.rules.changes import Action
 _LINE_COLOURS = {"+": output.GREEN, "-": output.RED, "@": output.CYAN}
 
 
-def preview_of(member: Member, proposed: Proposal) -> Preview:
+def preview_of(vnf: Vnf, proposed: Proposal) -> Preview:
     raise_if_any(proposed.update.problems)
-    seconds = member.settings.ready_timeout
-    with clusters.reached(member.access(), member.settings, seconds) as cluster:
-        op = member.operation(cluster)
-        live = member.deployed(op).live
-        asked = proposed.definition, member.revisions, proposed.update
-        return preview.run(op, *asked, member.past_updates, live)
+    seconds = vnf.settings.ready_timeout
+    with clusters.reached(vnf.access(), vnf.settings, seconds) as cluster:
+        op = vnf.operation(cluster)
+        live = vnf.deployed(op).live
+        asked = proposed.definition, vnf.revisions, proposed.update
+        return preview.run(op, *asked, vnf.past_updates, live)
 
 
 def _lines(state: Json) -> list[str]:
@@ -99,16 +99,16 @@ def print_text(found: Preview, *, is_summary: bool = False) -> None:
 
 def run(args: argparse.Namespace) -> bool:
     proposal.check_usage(args)
-    with choice.opened(args) as fleet:
-        member = fleet.one(args.instance)
-        if not member.summary.revision:
-            raise DriverError(f"{member.summary.name} is not instantiated")
-        found = preview_of(member, proposal.of(args, member))
-    for doubt in found.doubts:
-        output.warn(doubt)
+    with choice.opened(args) as lookup:
+        vnf = lookup.one(args.instance)
+        if not vnf.summary.revision:
+            raise DriverError(f"{vnf.summary.name} is not instantiated")
+        found = preview_of(vnf, proposal.of(args, vnf))
+    for warning in found.warnings:
+        output.warn(warning)
     if args.output:
         output.print_json(as_json(found, is_summary=args.summary))
     else:
         print_text(found, is_summary=args.summary)
     findings = found.differences, found.kept, found.divergences, found.problems
-    return not (any(findings) or found.doubts)
+    return not (any(findings) or found.warnings)

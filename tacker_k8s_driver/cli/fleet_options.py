@@ -16,7 +16,7 @@ def add(commands: Commands) -> None:
     fleet = Commands(commands.add("fleet", "run the CNFs of many sites from one file"))
 
     def on_file(name: str, text: str) -> Parser:
-        command = fleet.add(name, text, "json", module=f"rollout.{name}")
+        command = fleet.add(name, text, "json", module=f"fleet.{name}")
         command.add_argument(
             "file", type=types.existing, metavar="FILE", help="the fleet file"
         )
@@ -41,9 +41,9 @@ def add(commands: Commands) -> None:
     options.add_cluster_of_instance(status)
 
     export = fleet.add(
-        "export", "print the file for instances that exist", module="rollout.export"
+        "export", "print the file for instances that exist", module="fleet.export"
     )
     export.add_argument("fleet", metavar="FLEET", help="the fleet's name")
     _add_sites(export)
 
-    fleet.add("schema", "print the file's JSON Schema", module="rollout.schema")
+    fleet.add("schema", "print the file's JSON Schema", module="fleet.schema")

@@ -2,7 +2,7 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import confirmation, signing
+from tacker_k8s_driver.cli import confirmation, invocations
 from tacker_k8s_driver.cli.following import Follower
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.tacker import Tacker
@@ -27,4 +27,4 @@ def run(args: argparse.Namespace) -> bool:
     if not chosen:
         confirmation.require(args, f"Stop all of {instance.name}, and make it anew?")
     request = {"vnfcInstanceId": list(dict.fromkeys(chosen))} if chosen else {}
-    return follower.conclude(signing.operate(follower, "heal", request, "Heal"))
+    return follower.conclude(invocations.operate(follower, "heal", request, "Heal"))

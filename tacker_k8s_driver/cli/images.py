@@ -18,9 +18,9 @@ def run(args: argparse.Namespace) -> bool:
     stages = given.offline_stages(inputs.with_stand_ins(request))
     raise_if_any(problems_of(stages))
     # A list that lacks a whole release would pass for a complete one.
-    raise_if_any(p for s in stages if s.release and not s.objects for p in s.doubts)
-    for doubt in (doubt for stage in stages for doubt in stage.doubts):
-        output.remark(output.finding(doubt, "warning"))
+    raise_if_any(p for s in stages if s.release and not s.objects for p in s.warnings)
+    for warning in (warning for stage in stages for warning in stage.warnings):
+        output.warn(warning)
     found = [(m, image) for m in with_hooks(stages) for image in images.of(m.body)]
     raise_if_any(
         manifest.problem("an image needs a variable that has no value; give --var")
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> bool:
     for manifest, image in found:
         if not Image.parse(image):
             problem = manifest.problem(f"{image} is no valid image name")
-            output.remark(output.finding(problem, "warning"))
+            output.warn(problem)
     pairs = sorted({(images.rewritten(i, site.images), i) for _, i in found})
     if args.output == "json":
         output.print_json([{"image": new, "original": old} for new, old in pairs])

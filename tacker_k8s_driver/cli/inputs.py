@@ -18,7 +18,7 @@ from tacker_k8s_driver.package import (
 )
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.defaults import Defaults
-from tacker_k8s_driver.package.documents import Allowance, SyntaxProblem
+from tacker_k8s_driver.package.documents import Limits, SyntaxProblem
 from tacker_k8s_driver.package.edits import Edits
 from tacker_k8s_driver.package.request import (
     ADOPT,
@@ -59,7 +59,7 @@ def params_for(options: Mapping[str, Any]) -> Json:
 
 
 @dataclass
-class Given:
+class PackageInput:
     """A package with its request and the site's values, before any instance exists."""
 
     package: csar.Csar
@@ -194,7 +194,7 @@ def request_beside(package: Path) -> Path:
 
 def read_request(path: Path) -> Json:
     try:
-        body = json_reader.load(reader.decode(path.read_bytes()), Allowance(Settings()))
+        body = json_reader.load(reader.decode(path.read_bytes()), Limits(Settings()))
     except SyntaxProblem as error:
         raise DriverError(Problem(error.reason, f"{path}:{error.line}")) from None
     if not isinstance(body, dict):

@@ -34,7 +34,7 @@ def _file(source: str) -> str:
     return source.rpartition(":")[0]
 
 
-def _checkable(given: inputs.Given, findings: _Findings) -> Request:
+def _checkable(given: inputs.PackageInput, findings: _Findings) -> Request:
     """Return the request less what must be fetched, or needs an absent helm."""
     request, releases = given.request, []
     urls = set(filter(download.is_url, given.artifacts.paths))
@@ -57,7 +57,7 @@ def _checkable(given: inputs.Given, findings: _Findings) -> Request:
     return replace(request, files=files, releases=tuple(releases))
 
 
-def _check_request(given: inputs.Given, findings: _Findings) -> None:
+def _check_request(given: inputs.PackageInput, findings: _Findings) -> None:
     findings.add(spelling.misspelt_site_keys(given.params))
     findings.add(spelling.misspelt_keys(given.body or {}), "warning")
     is_a_guess = given.guesses_files
@@ -75,13 +75,13 @@ def _check_request(given: inputs.Given, findings: _Findings) -> None:
         )
         findings.add(across, "warning")
     findings.add(problems)
-    findings.add((doubt for stage in stages for doubt in stage.doubts), "warning")
+    findings.add((warning for stage in stages for warning in stage.warnings), "warning")
     manifests = [d.manifest for stage in stages for step in stage.steps() for d in step]
     findings.add(spelling.unknown_kinds(manifests), "warning")
     findings.add(references.undefined(manifests), "warning")
 
 
-def problems_in(given: inputs.Given) -> list[Problem]:
+def problems_in(given: inputs.PackageInput) -> list[Problem]:
     """Return what the driver would refuse in a request, whatever its cluster."""
     findings = _Findings()
     with findings.collecting():

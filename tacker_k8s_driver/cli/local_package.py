@@ -22,7 +22,7 @@ def _unpacked(paths: Sequence[Path]) -> PackInputs:
 
 def opened(
     paths: Sequence[Path], request: Path | None, namespace: str | None
-) -> inputs.Given:
+) -> inputs.PackageInput:
     if packages := [path for path in paths if csar.is_package(path)]:
         if len(paths) > 1:
             reason = "is a package, and must be given alone"
@@ -33,10 +33,10 @@ def opened(
     else:
         files = pack.as_given(_unpacked(paths), pack.PackOptions()).package
     body = inputs.read_request(request) if request else None
-    return inputs.Given(files, body, namespace)
+    return inputs.PackageInput(files, body, namespace)
 
 
-def _check_packing(args: argparse.Namespace, given: inputs.Given) -> None:
+def _check_packing(args: argparse.Namespace, given: inputs.PackageInput) -> None:
     """Packing for scale asks more of a chart than rendering it does."""
     if not given.package.is_plain:
         raise pack.packed_already(args.inputs[0])
@@ -50,7 +50,7 @@ def _check_packing(args: argparse.Namespace, given: inputs.Given) -> None:
 def load(
     args: argparse.Namespace,
     warn: Callable[[Iterable[Problem]], None] = site_values.warn,
-) -> inputs.Given:
+) -> inputs.PackageInput:
     given = replace(
         opened(args.inputs, args.request, args.namespace),
         edits=site_values.edits(args),

@@ -42,10 +42,6 @@ class Packed:
     aspects: list[str]
 
 
-def _warn(problem: Problem) -> None:
-    output.remark(output.finding(problem, "warning"))
-
-
 def _declared(args: argparse.Namespace) -> dict[str, Declared]:
     values, descriptions = dict(args.declared), dict(args.describe)
     return {
@@ -66,7 +62,7 @@ def _params(found: PackInputs, files: Sequence[str]) -> Json:
     return params
 
 
-def as_given(found: PackInputs, options: PackOptions) -> inputs.Given:
+def as_given(found: PackInputs, options: PackOptions) -> inputs.PackageInput:
     """Return the package to be, with the user's names for its files of manifests."""
     files = {shown: found.artifacts[path] for shown, path in found.manifests.items()}
     own_defaults = Defaults(_params(found, list(files)), options.declared)
@@ -74,7 +70,7 @@ def as_given(found: PackInputs, options: PackOptions) -> inputs.Given:
         path: found.artifacts[path] for path in (*found.charts.values(), *found.values)
     }
     files[defaults.PATH] = own_defaults.as_artifact()
-    return inputs.Given(csar.of_files(files), None, options.namespace)
+    return inputs.PackageInput(csar.of_files(files), None, options.namespace)
 
 
 def _used(names: Collection[str], written: Sequence[Manifest]) -> set[str]:
@@ -101,7 +97,7 @@ def _unused(declared: Collection[str], written: Sequence[Manifest]) -> list[Prob
 
 
 def _workloads(
-    given: inputs.Given, stages: Sequence[Stage], written: Sequence[Manifest]
+    given: inputs.PackageInput, stages: Sequence[Stage], written: Sequence[Manifest]
 ) -> tuple[list[packer.Workload], Json]:
     """Return the VDUs, and the parameters that tie those of charts to their values."""
     paths: dict[Ref, str] = {}
@@ -121,7 +117,7 @@ def _workloads(
         varies = view.generate_name or not (of_release or ref.name in fixed_names)
         if uses[ref.name] > 1 or varies:
             reason = "gets no VDU, which needs a fixed name that no other workload has"
-            _warn(manifest.problem(reason))
+            output.warn(manifest.problem(reason))
             continue
         count = view.written_replicas if isinstance(view, Controller) else None
         scales = ref.group_kind in kinds.SCALABLE
@@ -132,7 +128,7 @@ def _workloads(
         elif scales and of_release:
             scales = False
             reason = "gets no aspect, as no value was found that sets only its replicas"
-            _warn(manifest.problem(reason))
+            output.warn(manifest.problem(reason))
         replicas = 1 if count is None else count
         workloads.append(packer.Workload(ref.name, replicas if scales else None))
     scaling = {"helm_replica_values": values, "vdu_mapping": mapping}
@@ -161,9 +157,11 @@ def packed(found: PackInputs, options: PackOptions) -> Packed:
     given = as_given(found, options)
     stages = given.offline_stages(inputs.with_stand_ins(given.request))
     # A chart may require values that only a site has.
-    of_charts = problems_of(s for s in stages if s.release and s.doubts)
-    for doubt in (doubt for stage in stages for doubt in stage.doubts):
-        _warn(replace(doubt, reason=f"not checked without a site: {doubt.reason}"))
+    of_charts = problems_of(s for s in stages if s.release and s.warnings)
+    for warning in (warning for stage in stages for warning in stage.warnings):
+        output.warn(
+            replace(warning, reason=f"not checked without a site: {warning.reason}")
+        )
     raise_if_any(
         p for p in problems_of(stages) if options.is_scalable or p not in of_charts
     )
@@ -212,7 +210,7 @@ def run(args: argparse.Namespace) -> bool:
     )
     made = packed(found, options)
     for problem in _exposed(found, options):
-        _warn(problem)
+        output.warn(problem)
     request = args.output.with_name(inputs.request_beside(args.output).name)
     args.output.write_bytes(packer.zipped(made.files))
     request.write_text(json.dumps(made.request, indent=2) + "\n")

@@ -15,7 +15,7 @@ from tacker_k8s_driver.sources.stage import Stage, problems_of
 
 
 def _against_cluster(
-    args: argparse.Namespace, given: inputs.Given
+    args: argparse.Namespace, given: inputs.PackageInput
 ) -> tuple[list[Stage], ChangeSet]:
     # Imported only now, so that --offline does not load the Kubernetes client.
     from tacker_k8s_driver.cli.clusters import KubeconfigTarget
@@ -67,8 +67,8 @@ def run(args: argparse.Namespace) -> bool:
     numbered = [
         (n, next(changes)) for n, step in enumerate(steps, start=1) for _ in step
     ]
-    for doubt in (p for stage in stages for p in stage.doubts if p not in problems):
-        output.remark(output.finding(doubt, "warning"))
+    for warning in (p for stage in stages for p in stage.warnings if p not in problems):
+        output.warn(warning)
     if args.output == "json":
         objects = [
             {"step": number, "action": c.action, **output.ref_as_json(c.ref)}

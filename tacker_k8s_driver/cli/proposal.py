@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from tacker_k8s_driver.cli import candidate, inputs, placeholders, site_values
 from tacker_k8s_driver.cli.candidate import Candidate
-from tacker_k8s_driver.cli.fleet.members import Member
+from tacker_k8s_driver.cli.lookup.vnf import Vnf
 from tacker_k8s_driver.client.packages import FlavouredPackage, check_same_artifacts
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import raise_if_any
@@ -40,7 +40,9 @@ def check_usage(args: argparse.Namespace) -> None:
         args.parser.error("--scalable and --package-version need a PACKAGE to pack")
 
 
-def knowing(definition: Definition, package: Candidate, flavour_id: str) -> Definition:
+def with_local_package(
+    definition: Definition, package: Candidate, flavour_id: str
+) -> Definition:
     local = FlavouredPackage(package.files, package.vnfd_id, flavour_id)
 
     def lookup(vnfd_id: str) -> VnfPackage:
@@ -52,7 +54,7 @@ def knowing(definition: Definition, package: Candidate, flavour_id: str) -> Defi
 
 def _contents_of(package: Candidate) -> Json:
     """Name the files and charts of a package whose defaults do not."""
-    given = inputs.Given(package.files, package.request, None)
+    given = inputs.PackageInput(package.files, package.request, None)
     if given.defaults.params.keys() & {FILES, RELEASES} or not package.request:
         return {}
     return {key: value for key, value in given.params.items() if key in CONTENTS}
@@ -67,30 +69,30 @@ def _edits(args: argparse.Namespace) -> Edits:
     return edits
 
 
-def _package(args: argparse.Namespace, member: Member, edits: Edits) -> Candidate:
-    definition = member.definition
+def _package(args: argparse.Namespace, vnf: Vnf, edits: Edits) -> Candidate:
+    definition = vnf.definition
     present = definition.vnfd_id
     package = candidate.load(
         args,
-        member.package_files,
+        vnf.package_files,
         editing.variable_names(definition.params, edits),
-        member.product,
+        vnf.product,
         has_aspects=bool(definition.levels),
     )
     if package.is_packed and packer.is_copy(package.vnfd_id, present):
         package = package.with_id(present)
     if package.vnfd_id == present:
-        hashes = definition.package(present).artifacts(member.settings).hashes
+        hashes = definition.package(present).artifacts(vnf.settings).hashes
         check_same_artifacts(present, hashes, package.files)
     return package
 
 
-def _checked(proposed: Proposal, member: Member) -> Proposal:
+def _checked(proposed: Proposal, vnf: Vnf) -> Proposal:
     """Raise for a ``${NAME}`` that nothing can fill, and require the others."""
     definition, package = proposed.definition, proposed.package
-    target = goal.target_revision(definition, proposed.update, member.revisions)
+    target = goal.target_revision(definition, proposed.update, vnf.revisions)
     request = definition.defaults_of(target.vnfd_id).request(target.params)
-    artifacts = definition.package(target.vnfd_id).artifacts(member.settings)
+    artifacts = definition.package(target.vnfd_id).artifacts(vnf.settings)
     placeholders.check_no_credential(proposed.update.edits, request, artifacts)
     before = customization.Customization.parse(definition.params.get(customization.KEY))
     required = placeholders.required_variables(
@@ -105,15 +107,15 @@ def _checked(proposed: Proposal, member: Member) -> Proposal:
     return replace(proposed, body=proposed.body | {"edits": edits.as_json()})
 
 
-def of(args: argparse.Namespace, member: Member) -> Proposal:
-    definition = member.definition
+def of(args: argparse.Namespace, vnf: Vnf) -> Proposal:
+    definition = vnf.definition
     body: Json = {"replace": True} if args.replace else {}
     if args.revision:
         return Proposal(body | {"revision": args.revision}, definition)
     edits = _edits(args)
-    package = _package(args, member, edits) if args.package else None
+    package = _package(args, vnf, edits) if args.package else None
     if package and package.vnfd_id != definition.vnfd_id:
-        definition = knowing(definition, package, member.flavour_id)
+        definition = with_local_package(definition, package, vnf.flavour_id)
         edits = replace(edits, contents=_contents_of(package))
         body["vnfdId"] = package.vnfd_id
     if edits:
@@ -121,4 +123,4 @@ def of(args: argparse.Namespace, member: Member) -> Proposal:
     proposed = Proposal(body, definition, package)
     raise_if_any(proposed.update.problems)
     # A repair must work for whatever runs.
-    return _checked(proposed, member) if package or edits else proposed
+    return _checked(proposed, vnf) if package or edits else proposed

@@ -16,7 +16,7 @@ from tacker_k8s_driver.sources.stage import manifests_of
 _LIKELY = re.compile(r"replica|^(count|size|instances)$", re.I)
 
 
-def _candidates(given: inputs.Given, release: Release) -> Iterator[str]:
+def _candidates(given: inputs.PackageInput, release: Release) -> Iterator[str]:
     tree = Chart(given.artifacts.read(release.chart_file)).default_values()
     for path in release.values_files:
         layer = values_files.chart_values(
@@ -30,7 +30,7 @@ def _candidates(given: inputs.Given, release: Release) -> Iterator[str]:
             yield ".".join(map(str, steps))
 
 
-def _counts(given: inputs.Given, release: Release) -> dict[Ref, int | None]:
+def _counts(given: inputs.PackageInput, release: Release) -> dict[Ref, int | None]:
     request = replace(given.request, files=(), releases=(release,), declared={})
     return {
         manifest.ref: manifest.view.written_replicas
@@ -39,7 +39,7 @@ def _counts(given: inputs.Given, release: Release) -> dict[Ref, int | None]:
     }
 
 
-def find(given: inputs.Given, release: Release) -> dict[Ref, str]:
+def find(given: inputs.PackageInput, release: Release) -> dict[Ref, str]:
     """Leave out a value that sets several workloads, which could not scale apart."""
     before = _counts(given, release)
     # Odd, since a chart with a quorum may refuse an even count.

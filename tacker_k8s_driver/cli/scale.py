@@ -2,7 +2,7 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import signing
+from tacker_k8s_driver.cli import invocations
 from tacker_k8s_driver.cli.following import Follower
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.tacker import Tacker
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> bool:
         "aspectId": aspect,
         "numberOfSteps": abs(steps),
     }
-    ended = signing.operate(follower, "scale", request, f"Scale {direction}")
+    ended = invocations.operate(follower, "scale", request, f"Scale {direction}")
     if ended.state == "COMPLETED":
         follower.narrator.say(f"{aspect} is at level {level + steps}")
     return follower.conclude(ended)

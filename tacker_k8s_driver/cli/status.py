@@ -3,8 +3,8 @@
 import argparse
 
 from tacker_k8s_driver.cli import clusters, output
-from tacker_k8s_driver.cli.fleet import choice, overview, stored
-from tacker_k8s_driver.cli.fleet.members import Member
+from tacker_k8s_driver.cli.lookup import choice, last_check, overview
+from tacker_k8s_driver.cli.lookup.vnf import Vnf
 from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.operations.status import ObjectStatus
 from tacker_k8s_driver.rules import drift
@@ -13,41 +13,43 @@ from tacker_k8s_driver.rules import drift
 _Status = tuple[list[ObjectStatus], bool]
 
 
-def _of_cluster(member: Member) -> _Status:
-    seconds = member.settings.request_timeout
-    with clusters.reached(member.access(), member.settings, seconds) as cluster:
-        found, why_not_compared = overview.objects_of(member, cluster)
+def _of_cluster(vnf: Vnf) -> _Status:
+    seconds = vnf.settings.request_timeout
+    with clusters.reached(vnf.access(), vnf.settings, seconds) as cluster:
+        found, why_not_compared = overview.objects_of(vnf, cluster)
     if why_not_compared:
         output.remark(f"Not compared with the package: {why_not_compared}")
     return found, all(entry.state == "ready" for entry in found)
 
 
-def _of_last_check(member: Member) -> _Status:
-    if not (result := member.summary.last_check):
-        raise DriverError(stored.NOT_CHECKED)
+def _of_last_check(vnf: Vnf) -> _Status:
+    if not (result := vnf.summary.last_check):
+        raise DriverError(last_check.NOT_CHECKED)
     counts = f"{result.ready} of {result.total} objects ready, {result.drifted} drifted"
     told = counts if result.is_read else "the cluster was not read"
     more = f" ({result.unlisted} more are not listed)" if result.unlisted else ""
-    output.remark(f"By the conductor's check of {stored.age(result)}: {told}{more}.")
-    if warning := stored.warning(result):
+    output.remark(
+        f"By the conductor's check of {last_check.age(result)}: {told}{more}."
+    )
+    if warning := last_check.warning(result):
         output.remark(f"But {warning}.")
     is_well = result.ready == result.total and not (result.drifted or warning)
-    return list(map(stored.status_of, result.listed)), is_well
+    return list(map(last_check.status_of, result.listed)), is_well
 
 
-def _look(member: Member, *, asks_cluster: bool) -> _Status:
-    if operation := member.summary.operation:
+def _look(vnf: Vnf, *, asks_cluster: bool) -> _Status:
+    if operation := vnf.summary.operation:
         output.remark("Its {} is {}.".format(*operation))
-    if not member.has_objects:
+    if not vnf.has_objects:
         output.remark("The instance has no objects.")
         return [], True
     try:
         if asks_cluster:
-            return _of_cluster(member)
+            return _of_cluster(vnf)
     except DriverError:
-        if member.knows_its_cluster or not member.summary.last_check:
+        if vnf.knows_its_cluster or not vnf.summary.last_check:
             raise
-    found, is_well = _of_last_check(member)
+    found, is_well = _of_last_check(vnf)
     return found, is_well and not operation
 
 
@@ -61,11 +63,11 @@ def run(args: argparse.Namespace) -> bool:
         args.parser.error("give either NAME or --all")
     if args.output == "prometheus" and not args.all:
         args.parser.error("-o prometheus needs --all")
-    with choice.opened(args) as fleet:
+    with choice.opened(args) as lookup:
         if args.all:
-            members = fleet.everyone()
-            return overview.run(members, args.output, asks_clusters=not args.stored)
-        found, is_well = _look(fleet.one(args.instance), asks_cluster=not args.stored)
+            vnfs = lookup.everyone()
+            return overview.run(vnfs, args.output, asks_clusters=not args.stored)
+        found, is_well = _look(lookup.one(args.instance), asks_cluster=not args.stored)
     if args.output == "json":
         output.print_json(
             [

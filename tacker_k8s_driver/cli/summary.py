@@ -11,7 +11,7 @@ from tacker_k8s_driver.package import download
 from tacker_k8s_driver.sources.stage import manifests_of
 
 
-def _objects_by_kind(given: inputs.Given) -> Counter[str]:
+def _objects_by_kind(given: inputs.PackageInput) -> Counter[str]:
     """Tacker's API lists no objects, so they are counted in a rendering.
 
     The counts would be wrong for what must be fetched or needs the cluster's values.
@@ -22,12 +22,12 @@ def _objects_by_kind(given: inputs.Given) -> Counter[str]:
         return Counter()
     with contextlib.suppress(DriverError):
         stages = given.offline_stages(replace(request, creates_namespace=False))
-        if not any(stage.release and stage.doubts for stage in stages):
+        if not any(stage.release and stage.warnings for stage in stages):
             return Counter(manifest.ref.kind for manifest in manifests_of(stages))
     return Counter()
 
 
-def of(given: inputs.Given, instance: VnfInstance) -> str:
+def of(given: inputs.PackageInput, instance: VnfInstance) -> str:
     counts = sorted(_objects_by_kind(given).items())
     parts = [
         ", ".join(f"{count} {kind}" for kind, count in counts),

@@ -2,10 +2,17 @@
 
 import argparse
 
-from tacker_k8s_driver.cli import confirmation, hints, losses, output, proposal, signing
-from tacker_k8s_driver.cli.fleet import by_api
-from tacker_k8s_driver.cli.fleet.by_api import ApiFleet, ApiMember
+from tacker_k8s_driver.cli import (
+    confirmation,
+    hints,
+    invocations,
+    losses,
+    output,
+    proposal,
+)
 from tacker_k8s_driver.cli.following import Follower
+from tacker_k8s_driver.cli.lookup import by_api
+from tacker_k8s_driver.cli.lookup.by_api import ApiLookup, ApiVnf
 from tacker_k8s_driver.cli.proposal import Proposal
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.history import History
@@ -28,11 +35,9 @@ def only_healed(instance: VnfInstance) -> DriverError:
     return DriverError(f"Tacker healed the instance, and did not update it; {need}")
 
 
-def _check_took_effect(
-    follower: Follower, member: ApiMember, proposed: Proposal
-) -> None:
+def _check_took_effect(follower: Follower, vnf: ApiVnf, proposed: Proposal) -> None:
     now = instances.show(follower.tacker, follower.instance)
-    number, before = History(follower.tacker, now).revision_number, member.revisions
+    number, before = History(follower.tacker, now).revision_number, vnf.revisions
     if number == before[-1].number:
         wanted = goal.target_revision(proposed.definition, proposed.update, before)
         if not wanted.has_request_of(before[-1]):
@@ -84,41 +89,43 @@ def send(
     follower: Follower, instance: VnfInstance, body: Json, what: str
 ) -> Occurrence | None:
     """Return None if another update came first, and this one has changed nothing."""
-    ended = signing.operate(follower, *_request(instance, body), what)
+    ended = invocations.operate(follower, *_request(instance, body), what)
     if ended.state == "FAILED_TEMP" and REFUSED in ended.error and MOVED in ended.error:
         occurrences.mark_failed(follower.tacker, ended)
         return None
     return ended
 
 
-def _body(args: argparse.Namespace, member: ApiMember, proposed: Proposal) -> Json:
+def _body(args: argparse.Namespace, vnf: ApiVnf, proposed: Proposal) -> Json:
     body = proposed.body | ({"on_failure": "keep"} if args.keep else {})
     body |= {RUN_TESTS: True} if args.test else {}
     # What was judged or worked out for this revision may not hold for another.
     has_required = proposed.update.edits.required_variables is not None
     if not args.yes or proposed.package or has_required:
-        body["if_revision"] = member.summary.revision
+        body["if_revision"] = vnf.summary.revision
     return body
 
 
 def _send(
-    fleet: ApiFleet, follower: Follower, member: ApiMember, proposed: Proposal
+    lookup: ApiLookup, follower: Follower, vnf: ApiVnf, proposed: Proposal
 ) -> Occurrence | None:
-    body = _body(follower.args, member, proposed)
+    body = _body(follower.args, vnf, proposed)
     if proposed.package and "vnfdId" in body:
-        body["vnfdId"] = proposed.package.onboard(fleet.packages, follower.narrator.say)
-    now = instances.show(fleet.tacker, follower.instance)
-    if History(fleet.tacker, now).revision_number != member.summary.revision:
+        body["vnfdId"] = proposed.package.onboard(
+            lookup.packages, follower.narrator.say
+        )
+    now = instances.show(lookup.tacker, follower.instance)
+    if History(lookup.tacker, now).revision_number != vnf.summary.revision:
         return None
     is_repair = not (proposed.update.names_a_change or proposed.update.revision)
     return send(follower, now, body, "Repair" if is_repair else "Update")
 
 
 def _conclude(
-    follower: Follower, member: ApiMember, proposed: Proposal, ended: Occurrence
+    follower: Follower, vnf: ApiVnf, proposed: Proposal, ended: Occurrence
 ) -> bool:
     if ended.state == "COMPLETED":
-        _check_took_effect(follower, member, proposed)
+        _check_took_effect(follower, vnf, proposed)
     if ended.state == "FAILED_TEMP" and is_as_before(ended.error):
         return _unblock(follower, ended)
     return follower.conclude(ended)
@@ -127,21 +134,21 @@ def _conclude(
 def run(args: argparse.Namespace) -> bool:
     proposal.check_usage(args)
     confirmed: set[losses.Loss] = set()
-    with by_api.opened(args) as fleet:
+    with by_api.opened(args) as lookup:
         name_or_id = args.instance
         for _ in range(_ATTEMPTS):
-            member = fleet.one(name_or_id)
-            name, name_or_id = member.summary.name, member.summary.id
-            follower = Follower.of(args, fleet.tacker, member.instance)
+            vnf = lookup.one(name_or_id)
+            name, name_or_id = vnf.summary.name, vnf.summary.id
+            follower = Follower.of(args, lookup.tacker, vnf.instance)
             follower.check_idle()
-            if not member.summary.revision:
+            if not vnf.summary.revision:
                 raise DriverError(f"{name} is not instantiated")
-            proposed = proposal.of(args, member)
-            found = [] if args.yes else losses.of(member, proposed)
+            proposed = proposal.of(args, vnf)
+            found = [] if args.yes else losses.of(vnf, proposed)
             if not confirmed.issuperset(found):
                 confirmation.require(args, f"Update {name}?", losses.lines(found))
                 confirmed.update(found)
-            if ended := _send(fleet, follower, member, proposed):
-                return _conclude(follower, member, proposed, ended)
+            if ended := _send(lookup, follower, vnf, proposed):
+                return _conclude(follower, vnf, proposed, ended)
             output.remark(f"Starting anew, as {MOVED}.")
     raise DriverError(f"{MOVED}, {_ATTEMPTS} times; nothing was changed")

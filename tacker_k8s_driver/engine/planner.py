@@ -50,7 +50,7 @@ def _change_set(wanted: Wanted, found: Found, stages: Sequence[Stage]) -> Change
     unknown = {
         ownership.release_name(s.release)
         for s in wanted.stages
-        if s.release and s.doubts
+        if s.release and s.warnings
     }
     prunes = [
         change

@@ -146,7 +146,9 @@ class Planning:
         steps = [step for stage in stages for step in stage.steps()]
         steps += [stage.later_hooks() for stage in stages]
         op.describe = lambda: f"checking {sum(map(len, steps))} objects"
-        is_partial = bool(problems_of(stages)) or any(stage.doubts for stage in stages)
+        is_partial = bool(problems_of(stages)) or any(
+            stage.warnings for stage in stages
+        )
         check = Preflight(op, wanted.policy, observed)
         refusals = check.run(steps, pruned, is_partial=is_partial)
         if not refusals or not waiter:

@@ -210,7 +210,9 @@ def tried_files(op: Operation, levels: Levels) -> list[dict[Key, Json]]:
 
 def unknown_release(release: Ref) -> Stage:
     """Stands for a release of which nothing is known, and so nothing is pruned."""
-    return Stage(release=release, doubts=[Problem(NOT_DEPLOYED, subject=str(release))])
+    return Stage(
+        release=release, warnings=[Problem(NOT_DEPLOYED, subject=str(release))]
+    )
 
 
 def stages_of(op: Operation, revision: AppliedRevision, levels: Levels) -> list[Stage]:

@@ -8,7 +8,7 @@ import yaml
 
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.package import reader, values_files, yaml_reader
-from tacker_k8s_driver.package.documents import Allowance, SyntaxProblem
+from tacker_k8s_driver.package.documents import Limits, SyntaxProblem
 from tacker_k8s_driver.settings import Settings
 
 # The keys and indexes that lead to a value.
@@ -85,7 +85,7 @@ def parse(data: bytes) -> Document:
     """Raises ``SyntaxProblem``."""
     text = reader.decode(data)
     # It holds the text to the limits of nesting and aliases, which PyYAML lacks.
-    checked = yaml_reader.parse(text, 1, Allowance(Settings()))
+    checked = yaml_reader.parse(text, 1, Limits(Settings()))
     if len(filled := [one for one in checked if one.value is not None]) > 1:
         raise SyntaxProblem("a second YAML document begins; give one", filled[1].line)
     document = Document()

@@ -12,7 +12,7 @@ from typing import Any
 from tacker_k8s_driver.model.fields import Json, dig
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import reader, yaml_reader
-from tacker_k8s_driver.package.documents import Allowance, SyntaxProblem
+from tacker_k8s_driver.package.documents import Limits, SyntaxProblem
 from tacker_k8s_driver.settings import Settings
 
 _PATHS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -86,7 +86,7 @@ def _read(file: Path) -> Json:
     except SyntaxProblem as error:
         raise DriverError(Problem(error.reason, f"{file}:{error.line}")) from None
     try:
-        documents = yaml_reader.parse(text, 1, Allowance(Settings()))
+        documents = yaml_reader.parse(text, 1, Limits(Settings()))
     except SyntaxProblem as error:
         # The parser's own reason may quote the file, credentials and all.
         place = f"{file}:{error.line}"

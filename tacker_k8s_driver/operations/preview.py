@@ -59,7 +59,7 @@ class Preview:
     kept: list[Problem]
     # Why the update would be refused.
     problems: list[Problem]
-    doubts: list[Problem]
+    warnings: list[Problem]
     # What a repair would settle, other than an object's fields.
     divergences: list[Problem]
     # CRDs that will go on differing from the package's.
@@ -74,7 +74,7 @@ def _from_secrets(op: Operation, cnfs: Sequence[Cnf]) -> dict[Key, set[str]]:
             cnf.to_install(context)
             for context in (op.context, replace(op.context, masks_secrets=True))
         )
-        if problems_of(real) or any(stage.doubts for stage in real):
+        if problems_of(real) or any(stage.warnings for stage in real):
             return defaultdict(lambda: {masking.EVERY_VALUE})
         bodies = {m.ref.key: m.body for m in manifests_of(masked)}
         for manifest in manifests_of(real):
@@ -176,7 +176,7 @@ def of_wanted(
             for change in ([] if is_repair else _dropped(wanted, plan.change_set))
         ],
         plan.problems,
-        [doubt for stage in planning.wanted.stages for doubt in stage.doubts],
+        [warning for stage in planning.wanted.stages for warning in stage.warnings],
         [Problem(one.reason, subject=str(one.ref)) for one in notes],
         [
             op.problem(change, change.reason)

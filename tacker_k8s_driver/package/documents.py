@@ -24,7 +24,7 @@ class LimitPassed(SyntaxProblem):
     """Ends all reading, where another problem ends only its own document."""
 
 
-class Allowance:
+class Limits:
     """What is left of the limits, which hold for a request's files together."""
 
     def __init__(self, settings: Settings) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tacker_k8s_driver.package import scalars
-from tacker_k8s_driver.package.documents import Allowance, Document, SyntaxProblem
+from tacker_k8s_driver.package.documents import Document, Limits, SyntaxProblem
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _LONGEST_INT64 = 20
@@ -48,7 +48,7 @@ def _explained(error: json.JSONDecodeError) -> SyntaxProblem:
     return SyntaxProblem(f"invalid JSON: {reason}", error.lineno)
 
 
-def load(text: str, allowance: Allowance) -> Any:
+def load(text: str, allowance: Limits) -> Any:
     """Read one value, whose numbers stay exact, where ``parse`` reads as kubectl."""
     try:
         value = json.loads(text, parse_constant=str)
@@ -66,7 +66,7 @@ def load(text: str, allowance: Allowance) -> Any:
 class _Scanner:
     """Steps through the top level by hand, and leaves all below to ``json``."""
 
-    def __init__(self, text: str, allowance: Allowance) -> None:
+    def __init__(self, text: str, allowance: Limits) -> None:
         self._text, self._allowance = text, allowance
         self._position = self._counted_to = 0
         self._line = 1
@@ -129,7 +129,7 @@ class _Scanner:
         return document
 
 
-def parse(text: str, allowance: Allowance) -> list[Document]:
+def parse(text: str, allowance: Limits) -> list[Document]:
     scanner = _Scanner(text, allowance)
     documents: list[Document] = []
     while scanner.peek():

@@ -12,9 +12,9 @@ from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import json_reader, yaml_reader
 from tacker_k8s_driver.package.documents import (
-    Allowance,
     Document,
     LimitPassed,
+    Limits,
     SyntaxProblem,
 )
 from tacker_k8s_driver.settings import Settings
@@ -54,7 +54,7 @@ class Reader:
     """Reads a request's files in turn. Passing a limit raises; the rest is kept."""
 
     def __init__(self, settings: Settings) -> None:
-        self._allowance = Allowance(settings)
+        self._allowance = Limits(settings)
         self.contents = Contents()
 
     def read(self, file: str, data: bytes) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import json_reader, reader, scalars, yaml_reader
-from tacker_k8s_driver.package.documents import Allowance, Document, SyntaxProblem
+from tacker_k8s_driver.package.documents import Document, Limits, SyntaxProblem
 from tacker_k8s_driver.package.yaml_reader import Resolve
 from tacker_k8s_driver.settings import Settings
 
@@ -41,7 +41,7 @@ def _as_written(text: str) -> scalars.Scalar:
 
 
 def _documents(text: str, settings: Settings, resolve: Resolve) -> Iterator[Document]:
-    allowance = Allowance(settings)
+    allowance = Limits(settings)
     # Not all JSON is YAML: an escaped emoji or slash is not.
     with contextlib.suppress(SyntaxProblem):
         yield Document(json_reader.load(text, allowance), 1)

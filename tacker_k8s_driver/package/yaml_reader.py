@@ -13,7 +13,7 @@ import yaml
 from yaml import events
 
 from tacker_k8s_driver.package import scalars
-from tacker_k8s_driver.package.documents import Allowance, Document, SyntaxProblem
+from tacker_k8s_driver.package.documents import Document, Limits, SyntaxProblem
 
 # The newline is part of the pattern because a literal is found much faster.
 _SEPARATOR = re.compile(r"\n---(.*)")
@@ -29,7 +29,7 @@ _MERGE: Any = object()
 Resolve = Callable[[str], scalars.Scalar]
 
 
-def split(text: str, allowance: Allowance) -> Iterator[tuple[str, int] | SyntaxProblem]:
+def split(text: str, allowance: Limits) -> Iterator[tuple[str, int] | SyntaxProblem]:
     """Yield each document's text and first line. kubectl, too, cuts before parsing."""
     # kubectl ends the last line if the file does not, and a block scalar keeps that.
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
@@ -70,7 +70,7 @@ class _Collection:
 
 class _Builder:
     def __init__(
-        self, text: str, first_line: int, allowance: Allowance, resolve: Resolve
+        self, text: str, first_line: int, allowance: Limits, resolve: Resolve
     ) -> None:
         self._resolve = resolve
         self._text, self._first_line, self._allowance = text, first_line, allowance
@@ -194,7 +194,7 @@ def explain(error: yaml.MarkedYAMLError, text: str) -> str:
 
 
 def parse(
-    text: str, first_line: int, allowance: Allowance, resolve: Resolve = scalars.resolve
+    text: str, first_line: int, allowance: Limits, resolve: Resolve = scalars.resolve
 ) -> list[Document]:
     allowance.check_objects(_entries_of_items(text), first_line)
     builder = _Builder(text, first_line, allowance, resolve)

@@ -44,7 +44,7 @@ def _failure_as_stage(stages: list[Stage], chart: ChartSource) -> Iterator[None]
         may_lack_values = chart.request.cluster_sources and not chart.context.cluster
         problems = [] if may_lack_values else error.problems
         stages.append(
-            Stage(problems=problems, release=chart.ref, doubts=error.problems)
+            Stage(problems=problems, release=chart.ref, warnings=error.problems)
         )
 
 
@@ -178,7 +178,7 @@ class Cnf:
         ]
 
     def _checked(self, stages: list[Stage]) -> list[Stage]:
-        if not any(stage.doubts for stage in stages):
+        if not any(stage.warnings for stage in stages):
             refs = (manifest.ref for manifest in manifests_of(stages))
             if problems := self.replica_policy.mapping_problems(refs):
                 stages = [*stages, Stage(problems=problems)]
@@ -201,19 +201,19 @@ class Cnf:
 
     def _with_site_problems(self, context: Context, stages: list[Stage]) -> list[Stage]:
         """Add what is wrong with a new request's customizing, judged over all of it."""
-        site, doubts = self.request.customization, self._unread(context)
+        site, warnings = self.request.customization, self._unread(context)
         problems = list(site.problems)
-        is_whole = not (self.is_partial or any(stage.doubts for stage in stages))
+        is_whole = not (self.is_partial or any(stage.warnings for stage in stages))
         if site.patches and is_whole and not self.contents.problems:
             refs = [manifest.ref for manifest in with_hooks(stages)]
             # The crds/ of a release that stays as it is are in no stage.
             recorded = (record.ref for record in context.inventory.values())
             refs += [ref for ref in recorded if kinds.is_a(ref, kinds.CRD)]
-            (doubts if doubts else problems).extend(
+            (warnings if warnings else problems).extend(
                 patches.unmatched(site.patches, refs)
             )
-        if problems or doubts:
-            return [*stages, Stage(problems=problems, doubts=doubts)]
+        if problems or warnings:
+            return [*stages, Stage(problems=problems, warnings=warnings)]
         return stages
 
     def to_install(self, context: Context) -> list[Stage]:

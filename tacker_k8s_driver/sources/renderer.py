@@ -209,7 +209,7 @@ class Renderer:
         crds = self.crds(chart, values, crd_handling)
         before = [d.manifest for s in (*earlier, *crds) for w in s.steps() for d in w]
         coming = [r for r in resources_defined_in(before) if not self.context.serves(r)]
-        is_unforeseen = any(stage.doubts for stage in earlier)
+        is_unforeseen = any(stage.warnings for stage in earlier)
         on_client = bool(coming) or not self.context.cluster
         if not (on_client or is_unforeseen or (earlier and chart.uses_lookup)):
             return [*crds, for_good()]
@@ -221,8 +221,8 @@ class Renderer:
         except DriverError as error:
             if not (chart.asks_cluster or is_unforeseen):
                 raise
-            forecast = Stage(release=self.ref, doubts=error.problems)
+            forecast = Stage(release=self.ref, warnings=error.problems)
         if chart.asks_cluster and on_client:
-            doubts = [*forecast.doubts, *forecast.problems]
-            forecast = replace(forecast, problems=(), doubts=doubts)
+            warnings = [*forecast.warnings, *forecast.problems]
+            forecast = replace(forecast, problems=(), warnings=warnings)
         return [*crds, replace(forecast, render_again=for_good)]

@@ -51,10 +51,10 @@ class Stage:
     # None where the release's record stays as it is.
     revision: NewRevision | None = None
     # Given where a chart can be rendered for good only once the stages before it
-    # are applied. The objects are then a forecast, and ``doubts`` says why not even
+    # are applied. The objects are then a forecast, and ``warnings`` says why not even
     # that could be made.
     render_again: "Callable[[], Stage] | None" = None
-    doubts: Sequence[Problem] = ()
+    warnings: Sequence[Problem] = ()
     # A release's hooks for every event, whether or not any is due.
     all_hooks: Sequence[Manifest] = ()
     # Those that an upgrade sends first, since Pods may read such a ConfigMap.

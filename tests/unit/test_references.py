@@ -11,7 +11,7 @@ import pytest
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.cli import parser
-from tacker_k8s_driver.cli.fleet import report
+from tacker_k8s_driver.cli.lookup import report
 from tacker_k8s_driver.package import customization, edits, update
 from tacker_k8s_driver.package.request import RELEASES
 from tacker_k8s_driver.rules import spelling

@@ -1,1 +1,1 @@
-"""Instances as diff, status and update read them, by the API or the database."""
+"""tacker-k8s fleet: brings Tacker to what a fleet file says."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from tacker_k8s_driver.cli import named_values
-from tacker_k8s_driver.cli.fleet.by_api import ApiFleet
-from tacker_k8s_driver.cli.rollout.targets import Target
+from tacker_k8s_driver.cli.fleet.targets import Target
+from tacker_k8s_driver.cli.lookup.by_api import ApiLookup
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.views import Occurrence, VnfInstance
@@ -64,10 +64,10 @@ def _namespace_of(instance: VnfInstance) -> str:
     return instance.namespace or namespaces.DEFAULT
 
 
-def _immovable(fleet: ApiFleet, target: Target, it: VnfInstance) -> Iterator[str]:
+def _immovable(lookup: ApiLookup, target: Target, it: VnfInstance) -> Iterator[str]:
     """Yield what no update can change. A key that the file omits asks for nothing."""
     keys, given = target.entry.keys, target.given
-    if target.vim and (vim := fleet.vim_of(it)).id != target.vim.id:
+    if target.vim and (vim := lookup.vim_of(it)).id != target.vim.id:
         yield f"is at the VIM {vim.name or vim.id}"
     if keys.get("api", it.api) != it.api:
         yield f"is of the {it.api} API"
@@ -83,15 +83,15 @@ def _immovable(fleet: ApiFleet, target: Target, it: VnfInstance) -> Iterator[str
         yield f"is in the namespace {_namespace_of(it)}"
 
 
-def check_not_renamed(fleet: ApiFleet, target: Target, going: Iterable[Step]) -> None:
+def check_not_renamed(lookup: ApiLookup, target: Target, going: Iterable[Step]) -> None:
     """A new instance would collide with the old, or start empty once that is pruned."""
     given, cnf = target.given, target.entry.marks.cnf
-    vim = target.vim or instances.default_vim([*fleet.vims.values()])
+    vim = target.vim or instances.default_vim([*lookup.vims.values()])
     namespace = given.defaults.under(given.params).get("namespace")
     for step in going:
         if not (old := step.instance) or not old.is_instantiated:
             continue
-        its_place = step.marks.cnf, fleet.vim_of(old).id, _namespace_of(old)
+        its_place = step.marks.cnf, lookup.vim_of(old).id, _namespace_of(old)
         if its_place == (cnf, vim.id, namespace or namespaces.DEFAULT):
             raise DriverError(
                 f"{old.name} runs it in that namespace, and has left the file; give "
@@ -113,11 +113,11 @@ def _check_still_adopts(target: Target, instance: VnfInstance) -> None:
         )
 
 
-def _changes(fleet: ApiFleet, target: Target, instance: VnfInstance) -> list[str]:
+def _changes(lookup: ApiLookup, target: Target, instance: VnfInstance) -> list[str]:
     present, wanted = (
         params.effective(one, target.given.defaults)
         for one in (
-            History(fleet.tacker, instance).params,
+            History(lookup.tacker, instance).params,
             _params_for(target, instance),
         )
     )
@@ -148,7 +148,7 @@ def only(found: Sequence[VnfInstance]) -> VnfInstance | None:
 
 
 def step_for(
-    fleet: ApiFleet,
+    lookup: ApiLookup,
     target: Target,
     instance: VnfInstance | None,
     unfinished: Occurrence | None,
@@ -168,21 +168,21 @@ def step_for(
         return Step(Action.CREATE, name, marks, target, instance, unfinished, notes)
     raise_if_any(
         Problem(f"{name} {fact}, which cannot change; delete it, or give a new name")
-        for fact in _immovable(fleet, target, instance)
+        for fact in _immovable(lookup, target, instance)
     )
     _check_still_adopts(target, instance)
-    changes, remarks = _changes(fleet, target, instance), _remarks(present, marks)
+    changes, remarks = _changes(lookup, target, instance), _remarks(present, marks)
     causes = {Action.UPDATE: changes, Action.SETTLE: notes, Action.MARK: remarks}
     action = next((one for one, cause in causes.items() if cause), Action.NONE)
     said = [*changes, *remarks, *notes]
     return Step(action, name, marks, target, instance, unfinished, said)
 
 
-def update_of(fleet: ApiFleet, step: Step) -> Json:
+def update_of(lookup: ApiLookup, step: Step) -> Json:
     """Return the ``update`` that makes its instance so. For a SETTLE it is a repair."""
     target, instance = step.target, step.instance
     assert target and instance
-    history = History(fleet.tacker, instance)
+    history = History(lookup.tacker, instance)
     body: Json = {"if_revision": history.revision_number}
     if step.action is Action.UPDATE:
         body["params"] = params.patch_to(_params_for(target, instance), history.params)

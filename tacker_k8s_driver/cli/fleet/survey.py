@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tacker_k8s_driver.cli import deploy, inputs, lint, site_values
-from tacker_k8s_driver.cli.fleet import by_api
-from tacker_k8s_driver.cli.fleet.by_api import ApiFleet
-from tacker_k8s_driver.cli.rollout import steps
-from tacker_k8s_driver.cli.rollout.steps import Action, Step
-from tacker_k8s_driver.cli.rollout.targets import Target, Targets, Unusable
+from tacker_k8s_driver.cli.fleet import steps
+from tacker_k8s_driver.cli.fleet.steps import Action, Step
+from tacker_k8s_driver.cli.fleet.targets import Target, Targets, Unusable
+from tacker_k8s_driver.cli.lookup import by_api
+from tacker_k8s_driver.cli.lookup.by_api import ApiLookup
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.views import VnfInstance
 from tacker_k8s_driver.fleet import file, order, schema
@@ -29,7 +29,7 @@ _SITES_NAMED = 3
 @dataclass(frozen=True)
 class Survey:
     file: FleetFile
-    fleet: ApiFleet
+    lookup: ApiLookup
     # Each wave's sites, with their steps in order. --site may leave a wave empty.
     waves: Sequence[dict[str, list[Step]]]
 
@@ -88,16 +88,16 @@ def chosen(sites: Sequence[str], patterns: Sequence[str]) -> list[str]:
 
 
 class _Surveyor:
-    def __init__(self, fleet_file: FleetFile, fleet: ApiFleet) -> None:
-        self._file, self._fleet = fleet_file, fleet
+    def __init__(self, fleet_file: FleetFile, lookup: ApiLookup) -> None:
+        self._file, self._lookup = fleet_file, lookup
         self._errors, self._warnings = _Findings(fleet_file), _Findings(fleet_file)
         self._named: dict[str, list[VnfInstance]] = defaultdict(list)
-        for instance in instances.everyone(fleet.tacker):
+        for instance in instances.everyone(lookup.tacker):
             self._named[instance.name].append(instance)
         self._unfinished = {
             instance_id: operation
             for instance_id, operation in occurrences.all_unfinished(
-                fleet.tacker
+                lookup.tacker
             ).items()
             if not operation.is_automatic_repair
         }
@@ -119,7 +119,7 @@ class _Surveyor:
             of_site.sort(key=lambda step: -cnfs.index(step.marks.cnf))
         return found
 
-    def _lint(self, target: Target, given: inputs.Given) -> list[Problem]:
+    def _lint(self, target: Target, given: inputs.PackageInput) -> list[Problem]:
         """Sites that differ only in their namespaces share one rendering."""
         params = given.params | {"namespace": None}
         level = (given.body or {}).get("instantiationLevelId")
@@ -141,17 +141,19 @@ class _Surveyor:
     def _step(self, target: Target) -> Step:
         instance = steps.only(self._named.get(target.entry.name, []))
         unfinished = self._unfinished.get(instance.id) if instance else None
-        step = steps.step_for(self._fleet, target, instance, unfinished)
+        step = steps.step_for(self._lookup, target, instance, unfinished)
         if step.action is Action.CREATE:
             going = (old for of_site in self._leaving.values() for old in of_site)
-            steps.check_not_renamed(self._fleet, target, going)
+            steps.check_not_renamed(self._lookup, target, going)
         if step.action in (Action.NONE, Action.MARK):
             return step
         return replace(step, target=self._checked(target))
 
     def _steps(self, entries: Sequence[Entry]) -> dict[str, Step]:
-        fleet, targets, found = self._fleet, [], {}
-        loader = Targets(self._file.path.parent, fleet.packages, [*fleet.vims.values()])
+        lookup, targets, found = self._lookup, [], {}
+        loader = Targets(
+            self._file.path.parent, lookup.packages, [*lookup.vims.values()]
+        )
         for entry in entries:
             with self._errors.collecting(entry):
                 targets.append(loader.of(entry))
@@ -186,7 +188,7 @@ class _Surveyor:
             for wave in order.in_waves(staying, given.strategy.waves)
             + [departed] * bool(departed)
         ]
-        return Survey(given, self._fleet, waves)
+        return Survey(given, self._lookup, waves)
 
 
 @contextlib.contextmanager
@@ -194,8 +196,8 @@ def opened(args: argparse.Namespace) -> Iterator[Survey]:
     given = file.parse(args.file, args.file.read_bytes())
     with contextlib.ExitStack() as stack:
         try:
-            fleet = stack.enter_context(by_api.opened(args))
-            surveyor = _Surveyor(given, fleet)
+            lookup = stack.enter_context(by_api.opened(args))
+            surveyor = _Surveyor(given, lookup)
         except DriverError as error:
             raise DriverError(*given.problems, *error.problems) from None
         yield surveyor.run(args.site)

@@ -3,11 +3,11 @@
 import argparse
 
 from tacker_k8s_driver.cli import adoption, diff, output, proposal
-from tacker_k8s_driver.cli.fleet.by_api import ApiMember
+from tacker_k8s_driver.cli.fleet import listing, steps, survey
+from tacker_k8s_driver.cli.fleet.steps import Action, Step
+from tacker_k8s_driver.cli.fleet.survey import Survey
+from tacker_k8s_driver.cli.lookup.by_api import ApiVnf
 from tacker_k8s_driver.cli.proposal import Proposal
-from tacker_k8s_driver.cli.rollout import listing, steps, survey
-from tacker_k8s_driver.cli.rollout.steps import Action, Step
-from tacker_k8s_driver.cli.rollout.survey import Survey
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.fleet.rollout import at_once
 from tacker_k8s_driver.model.problems import DriverError
@@ -17,17 +17,17 @@ from tacker_k8s_driver.operations.preview import Preview
 def _preview(found: Survey, step: Step) -> Preview | None:
     assert step.target
     if step.action is Action.CREATE:
-        vim = step.target.vim or instances.default_vim([*found.fleet.vims.values()])
-        access = adoption.access_to(found.fleet.args, vim)
+        vim = step.target.vim or instances.default_vim([*found.lookup.vims.values()])
+        access = adoption.access_to(found.lookup.args, vim)
         return adoption.preview_of(access, step.target.given)[0]
     assert step.instance
-    member = ApiMember(found.fleet, step.instance, step.unfinished)
-    member.access()  # without a kubeconfig, no package is worth fetching
-    body, definition = steps.update_of(found.fleet, step), member.definition
+    vnf = ApiVnf(found.lookup, step.instance, step.unfinished)
+    vnf.access()  # without a kubeconfig, no package is worth fetching
+    body, definition = steps.update_of(found.lookup, step), vnf.definition
     if "vnfdId" in body:
         package = step.target.package
-        definition = proposal.knowing(definition, package, member.flavour_id)
-    return diff.preview_of(member, Proposal(body, definition))
+        definition = proposal.with_local_package(definition, package, vnf.flavour_id)
+    return diff.preview_of(vnf, Proposal(body, definition))
 
 
 def _changes_objects(step: Step) -> bool:

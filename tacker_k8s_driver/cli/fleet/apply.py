@@ -8,12 +8,12 @@ from concurrent.futures import Future
 from typing import TextIO
 
 from tacker_k8s_driver.cli import confirmation, failures, output
-from tacker_k8s_driver.cli.rollout import listing, survey
-from tacker_k8s_driver.cli.rollout.board import Board, Row, tally
-from tacker_k8s_driver.cli.rollout.converge import Converger
-from tacker_k8s_driver.cli.rollout.sites import SiteRun
-from tacker_k8s_driver.cli.rollout.steps import Action
-from tacker_k8s_driver.cli.rollout.survey import Survey
+from tacker_k8s_driver.cli.fleet import listing, survey
+from tacker_k8s_driver.cli.fleet.board import Board, Row, tally
+from tacker_k8s_driver.cli.fleet.converge import Converger
+from tacker_k8s_driver.cli.fleet.sites import SiteRun
+from tacker_k8s_driver.cli.fleet.steps import Action
+from tacker_k8s_driver.cli.fleet.survey import Survey
 from tacker_k8s_driver.fleet.rollout import Outcome, Rollout
 from tacker_k8s_driver.model.fields import Json
 
@@ -43,7 +43,7 @@ def _onboard(found: Survey, board: Board) -> dict[str, str]:
         if step.target and (step.action is Action.CREATE or "package" in step.changes)
     }
     return {
-        vnfd_id: package.onboard(found.fleet.packages, board.say)
+        vnfd_id: package.onboard(found.lookup.packages, board.say)
         for vnfd_id, package in needed.items()
     }
 
@@ -105,7 +105,7 @@ def run(args: argparse.Namespace) -> bool:
 
         def site_run(wave: int, name: str) -> SiteRun:
             row = Row(board, wave, name)
-            converger = Converger(args, found.file, found.fleet, row, onboarded)
+            converger = Converger(args, found.file, found.lookup, row, onboarded)
             return SiteRun(found.waves[wave - 1][name], converger, row, interrupted)
 
         def tell_soak(wave: int, seconds: float) -> None:

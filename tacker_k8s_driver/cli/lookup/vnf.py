@@ -38,7 +38,7 @@ class Summary:
     last_check: CheckResult | None = None
 
 
-class Member(ABC):
+class Vnf(ABC):
     """One VNF instance, with the way to its package and its cluster."""
 
     summary: Summary
@@ -88,8 +88,8 @@ class Member(ABC):
         return Operation(owner, inventory, cluster, self.settings, log, current=current)
 
 
-class Fleet(Protocol):
-    def one(self, name_or_id: str) -> Member: ...
+class Lookup(Protocol):
+    def one(self, name_or_id: str) -> Vnf: ...
 
-    def everyone(self) -> list[Member]:
+    def everyone(self) -> list[Vnf]:
         """Return the instances that are on Kubernetes, or not instantiated yet."""

@@ -3,9 +3,9 @@
 import argparse
 
 from tacker_k8s_driver.cli import inputs, site_values
-from tacker_k8s_driver.cli.fleet import by_api
-from tacker_k8s_driver.cli.fleet.by_api import ApiFleet
-from tacker_k8s_driver.cli.rollout import survey
+from tacker_k8s_driver.cli.fleet import survey
+from tacker_k8s_driver.cli.lookup import by_api
+from tacker_k8s_driver.cli.lookup.by_api import ApiLookup
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.views import VnfInstance
@@ -17,18 +17,20 @@ from tacker_k8s_driver.package import packer, yaml_writer
 from tacker_k8s_driver.sources import exposure
 
 
-def _vim(fleet: ApiFleet, instance: VnfInstance) -> str:
+def _vim(lookup: ApiLookup, instance: VnfInstance) -> str:
     """It is empty for a v2 instance that has no registered VIM."""
-    vim = fleet.vim_of(instance)
-    if vim.id not in fleet.vims:
+    vim = lookup.vim_of(instance)
+    if vim.id not in lookup.vims:
         return ""
-    namesakes = [other for other in fleet.vims.values() if other.name == vim.name]
+    namesakes = [other for other in lookup.vims.values() if other.name == vim.name]
     return vim.name if vim.name and len(namesakes) == 1 else vim.id
 
 
-def _described(fleet: ApiFleet, instance: VnfInstance, known: Existing) -> Existing:
-    defaults = inputs.Given(fleet.packages.files(instance.vnfd_id), None, None).defaults
-    params = History(fleet.tacker, instance).params
+def _described(lookup: ApiLookup, instance: VnfInstance, known: Existing) -> Existing:
+    defaults = inputs.PackageInput(
+        lookup.packages.files(instance.vnfd_id), None, None
+    ).defaults
+    params = History(lookup.tacker, instance).params
     site_values.warn(exposure.problems(params))
     flavour = None if instance.flavour_id == packer.FLAVOUR else instance.flavour_id
     keys = {"package": instance.vnfd_id} | (
@@ -41,11 +43,11 @@ def _described(fleet: ApiFleet, instance: VnfInstance, known: Existing) -> Exist
 def run(args: argparse.Namespace) -> bool:
     if wrong := schema.mistakes_in({"fleet": args.fleet, "cnfs": {}, "sites": {}}):
         args.parser.error(f"FLEET {wrong[0].reason}")
-    with by_api.opened(args) as fleet:
+    with by_api.opened(args) as lookup:
         found = [
-            (one, Existing(one.name, _vim(fleet, one), marks, {}))
-            for one in instances.everyone(fleet.tacker)
-            if one.is_instantiated and fleet.vim_of(one).type in ("", "kubernetes")
+            (one, Existing(one.name, _vim(lookup, one), marks, {}))
+            for one in instances.everyone(lookup.tacker)
+            if one.is_instantiated and lookup.vim_of(one).type in ("", "kubernetes")
             if not (marks := Marks.of(one.raw)) or marks.fleet == args.fleet
         ]
         sites = sorted({exporting.site_of(known) for _, known in found})
@@ -55,6 +57,6 @@ def run(args: argparse.Namespace) -> bool:
             raise DriverError(f"no instance is of the fleet {args.fleet}, or of none")
         for name in {one.name for one, _ in found}:
             check_one_instance(name, [one.id for one, _ in found if one.name == name])
-        existing = [_described(fleet, *pair) for pair in found]
+        existing = [_described(lookup, *pair) for pair in found]
     print(yaml_writer.dump_all([exporting.document_of(args.fleet, existing)]), end="")
     return True

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterator
 from functools import cache, cached_property
 
-from tacker_k8s_driver.cli.fleet.members import Member, Summary
+from tacker_k8s_driver.cli.lookup.vnf import Summary, Vnf
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.packages import FlavouredPackage, Packages
@@ -29,7 +29,7 @@ from tacker_k8s_driver.sources.definition import Definition
 from tacker_k8s_driver.sources.stage import problems_of
 
 
-class ApiFleet:
+class ApiLookup:
     def __init__(
         self, args: argparse.Namespace, tacker: Tacker, packages: Packages
     ) -> None:
@@ -61,31 +61,31 @@ class ApiFleet:
         # A v2 instance goes by its own copy of the endpoint.
         return known if known and link.endpoint in ("", known.url) else link.as_vim()
 
-    def one(self, name_or_id: str) -> "ApiMember":
+    def one(self, name_or_id: str) -> "ApiVnf":
         instance = instances.find(self.tacker, name_or_id)
-        return ApiMember(self, instance, occurrences.unfinished(self.tacker, instance))
+        return ApiVnf(self, instance, occurrences.unfinished(self.tacker, instance))
 
-    def everyone(self) -> list[Member]:
+    def everyone(self) -> list[Vnf]:
         listed = instances.everyone(self.tacker)
         unfinished = occurrences.all_unfinished(self.tacker)
-        members = (ApiMember(self, one, unfinished.get(one.id)) for one in listed)
-        return [m for m in members if m.may_be_on_kubernetes]
+        vnfs = (ApiVnf(self, one, unfinished.get(one.id)) for one in listed)
+        return [m for m in vnfs if m.may_be_on_kubernetes]
 
 
-class ApiMember(Member):
+class ApiVnf(Vnf):
     def __init__(
-        self, fleet: ApiFleet, instance: VnfInstance, unfinished: Occurrence | None
+        self, lookup: ApiLookup, instance: VnfInstance, unfinished: Occurrence | None
     ) -> None:
         is_instantiating = unfinished and unfinished.operation == "INSTANTIATE"
         # The request of an instantiate that is under way or has failed.
         self._request = unfinished.request if unfinished and is_instantiating else None
         if self._request:
             instance = instance.as_requested(self._request)
-        self._fleet, self.instance = fleet, instance
-        self._history = History(fleet.tacker, instance)
+        self._lookup, self.instance = lookup, instance
+        self._history = History(lookup.tacker, instance)
         self.settings = Settings()
         self.has_objects = instance.is_instantiated or bool(self._request)
-        self._vim = fleet.vim_of(instance) if self.has_objects else Vim(None)
+        self._vim = lookup.vim_of(instance) if self.has_objects else Vim(None)
         self.vnfd_id = instance.vnfd_id
         self.flavour_id, self.product = instance.flavour_id, instance.product
         self.summary = Summary(
@@ -108,7 +108,7 @@ class ApiMember(Member):
     @cached_property
     def definition(self) -> Definition:
         def package(vnfd_id: str) -> FlavouredPackage:
-            return self._fleet.packages.flavoured(vnfd_id, self.flavour_id)
+            return self._lookup.packages.flavoured(vnfd_id, self.flavour_id)
 
         instance = self.instance
         flavour, level = package(instance.vnfd_id).flavour, None
@@ -137,17 +137,17 @@ class ApiMember(Member):
 
     @property
     def knows_its_cluster(self) -> bool:
-        return self._fleet.has_context_for(self._vim.url)
+        return self._lookup.has_context_for(self._vim.url)
 
     def package_files(self, vnfd_id: str) -> Csar:
-        return self._fleet.packages.files(vnfd_id)
+        return self._lookup.packages.files(vnfd_id)
 
     def access(self) -> Access:
         if not self.may_be_on_kubernetes:
             raise DriverError(
                 f"the instance's VIM is of type {self._vim.type}, not kubernetes"
             )
-        path, context = self._fleet.args.kubeconfig, self._fleet.args.context
+        path, context = self._lookup.args.kubeconfig, self._lookup.args.context
         context = context or kubeconfig_files.context_for(path, self._vim.url)
         return kubeconfig.load(path, context)[0]
 
@@ -198,7 +198,7 @@ class ApiMember(Member):
 
 
 @contextlib.contextmanager
-def opened(args: argparse.Namespace) -> Iterator[ApiFleet]:
+def opened(args: argparse.Namespace) -> Iterator[ApiLookup]:
     tacker = Tacker(args.os_cloud)
     with Packages(tacker) as packages:
-        yield ApiFleet(args, tacker, packages)
+        yield ApiLookup(args, tacker, packages)

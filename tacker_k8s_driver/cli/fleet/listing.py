@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tacker_k8s_driver.cli import output
-from tacker_k8s_driver.cli.rollout.steps import Action, Step
-from tacker_k8s_driver.cli.rollout.survey import Survey
+from tacker_k8s_driver.cli.fleet.steps import Action, Step
+from tacker_k8s_driver.cli.fleet.survey import Survey
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.package.request import ADOPT, flag
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from tacker_k8s_driver.cli import output
-from tacker_k8s_driver.cli.fleet import stored
-from tacker_k8s_driver.cli.fleet.members import Summary
+from tacker_k8s_driver.cli.lookup import last_check
+from tacker_k8s_driver.cli.lookup.vnf import Summary
 from tacker_k8s_driver.model.check_result import CheckResult, stamp
 from tacker_k8s_driver.operations.status import ObjectStatus
 
@@ -35,11 +35,13 @@ class Line:
     @classmethod
     def of_last_check(cls, summary: Summary) -> Self:
         if not (check := summary.last_check):
-            return cls(summary, error=stored.NOT_CHECKED if summary.revision else "")
+            return cls(
+                summary, error=last_check.NOT_CHECKED if summary.revision else ""
+            )
         if not check.is_read:
-            return cls(summary, error=stored.warning(check), check=check)
+            return cls(summary, error=last_check.warning(check), check=check)
         counts = check.total, check.ready, check.drifted
-        return cls(summary, *counts, stored.warning(check), check)
+        return cls(summary, *counts, last_check.warning(check), check)
 
     @property
     def needs_attention(self) -> bool:
@@ -59,7 +61,7 @@ def print_table(lines: Sequence[Line]) -> None:
             f"{line.ready}/{line.total}" if is_read else "-",
             str(line.drifted) if is_read else "-",
             *[one.api] * has_v2,
-            *[stored.age(line.check) if line.check else "-"] * has_checks,
+            *[last_check.age(line.check) if line.check else "-"] * has_checks,
             " ".join(one.operation or "-"),
             line.error or ("" if one.revision else "not instantiated"),
         ]

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from tacker_k8s_driver.cli import clusters
-from tacker_k8s_driver.cli.fleet import report
-from tacker_k8s_driver.cli.fleet.members import Member
-from tacker_k8s_driver.cli.fleet.report import Line
+from tacker_k8s_driver.cli.lookup import report
+from tacker_k8s_driver.cli.lookup.report import Line
+from tacker_k8s_driver.cli.lookup.vnf import Vnf
 from tacker_k8s_driver.engine.inspection import KnownLists
 from tacker_k8s_driver.kube.cluster import Cluster
 from tacker_k8s_driver.model.problems import DriverError
@@ -23,58 +23,56 @@ _SECONDS_TO_FIRST_ANSWER = 5
 
 
 def objects_of(
-    member: Member, cluster: Cluster, lists: KnownLists | None = None
+    vnf: Vnf, cluster: Cluster, lists: KnownLists | None = None
 ) -> tuple[list[ObjectStatus], str]:
     """Also return why they could not be compared with the package, if so."""
-    op = member.operation(cluster)
-    deployed = member.deployed(op)
+    op = vnf.operation(cluster)
+    deployed = vnf.deployed(op)
     found = status.run(op, deployed.revision, deployed.repair, deployed.live, lists)
     return found, deployed.why_not_compared
 
 
-def _unread(member: Member, error: DriverError) -> Line:
-    if member.summary.last_check and not member.knows_its_cluster:
-        return Line.of_last_check(member.summary)
-    return Line(member.summary, error=str(error.problems[0]))
+def _unread(vnf: Vnf, error: DriverError) -> Line:
+    if vnf.summary.last_check and not vnf.knows_its_cluster:
+        return Line.of_last_check(vnf.summary)
+    return Line(vnf.summary, error=str(error.problems[0]))
 
 
-def _lines_of_cluster(members: Sequence[Member]) -> list[Line]:
-    settings, lists = members[0].settings, KnownLists()
+def _lines_of_cluster(vnfs: Sequence[Vnf]) -> list[Line]:
+    settings, lists = vnfs[0].settings, KnownLists()
 
-    def line(member: Member) -> Line:
+    def line(vnf: Vnf) -> Line:
         try:
-            found, why_not_compared = objects_of(member, cluster, lists)
+            found, why_not_compared = objects_of(vnf, cluster, lists)
         except DriverError as error:
-            return _unread(member, error)
+            return _unread(vnf, error)
         cluster.connection.deadline.leave_at_least(settings.request_timeout)
-        return Line.of_objects(
-            member.summary, found, why_not_compared.partition("\n")[0]
-        )
+        return Line.of_objects(vnf.summary, found, why_not_compared.partition("\n")[0])
 
     try:
         with (
             ThreadPoolExecutor(_INSTANCES_AT_ONCE) as pool,
             clusters.reached(
-                members[0].access(),
+                vnfs[0].access(),
                 settings,
                 settings.request_timeout,
                 _SECONDS_TO_FIRST_ANSWER,
             ) as cluster,
         ):
-            return list(pool.map(line, members))
+            return list(pool.map(line, vnfs))
     except DriverError as error:
-        return [_unread(member, error) for member in members]
+        return [_unread(vnf, error) for vnf in vnfs]
 
 
-def live_lines(members: Sequence[Member]) -> list[Line]:
+def live_lines(vnfs: Sequence[Vnf]) -> list[Line]:
     """Return them in the order in which the clusters answer."""
     by_vim = defaultdict(list)
-    for member in (m for m in members if m.summary.revision):
-        by_vim[member.summary.vim_id].append(member)
+    for vnf in (m for m in vnfs if m.summary.revision):
+        by_vim[vnf.summary.vim_id].append(vnf)
     done: queue.Queue[list[Line] | Exception] = queue.Queue()
     room = threading.Semaphore(_CLUSTERS_AT_ONCE)
 
-    def work(of_cluster: list[Member]) -> None:
+    def work(of_cluster: list[Vnf]) -> None:
         with room:
             try:
                 done.put(_lines_of_cluster(of_cluster))
@@ -84,7 +82,7 @@ def live_lines(members: Sequence[Member]) -> list[Line]:
     # Daemons, so that Ctrl-C does not wait for a silent cluster.
     for of_cluster in by_vim.values():
         threading.Thread(target=work, args=[of_cluster], daemon=True).start()
-    lines = [Line(m.summary) for m in members if not m.summary.revision]
+    lines = [Line(m.summary) for m in vnfs if not m.summary.revision]
     for _ in by_vim:
         if isinstance(outcome := done.get(), Exception):
             raise outcome
@@ -92,11 +90,11 @@ def live_lines(members: Sequence[Member]) -> list[Line]:
     return lines
 
 
-def run(members: list[Member], form: str | None, *, asks_clusters: bool) -> bool:
+def run(vnfs: list[Vnf], form: str | None, *, asks_clusters: bool) -> bool:
     if asks_clusters:
-        lines = live_lines(members)
+        lines = live_lines(vnfs)
     else:
-        lines = [Line.of_last_check(member.summary) for member in members]
+        lines = [Line.of_last_check(vnf.summary) for vnf in vnfs]
     lines.sort(key=lambda one: (one.summary.name, one.summary.id))
     if form == "json":
         report.print_json(lines)

@@ -3,11 +3,11 @@
 import argparse
 
 from tacker_k8s_driver.cli import output
-from tacker_k8s_driver.cli.fleet import overview
-from tacker_k8s_driver.cli.fleet.by_api import ApiMember
-from tacker_k8s_driver.cli.fleet.report import Line
-from tacker_k8s_driver.cli.rollout import listing, survey
-from tacker_k8s_driver.cli.rollout.steps import Action, Step
+from tacker_k8s_driver.cli.fleet import listing, survey
+from tacker_k8s_driver.cli.fleet.steps import Action, Step
+from tacker_k8s_driver.cli.lookup import overview
+from tacker_k8s_driver.cli.lookup.by_api import ApiVnf
+from tacker_k8s_driver.cli.lookup.report import Line
 from tacker_k8s_driver.model.fields import Json
 
 _STATES = {
@@ -51,12 +51,12 @@ def _cells(row: Json) -> list[str]:
 
 def run(args: argparse.Namespace) -> bool:
     with survey.opened(args) as found:
-        members = [
-            ApiMember(found.fleet, step.instance, step.unfinished)
+        vnfs = [
+            ApiVnf(found.lookup, step.instance, step.unfinished)
             for _, step in found.steps
             if step.instance
         ]
-        lines = {line.summary.id: line for line in overview.live_lines(members)}
+        lines = {line.summary.id: line for line in overview.live_lines(vnfs)}
     rows = [
         _as_json(wave, step, lines[step.instance.id] if step.instance else None)
         for wave, step in found.steps

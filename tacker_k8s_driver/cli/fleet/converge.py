@@ -13,16 +13,16 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from tacker_k8s_driver.cli import delete, deploy, update
-from tacker_k8s_driver.cli.fleet.by_api import ApiFleet
-from tacker_k8s_driver.cli.following import Narrator
-from tacker_k8s_driver.cli.rollout import steps
-from tacker_k8s_driver.cli.rollout.followers import (
+from tacker_k8s_driver.cli.fleet import steps
+from tacker_k8s_driver.cli.fleet.followers import (
     Overtaken,
     RolloutFollower,
     StepFailed,
     is_unreachable,
 )
-from tacker_k8s_driver.cli.rollout.steps import Action, Step
+from tacker_k8s_driver.cli.fleet.steps import Action, Step
+from tacker_k8s_driver.cli.following import Narrator
+from tacker_k8s_driver.cli.lookup.by_api import ApiLookup
 from tacker_k8s_driver.client import instances, occurrences
 from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.tacker import Refused
@@ -56,7 +56,7 @@ class Converger:
 
     args: argparse.Namespace
     file: FleetFile
-    fleet: ApiFleet
+    lookup: ApiLookup
     narrator: Narrator
     # The id under which Tacker has each package that the run has onboarded.
     onboarded: Mapping[str, str]
@@ -66,11 +66,11 @@ class Converger:
         said = {"fleet": self.file.name, "connect_timeout": seconds}
         own = {"instance": instance.name, "invocation": said, "force": False}
         args = argparse.Namespace(**vars(self.args) | own)
-        return RolloutFollower(args, self.fleet.tacker, instance, self.narrator)
+        return RolloutFollower(args, self.lookup.tacker, instance, self.narrator)
 
     def _at_rest(self, name: str) -> tuple[VnfInstance | None, Occurrence | None]:
         """Return it once no other run works on it, with its failed operation."""
-        tacker, seen, since = self.fleet.tacker, None, 0.0
+        tacker, seen, since = self.lookup.tacker, None, 0.0
         while instance := steps.only(instances.named(tacker, name)):
             unfinished = occurrences.unfinished(tacker, instance)
             if unfinished and unfinished.is_running:
@@ -111,13 +111,13 @@ class Converger:
             return kept
         assert ended
         if is_unreachable(ended) and instance.is_instantiated and not failed:
-            occurrences.mark_failed(self.fleet.tacker, ended)
+            occurrences.mark_failed(self.lookup.tacker, ended)
             raise StepFailed(ended, is_undone=True)
         raise follower.stuck(ended)
 
     def _new_instance(self, step: Step) -> VnfInstance:
         assert step.target
-        tacker, vnfd_id = self.fleet.tacker, step.target.package.vnfd_id
+        tacker, vnfd_id = self.lookup.tacker, step.target.package.vnfd_id
         api, marks = step.target.entry.keys.get("api", "v1"), step.marks.as_metadata()
         try:
             made = instances.create(
@@ -171,7 +171,7 @@ class Converger:
         if not ended or MOVED in ended.error:
             raise Overtaken(MOVED)
         if ended.state == "COMPLETED":
-            return instances.show(self.fleet.tacker, instance)
+            return instances.show(self.lookup.tacker, instance)
         is_undone = is_as_before(ended.error) or is_unreachable(ended)
         # The failed operation is the sign by which the next run knows to repair.
         if ended.state == "FAILED_TEMP" and (
@@ -185,7 +185,7 @@ class Converger:
 
     def _update(self, step: Step, *, is_half_done: bool) -> Moved:
         assert step.instance and step.target
-        body = steps.update_of(self.fleet, step)
+        body = steps.update_of(self.lookup, step)
         if vnfd_id := body.get("vnfdId"):
             body["vnfdId"] = self.onboarded.get(vnfd_id, vnfd_id)
         if step.target.entry.keys.get("keep"):
@@ -194,7 +194,7 @@ class Converger:
             body[RUN_TESTS] = True
         now = self._send(step.instance, body, is_half_done=is_half_done)
         moved = Moved(
-            body["if_revision"], History(self.fleet.tacker, now).revision_number
+            body["if_revision"], History(self.lookup.tacker, now).revision_number
         )
         if step.action is Action.UPDATE and moved.before == moved.after:
             raise update.only_healed(now)
@@ -202,7 +202,7 @@ class Converger:
 
     def _mark(self, instance: VnfInstance, marks: Marks) -> None:
         """The instance tells the end, as a modify of v1 may have no op-occ yet."""
-        tacker, end = self.fleet.tacker, time.monotonic() + _SECONDS_TO_MARK
+        tacker, end = self.lookup.tacker, time.monotonic() + _SECONDS_TO_MARK
         tacker.send("PATCH", instance.path, json={"metadata": marks.as_metadata()})
         while Marks.of(instances.show(tacker, instance).raw) != marks:
             if time.monotonic() > end:
@@ -217,7 +217,7 @@ class Converger:
 
         def act(instance: VnfInstance | None, failed: Occurrence | None) -> None:
             nonlocal is_half_done, done
-            step = steps.step_for(self.fleet, target, instance, failed)
+            step = steps.step_for(self.lookup, target, instance, failed)
             if step.action is Action.CREATE:
                 self._create(step)
                 done = step.action, None
@@ -228,7 +228,7 @@ class Converger:
                 self._settle(instance, failed)
                 done = Action.SETTLE, None
             if step.action is Action.UPDATE or is_half_done:
-                fresh = instances.show(self.fleet.tacker, instance) if failed else None
+                fresh = instances.show(self.lookup.tacker, instance) if failed else None
                 step = replace(step, instance=fresh or instance)
                 done = step.action, self._update(step, is_half_done=is_half_done)
                 is_half_done = False
@@ -245,7 +245,7 @@ class Converger:
                 raise DriverError("it is no longer instantiated")
             if failed:
                 raise self._follower(instance).busy(failed)
-            now = History(self.fleet.tacker, instance).revision_number
+            now = History(self.lookup.tacker, instance).revision_number
             if body.get("if_revision", now) != now:
                 raise DriverError(f"{MOVED}, and it is at revision {now}")
             self._send(instance, body)
@@ -283,7 +283,7 @@ class Converger:
         """
         end = time.monotonic() + _SECONDS_TO_BE_DELETED
         while time.monotonic() < end and (
-            found := instances.named(self.fleet.tacker, name)
+            found := instances.named(self.lookup.tacker, name)
         ):
             if any(one.is_instantiated for one in found):
                 return False

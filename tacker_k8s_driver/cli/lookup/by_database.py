@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.cli.fleet.members import Member, Summary
+from tacker_k8s_driver.cli.lookup.vnf import Summary, Vnf
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.host import standalone
 from tacker_k8s_driver.kube.access import Access
@@ -28,7 +28,7 @@ if TYPE_CHECKING:  # they import Tacker, which must be set up first
 _DATABASE = threading.Lock()
 
 
-class DatabaseMember(Member):
+class DatabaseVnf(Vnf):
     def __init__(self, entry: "Entry") -> None:
         self._entry, self._instance = entry, entry.instance
         instance, is_up, vim = entry.instance, entry.is_instantiated, entry.vim
@@ -86,18 +86,18 @@ class DatabaseMember(Member):
         return status.deployed(op, levels, self._cnf, lambda: self.past_updates)
 
 
-class DatabaseFleet:
+class DatabaseLookup:
     def __init__(self, catalog: "Catalog") -> None:
         self._catalog = catalog
 
-    def one(self, name_or_id: str) -> Member:
-        return DatabaseMember(self._catalog.entry(name_or_id))
+    def one(self, name_or_id: str) -> Vnf:
+        return DatabaseVnf(self._catalog.entry(name_or_id))
 
-    def everyone(self) -> list[Member]:
-        return list(map(DatabaseMember, self._catalog.cnfs()))
+    def everyone(self) -> list[Vnf]:
+        return list(map(DatabaseVnf, self._catalog.cnfs()))
 
 
 @contextlib.contextmanager
-def opened(args: argparse.Namespace) -> Iterator[DatabaseFleet]:
+def opened(args: argparse.Namespace) -> Iterator[DatabaseLookup]:
     with standalone.opened(args.config_file) as catalog:
-        yield DatabaseFleet(catalog)
+        yield DatabaseLookup(catalog)

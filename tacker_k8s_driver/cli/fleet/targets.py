@@ -32,7 +32,7 @@ class Target:
 
     entry: Entry
     package: Candidate
-    given: inputs.Given
+    given: inputs.PackageInput
     # None where the file names none.
     vim: Vim | None = None
 
@@ -164,7 +164,7 @@ class Targets:
             package = self._package(keys, frozenset(names))
         if found:
             raise Unusable(found)
-        given = inputs.Given(
+        given = inputs.PackageInput(
             package.files,
             package.request if request is None else request,
             keys.get("namespace"),

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from tacker_k8s_driver.cli.rollout.board import Row
-from tacker_k8s_driver.cli.rollout.converge import Converger, Moved
-from tacker_k8s_driver.cli.rollout.followers import StepFailed
-from tacker_k8s_driver.cli.rollout.steps import Action, Step
+from tacker_k8s_driver.cli.fleet.board import Row
+from tacker_k8s_driver.cli.fleet.converge import Converger, Moved
+from tacker_k8s_driver.cli.fleet.followers import StepFailed
+from tacker_k8s_driver.cli.fleet.steps import Action, Step
 from tacker_k8s_driver.client import occurrences
 from tacker_k8s_driver.client.views import Occurrence
 from tacker_k8s_driver.fleet.rollout import Outcome
@@ -132,7 +132,7 @@ class SiteRun:
         """Return the seconds since its last change, unless it has soaked after that."""
         if not step.instance:  # another run has just made it
             return 0
-        listed = occurrences.of_instance(self._converger.fleet.tacker, step.instance)
+        listed = occurrences.of_instance(self._converger.lookup.tacker, step.instance)
         for one in reversed(listed):
             asked = one.params.get("update")
             if one.state != "COMPLETED" or one.is_automatic:

@@ -1,0 +1,1 @@
+"""Instances as diff, status and update read them, by the API or the database."""
