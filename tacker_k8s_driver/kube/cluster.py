@@ -25,6 +25,14 @@ from tacker_k8s_driver.settings import Settings
 
 _PAGE_SIZE = 500
 _SETS_REPLICAS: Json = {"f:spec": {"f:replicas": {}}}
+# By the path and the query of each read, a digest of the versions that it has shown.
+Versions = dict[tuple[str, tuple[tuple[str, Any], ...]], int]
+
+
+def _digest(objects: Iterable[Json]) -> int:
+    """The server gives an object a new version with each change."""
+    metadata = (obj.get("metadata") or {} for obj in objects)
+    return hash(frozenset((m.get("uid"), m.get("resourceVersion")) for m in metadata))
 
 
 def accept(*, metadata_only: bool, of_list: bool) -> str:
@@ -73,6 +81,8 @@ class Cluster:
         self.each = self.connection.workers.each
         self.gather = self.connection.workers.gather
         self._requests = Requests(self.connection, self.discovery)
+        # Whoever sets it gets the reads from then on.
+        self.versions: Versions | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -92,7 +102,36 @@ class Cluster:
     def get(self, ref: Ref) -> KubeObject | None:
         """Only a 404 gives None."""
         reply = self._requests.unless_absent("GET", ref)
+        if self.versions is not None and self.discovery.find(ref):
+            self._note(self.discovery.path(ref), {}, [reply] if reply else [])
         return view_of(reply) if reply else None
+
+    def _note(self, path: str, query: Json, objects: Iterable[Json]) -> None:
+        if self.versions is not None:
+            self.versions.setdefault((path, tuple(query.items())), _digest(objects))
+
+    def _read_again(self, path: str, query: Json) -> list[Json]:
+        media = accept(metadata_only=True, of_list=bool(query))
+        send = self.connection.sender("GET", path, query, Accept=media)
+        try:
+            reply = self.connection.call(send, retry=lambda _: False)
+        except ApiError as error:
+            if query or error.status != 404:
+                raise
+            return []
+        return list(reply["items"] or ()) if query else [reply]
+
+    def still_has(self, versions: Versions) -> bool:
+        """Repeat the reads, for metadata alone. A failure counts as a change."""
+        # A later page would come from the list as it was then.
+        if any("continue" in dict(query) for _, query in versions):
+            return False
+        with contextlib.suppress(DriverError):
+            return all(
+                _digest(self._read_again(path, dict(query))) == digest
+                for (path, query), digest in versions.items()
+            )
+        return False
 
     def dry_run_create(self, manifest: Json, retry: ShouldRetry) -> KubeObject:
         return self._requests.create(manifest, dry_run=True, retry=retry)
@@ -122,6 +161,7 @@ class Cluster:
             path = self.discovery.path(kind)
             send = self.connection.sender("GET", path, query, Accept=media)
             page = self.connection.call(send, retry=retry)
+            self._note(path, query, page["items"] or ())
             found += [view(item, kind) for item in page["items"] or ()]
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"] or (at_most and found):

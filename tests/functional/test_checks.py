@@ -271,6 +271,30 @@ def test_a_second_try_rolls_the_users_of_what_the_first_has_mended(lab):
     cnf.down()
 
 
+@both_apis(slow=True)
+def test_a_quiet_check_reads_metadata_alone_and_misses_no_change(lab):
+    proxy = lab.proxy()
+    lab.create(site := o.secret("site", TEXT="first"))
+    variables = {"variables_from": [{"secret": "site"}]}
+    objects = o.config_map("c", key="${TEXT}"), WEB
+    cnf = lab.cnf(objects, vim=proxy.vim, customize=variables).up()
+
+    def has_a_quiet_round():
+        proxy.requests.clear()
+        rounds(cnf, 1)
+        media = [request.headers["Accept"] for request in list(proxy.requests)]
+        return media and all("PartialObjectMetadata" in one for one in media)
+
+    until_well(cnf)
+    for text, expected in (("second", {"Secret/site": "changed"}), ("first", {})):
+        if expected:
+            wait_for(has_a_quiet_round, "a check that makes no plan")
+        lab.patch(site, {"stringData": {"TEXT": text}})
+        rounds(cnf, 2)
+        assert watching.states(last_check(cnf)) == expected
+    cnf.down(leaving=["Secret/site"])
+
+
 def fault_management(lab, method, path, body=None):
     headers = {"Version": "1.3.0", "Content-Type": "application/json"}
     url = f"{lab.vnfm.url}/vnffm/v1/{path}"

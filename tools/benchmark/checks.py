@@ -85,7 +85,11 @@ class _Fleet:
     def measure(self):
         driver, helm_calls = self.driver, self.host.helm_script.with_suffix(".calls")
         interval = max(self.size // _CHECKS_IN_A_SECOND, _LEAST_INTERVAL)
-        driver.restart_conductor(OS_KUBERNETES_CNF__CHECK_INTERVAL=interval)
+        # Tacker's synchronization of VNFCs has a timer of its own, and is no check.
+        driver.restart_conductor(
+            OS_KUBERNETES_CNF__CHECK_INTERVAL=interval,
+            OS_KUBERNETES_CNF__SYNC_TIMEOUT=0,
+        )
         rounds, cpu, memory = self._rounds(), [], []
         for _ in range(3):  # until every result is stored, and every alarm raised
             done = sum(map(len, next(rounds).values()))
@@ -103,7 +107,8 @@ class _Fleet:
         status = statistics.median(self._status_seconds() for _ in range(3))
         return {
             "check_interval, s": str(interval),
-            "CPU for a check, ms": report.cell(cpu),
+            "CPU for a check, ms": f"{statistics.mean(cpu):.0f}",
+            "In the dearest round, ms": f"{max(cpu):.0f}",
             "Requests for a check": str(timing.requests // _ROUNDS // len(self.sound)),
             "Writes to a cluster": str(timing.writes),
             "Runs of helm": str(helm_calls.read_text().count("\n") - helm_before),

@@ -12,6 +12,7 @@ from tacker_k8s_driver.host.instance import LOG
 from tacker_k8s_driver.host.occurrences import UNFINISHED
 from tacker_k8s_driver.host.unattended import check_rows, look, results, threads
 from tacker_k8s_driver.host.unattended.apis import RUNNING, Api
+from tacker_k8s_driver.host.unattended.quiet import WellInstances
 from tacker_k8s_driver.host.unattended.supervisor import Supervisor
 from tacker_k8s_driver.host.unattended.troubles import CheckHistory, Finding
 from tacker_k8s_driver.model import metadata
@@ -26,7 +27,7 @@ _LEAST_SECONDS_BETWEEN_ENROLMENTS = 60
 class Checks:
     def __init__(self, apis: list[Api], supervisor: Supervisor) -> None:
         self._apis, self._supervisor = {api.name: api for api in apis}, supervisor
-        self._settings = conf.load()
+        self._settings, self._well = conf.load(), WellInstances()
 
     def start(self) -> None:
         interval, until = self._settings.check_interval, self._supervisor.stopping
@@ -38,11 +39,12 @@ class Checks:
             )
 
     def _enrol(self, context: Any) -> None:
+        self._well.forget_expired()
         for api in self._apis.values():
             check_rows.enrol(context, api)
 
     def _turn(self, context: Any) -> None:
-        longest = 2 * self._settings.request_timeout + look.SECONDS_TO_FIRST_ANSWER
+        longest = 2 * self._settings.request_timeout + 2 * look.SECONDS_TO_FIRST_ANSWER
         for row in check_rows.claim(context, _CHECKS_IN_A_TURN, longest):
             name = f"The check of {row.vnf_instance_id}"
             threads.start(name, partial(self._check, row))
@@ -52,7 +54,9 @@ class Checks:
         interval = self._settings.check_interval
         due = time.time() + interval * random.uniform(1 - _JITTER, 1 + _JITTER)
 
-        if not (finding := look.at(context, api, instance_id)):
+        if row.was_operated:
+            self._well.forget(instance_id)
+        if not (finding := look.at(context, api, instance_id, self._well)):
             if CheckHistory.of(row.watch).troubles:
                 api.set_alarms(context, instance_id, [])
             check_rows.drop(context, row)
