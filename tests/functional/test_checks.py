@@ -276,7 +276,7 @@ def test_a_quiet_check_reads_metadata_alone_and_misses_no_change(lab):
     proxy = lab.proxy()
     lab.create(site := o.secret("site", TEXT="first"))
     variables = {"variables_from": [{"secret": "site"}]}
-    objects = o.config_map("c", key="${TEXT}"), WEB
+    objects = [o.config_map("c", key="${TEXT}"), WEB]
     cnf = lab.cnf(objects, vim=proxy.vim, customize=variables).up()
 
     def has_a_quiet_round():
