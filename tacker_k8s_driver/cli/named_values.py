@@ -7,6 +7,7 @@ from tacker_k8s_driver.model.fields import Json, each
 from tacker_k8s_driver.package import customization
 from tacker_k8s_driver.package.edits import CONTENTS, written_source
 from tacker_k8s_driver.package.request import RELEASE_NAME, RELEASES
+from tacker_k8s_driver.rules import comparison
 from tacker_k8s_driver.sources import editing
 
 # These go with the package, or only say where a value came from.
@@ -61,7 +62,11 @@ def _name(key: tuple[str, ...]) -> str:
 
 def changed(before: Json, after: Json) -> list[str]:
     old, new = _values(before), _values(after)
-    return [_name(key) for key in old | new if old.get(key, ...) != new.get(key, ...)]
+    return [
+        _name(key)
+        for key in old | new
+        if not comparison.same(old.get(key, ...), new.get(key, ...))
+    ]
 
 
 def dropped(before: Json, after: Json) -> list[str]:

@@ -15,7 +15,7 @@ from tacker_k8s_driver.model.problems import DriverError
 from tacker_k8s_driver.package.artifacts import Artifacts
 from tacker_k8s_driver.package.customization import Customization
 from tacker_k8s_driver.package.request import Release
-from tacker_k8s_driver.rules import adoption
+from tacker_k8s_driver.rules import adoption, comparison
 from tacker_k8s_driver.rules.changes import Handling
 from tacker_k8s_driver.sources import generated, kept_values
 from tacker_k8s_driver.sources.chart_inputs import ChartInputs
@@ -162,7 +162,7 @@ class ChartSource(DeployedRelease):
             self._settings(tree, exact=deployed.is_marked)
             for tree in (deployed.values, self._inputs.values.tree)
         )
-        return stored != wanted
+        return not comparison.same(stored, wanted)
 
     def renewed(self) -> Stage:
         """Return it with today's site values, as the files beside it get them."""

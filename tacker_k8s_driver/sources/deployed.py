@@ -10,7 +10,7 @@ from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model.fields import Json
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.problems import DriverError
-from tacker_k8s_driver.rules import ownership
+from tacker_k8s_driver.rules import comparison, ownership
 from tacker_k8s_driver.rules.changes import GONE
 from tacker_k8s_driver.sources import generated
 from tacker_k8s_driver.sources.context import Context
@@ -140,7 +140,9 @@ class DeployedRelease:
         ours = [revision for revision in history if revision.is_by_driver]
         # Before the driver marked its revisions, only a scale followed the first.
         expected = (ours[-1] if ours else history[0]).release
-        same_values = self._settings(deployed.values) == self._settings(expected.values)
+        same_values = comparison.same(
+            self._settings(deployed.values), self._settings(expected.values)
+        )
         return None if same_values and deployed.has_chart_of(expected) else expected
 
     def _upgraded_by_hand(

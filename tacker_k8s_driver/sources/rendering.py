@@ -14,7 +14,7 @@ from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import yaml_writer
 from tacker_k8s_driver.package.reader import Reader
-from tacker_k8s_driver.rules import order, ownership, placement
+from tacker_k8s_driver.rules import comparison, order, ownership, placement
 from tacker_k8s_driver.rules.hooks import Hook
 from tacker_k8s_driver.rules.ownership import Owner
 from tacker_k8s_driver.sources.context import Context
@@ -45,7 +45,8 @@ class Rendered(Manifest):
     text: str = ""
 
     def with_body(self, body: Json) -> Self:
-        return self if body == self.body else replace(self, body=body, text="")
+        is_same = comparison.same(body, self.body)
+        return self if is_same else replace(self, body=body, text="")
 
     def as_yaml(self) -> str:
         return self.text or yaml_writer.dump_all([self.body])

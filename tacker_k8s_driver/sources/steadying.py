@@ -120,7 +120,7 @@ def _inputs(old: Rendering, new: Rendering, chart: Chart, values: Values) -> Inp
     ]
     return Inputs(
         is_same=old.release.chart_digest == chart.digest
-        and old.release.values == values.tree,
+        and comparison.same(old.release.values, values.tree),
         changes=[
             (str(was), str(now))
             for was, now in changed
