@@ -7,6 +7,7 @@ import sys
 import time
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 from tacker_k8s_driver.cli import failures, output
 from tacker_k8s_driver.client import instances, occurrences
@@ -64,6 +65,7 @@ class Follower:
     tacker: Tacker
     instance: VnfInstance
     narrator: Narrator
+    pace: ClassVar = occurrences.Pace()
 
     def __post_init__(self) -> None:
         failures.note(self.args, id=self.instance.id, name=self.instance.name)
@@ -169,6 +171,7 @@ class Follower:
                 self.instance,
                 occurrence_id,
                 self._patience,
+                self.pace,
                 narrator.progress,
                 self._warn,
             )

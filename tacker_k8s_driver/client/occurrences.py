@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from tacker_k8s_driver.client import instances
 from tacker_k8s_driver.client.patience import Patience, longest_stillness
@@ -80,11 +81,21 @@ def _is_deleted(tacker: Tacker, instance: VnfInstance) -> bool:
     return False
 
 
+class Pace(NamedTuple):
+    """How often a running operation is asked about. The pauses grow."""
+
+    first_pause: float = 0.1
+    longest_pause: float = 1
+    # The progress line takes a request of its own.
+    seconds_between_lines: float = 0
+
+
 def follow(
     tacker: Tacker,
     instance: VnfInstance,
     occurrence_id: str,
     patience: Patience,
+    pace: Pace,
     tell: Callable[[str], None],
     warn: Callable[[str], None],
 ) -> Occurrence:
@@ -92,15 +103,17 @@ def follow(
 
     ``tell`` hears the driver's progress line, and ``warn`` of a standstill.
     """
-    pause, answered_at = 0.1, time.monotonic()
+    pause, answered_at = pace.first_pause, time.monotonic()
+    told_at = answered_at
     stillness_allowed = longest_stillness({})
     while True:
         try:
             occurrence = show(tacker, occurrence_path(instance.api, occurrence_id))
             if not occurrence.is_running:
                 return occurrence
-            instance = instances.show(tacker, instance)
-            tell(instance.progress)
+            if time.monotonic() - told_at >= pace.seconds_between_lines:
+                instance, told_at = instances.show(tacker, instance), time.monotonic()
+                tell(instance.progress)
             answered_at = time.monotonic()
             shown = (occurrence.id, occurrence.state, instance.progress)
             patience.observe(shown, answered_at)
@@ -123,7 +136,7 @@ def follow(
         if warning := patience.warning(time.monotonic()):
             warn(warning)
         time.sleep(pause)
-        pause = min(1.3 * pause, 1)
+        pause = min(1.3 * pause, pace.longest_pause)
 
 
 def _wait_while(

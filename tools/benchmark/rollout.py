@@ -10,12 +10,12 @@ from benchmark import cases, direct, fleet, packages
 from benchmark.stage import FAR, Timing
 from sandbox import programs
 
-SITES, AT_ONCE = 50, 10
+SITES, AT_ONCE, OBJECTS = 50, 10, 100
 ROLLOUT, NOTHING_TO_DO = "rollout", "apply, nothing to do"
 
 
 def _charts(stage):
-    first = packages.generated("rolled", packages.mixed(fleet.OBJECTS))
+    first = packages.generated("rolled", packages.mixed(OBJECTS))
     for number, package in enumerate((first, first.next_version)):
         (path := stage.directory / f"rolled-{number}.tgz").write_bytes(
             package.as_chart()

@@ -29,6 +29,9 @@ class StepFailed(DriverError):
 
 
 class RolloutFollower(Follower):
+    # Many follow at once, and would keep Tacker from the operations themselves.
+    pace = occurrences.Pace(first_pause=0.6, longest_pause=2, seconds_between_lines=5)
+
     def operate(self, action: str, request: Json, what: str) -> Occurrence:
         try:
             started = occurrences.start(self.tacker, self.instance, action, request)
