@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
+from tacker_k8s_driver.caching import cached_property
 from tacker_k8s_driver.client import occurrences
 from tacker_k8s_driver.client.tacker import Tacker
 from tacker_k8s_driver.client.views import Occurrence, VnfInstance

@@ -1,9 +1,9 @@
 """What helm renders a release from: its chart and its values."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
+from tacker_k8s_driver.caching import cached_property
 from tacker_k8s_driver.helm import values
 from tacker_k8s_driver.helm.archive import Chart
 from tacker_k8s_driver.helm.records import HelmRelease

@@ -1,9 +1,9 @@
 """A request's Kubernetes files as a source."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
+from tacker_k8s_driver.caching import cached_property
 from tacker_k8s_driver.model.manifest import Manifest
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package.artifacts import Artifacts

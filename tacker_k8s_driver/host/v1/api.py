@@ -3,7 +3,6 @@
 import contextlib
 import json
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,6 +13,7 @@ from tacker.common import coordination, exceptions
 from tacker.conductor import conductor_server
 
 from tacker_k8s_driver import conf
+from tacker_k8s_driver.caching import cached_property
 from tacker_k8s_driver.host import database, recovery
 from tacker_k8s_driver.host.database import INSTANCES, OCCURRENCES
 from tacker_k8s_driver.host.leases import Lease

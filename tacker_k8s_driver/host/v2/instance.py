@@ -4,13 +4,13 @@ import contextlib
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from tacker.sol_refactored import objects
 from tacker.sol_refactored.common import vnf_instance_utils
 
+from tacker_k8s_driver.caching import cached_property
 from tacker_k8s_driver.deadline import never
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.helm import records

@@ -1,13 +1,13 @@
 """A v2 instance's packages, which are onboarded in Tacker or are an external NFVO's."""
 
 import hashlib
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tacker.sol_refactored.common import exceptions
 
 from tacker_k8s_driver import conf
+from tacker_k8s_driver.caching import cached_property
 from tacker_k8s_driver.host.package import Package
 from tacker_k8s_driver.package import csar
 from tacker_k8s_driver.package.artifacts import Artifact, files_in
