@@ -82,7 +82,8 @@ def test_an_update_that_shrinks_a_deleting_set_takes_no_claim(lab):
         return [database, o.deployment("a", beside)]
 
     lab.create(o.claim("data-db-2"))
-    cnf = lab.cnf(version(3, "v1", "v1"), failure_grace=2).up()
+    # The scheduler refuses a Pod until its claim is bound, which may take seconds.
+    cnf = lab.cnf(version(3, "v1", "v1"), failure_grace=10).up()
     claims = uids(lab.all("PersistentVolumeClaim"))
     cnf.update(vnfdId=lab.package(version(1, "v1", "missing"))).fails_for_good()
     cnf.update(vnfdId=lab.package(version(1, "v2", "v1"))).completes()
