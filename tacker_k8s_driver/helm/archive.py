@@ -195,9 +195,6 @@ class Chart:
             return own
         return own + b"".join(data for p, data in self._files.items() if "/_" in p)
 
-    def with_template(self, name: str, content: bytes) -> "Chart":
-        return Chart(packed(self._files | {f"{self._top}/templates/{name}": content}))
-
     def only_crds(self) -> "Chart | None":
         """Return the chart without its templates, if it has a crds/ folder.
 

@@ -3,18 +3,17 @@
 import contextlib
 import functools
 import json
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from tacker_k8s_driver.deadline import Deadline, pauses
-from tacker_k8s_driver.helm import process
+from tacker_k8s_driver.helm import process, records
 from tacker_k8s_driver.helm import values as helm_values
 from tacker_k8s_driver.helm.archive import Chart
 from tacker_k8s_driver.helm.process import HelmFailed, Workspace
-from tacker_k8s_driver.helm.records import FAILED, HelmRelease, Revision
+from tacker_k8s_driver.helm.records import DEPLOYED, HelmRelease, Revision
 from tacker_k8s_driver.helm.repository import Login, Pull
 from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model.fields import Json
@@ -27,7 +26,7 @@ from tacker_k8s_driver.settings import Settings
 # Helm has one exit code for all, so its wording must tell what is worth repeating.
 _CHARTS_FAULT = re.compile(
     r"parse error|execution error|template: (?!.*calling lookup)|specifications of the"
-    r" schema|requires kubeVersion|cannot be imported|is forbidden|Chart\.yaml",
+    r" schema|requires kubeVersion|is forbidden|Chart\.yaml",
     re.S,
 )
 _CLUSTERS_FAULT = re.compile(
@@ -41,31 +40,21 @@ _QUOTED_BY_PARSER = re.compile(
     r"(unknown anchor|anchor|invalid map key:|unsupported map key|cannot decode"
     r"|cannot unmarshal !!\w+|unknown field|key) ['\"`m].*|of type: .*, key: .*"
 )
-# With its releases in memory, helm still asks the cluster for capabilities and lookups,
-# but does not read each object in turn to see whose it is. The engine sees to that.
-_WITHOUT_HISTORY = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": os.devnull}
-# With this flag, of Helm 3.17, helm leaves the question of ownership to the engine.
-_TAKE_OWNERSHIP = "--take-ownership"
-# The deployed manifest has an API version that the cluster no longer serves.
-_OUTDATED_RECORD = "current release manifest"
-# With --debug, helm prints a rendering that is no YAML before it looks for its kinds.
-_INVALID_TEMPLATE = "tacker-k8s-driver-forecast.yaml"
-_DEBUG_TRAILER = re.compile(r"\nhelm\.go:\d+: .*", re.S)
 
 
-@functools.lru_cache(maxsize=8)
-def _has_flag(binary: str, _modified: float, flag: str) -> bool:
-    with Workspace(binary, Deadline(0, "")) as workspace:
-        return flag.encode() in workspace.run(["install", "--help"], {}, 60)
-
-
-def _as_settled(history: Sequence[Revision]) -> list[Json]:
-    """Return the least that helm needs of each revision, a pending one as failed."""
+def _stand_in(release: Ref, history: Sequence[Revision]) -> list[Json]:
+    """Return all that an upgrade takes from the earlier revisions."""
+    if not (deployed := records.last_deployed(history)):
+        return []
+    info = {"status": DEPLOYED, "first_deployed": deployed.release.first_deployed}
     return [
-        {key: revision.release.raw.get(key) for key in ("name", "namespace", "version")}
-        | {"info": {"status": FAILED if revision.is_pending else revision.status}}
-        | {"chart": {"metadata": {"name": revision.release.chart_name}}}
-        for revision in history
+        {
+            "name": release.name,
+            "namespace": release.namespace,
+            "version": history[-1].number,
+            "info": {key: value for key, value in info.items() if value},
+            "chart": {"metadata": {"name": deployed.release.chart_name}},
+        }
     ]
 
 
@@ -124,20 +113,10 @@ class Helm:
         self, release: Ref, chart: Chart, values: Values, flags: Sequence[str]
     ) -> str:
         """Render with the cluster's lookups, though it lacks some of the kinds."""
-        words = ["template", "--dry-run=server", "--debug", *flags]
-        invalid = chart.with_template(_INVALID_TEMPLATE, b"[")
-        marker = re.compile(rf"---\n# Source: \S+/{re.escape(_INVALID_TEMPLATE)}\n\[")
+        words = ["template", "--dry-run=server", *flags]
 
         def attempt(given: Values, kubeconfig: Json, seconds: float) -> str:
-            try:
-                return self._run(
-                    words, release, invalid, given, kubeconfig, seconds
-                ).decode()
-            except HelmFailed as failure:
-                if marker.search(failure.printed):
-                    return marker.sub("", failure.printed)
-                said = failure.said and _DEBUG_TRAILER.sub("", failure.said)
-                raise HelmFailed(said) from None
+            return self._run(words, release, chart, given, kubeconfig, seconds).decode()
 
         with self._explained("template", values):
             stream = self._patiently(functools.partial(attempt, values))
@@ -154,34 +133,19 @@ class Helm:
         history: Sequence[Revision] = (),
     ) -> HelmRelease:
         """Return the release that ``install`` or ``upgrade`` would make."""
-        # The preflight validates each object, and names its template.
-        words = [command, "--dry-run=server", "-ojson", "--disable-openapi-validation"]
+        words = [command, "--dry-run=server", "-ojson"]
         words.append("--skip-crds" if command == "install" else "--reset-values")
 
         def attempt(given: Values, kubeconfig: Json, seconds: float) -> str:
-            run = functools.partial(
-                self._run, words, release, chart, given, kubeconfig, seconds
-            )
-            # Helm would refuse, and the record may change only after the check.
-            if history and history[-1].is_pending:
-                return run(history).decode()
-            try:
-                return run().decode()
-            except HelmFailed as failure:
-                if _OUTDATED_RECORD not in (failure.said or ""):
-                    raise
-                return run(history).decode()
+            return self._run(
+                words, release, chart, given, kubeconfig, seconds, history
+            ).decode()
 
         def render(given: Values) -> HelmRelease:
             output = self._patiently(functools.partial(attempt, given))
             return HelmRelease(json.loads(output))
 
         with self._explained(command, values):
-            modified = os.path.getmtime(self._binary)
-            if command != "install" and _has_flag(
-                self._binary, modified, _TAKE_OWNERSHIP
-            ):
-                words.append(_TAKE_OWNERSHIP)
             made = render(values)
             texts = (made.manifest, *(hook.manifest for hook in made.hooks))
             if mended := values.mending("\n".join(texts)):
@@ -219,7 +183,6 @@ class Helm:
         seconds: float,
         history: Sequence[Revision] = (),
     ) -> bytes:
-        """With a ``history``, helm gets stubs of it in place of its records."""
         with self._workspace() as workspace:
             (workspace.home / "chart.tgz").write_bytes(chart.data)
             flags = [
@@ -227,10 +190,11 @@ class Helm:
                 f"--values={workspace.in_memory(yaml_writer.dump_all([values.tree]))}",
                 *(f"--set={pair}" for pair in values.integer_settings),
             ]
-            environment = dict(_WITHOUT_HISTORY) if words[0] == "install" else {}
-            if history:
-                settled = workspace.in_memory(json.dumps(_as_settled(history)))
-                environment = _WITHOUT_HISTORY | {"HELM_MEMORY_DRIVER_DATA": settled}
+            # With its releases in memory, helm still asks the cluster for capabilities
+            # and lookups. It judges no object, which the engine does, and so takes a
+            # tenth of the time.
+            earlier = workspace.in_memory(json.dumps(_stand_in(release, history)))
+            environment = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": earlier}
             if kubeconfig:
                 environment["KUBECONFIG"] = workspace.in_memory(json.dumps(kubeconfig))
             arguments = [*words, *flags, "--", release.name, "./chart.tgz"]

@@ -68,6 +68,7 @@ class HelmRelease(View):
     namespace = text("namespace")
     number = number("version")
     status = text("info.status")
+    first_deployed = text("info.first_deployed")
     manifest = text("manifest")
     hooks = parts(HookEntry, "hooks")
     values = mapping("config")

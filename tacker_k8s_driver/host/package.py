@@ -14,7 +14,7 @@ from tacker.vnflcm import utils
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.host import database
-from tacker_k8s_driver.host.database import ARTIFACTS, DESCRIPTORS
+from tacker_k8s_driver.host.database import ARTIFACTS, DESCRIPTORS, PACKAGES
 from tacker_k8s_driver.model.problems import DriverError, Problem, raise_if_any
 from tacker_k8s_driver.package import csar, definitions
 from tacker_k8s_driver.package.artifacts import Artifact, Artifacts, files_in
@@ -63,9 +63,13 @@ class Package:
         raise_if_any(self._flavour_file.traps())
 
     def _check_enabled(self) -> None:
-        package = self._ask(objects.VnfPackage.get_by_id, self.descriptor.package_uuid)
-        states = package.onboarding_state, package.operational_state
-        if states != ("ONBOARDED", "ENABLED"):
+        columns = PACKAGES.c
+        query = sa.select(columns.onboarding_state, columns.operational_state).where(
+            columns.id == self.descriptor.package_uuid, columns.deleted == 0
+        )
+        if not (found := database.read(self._context, query)):
+            raise self._refusal("its package has been deleted")
+        if (states := tuple(found[0])) != ("ONBOARDED", "ENABLED"):
             raise self._refusal(
                 f"its package is {' and '.join(states)}, not ONBOARDED and ENABLED"
             )

@@ -1,6 +1,7 @@
 """The names that an object goes by."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 from tacker_k8s_driver.model.fields import Json, dig
@@ -35,7 +36,7 @@ class Ref:
     def group_kind(self) -> tuple[str, str]:
         return self.group, self.kind
 
-    @property
+    @cached_property
     def key(self) -> Key:
         return Key(self.group, self.kind, self.namespace, self.name)
 

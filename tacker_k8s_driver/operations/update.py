@@ -68,9 +68,11 @@ def _move(
     op: Operation, definition: Definition, revisions: Revisions, update: Update
 ) -> Move:
     """Connections open while the packages are read, and discovery beside the record."""
-    refs = [record.ref for record in op.inventory if not record.is_reference]
+    refs = (record.ref for record in op.inventory if not record.is_reference)
+    collections = {ref.within(ref.namespace) for ref in refs}
     asked = Update() if revisions.is_committed else update
-    op.cluster.connection.expect_requests(len(refs))
+    # Each is listed, and few objects change. Readiness needs about as many lists.
+    op.cluster.connection.expect_requests(2 * len(collections))
     releases.record_made_by_helm(op)
     try:
         ends = move.ends(op, definition, revisions.history, asked)
@@ -78,7 +80,7 @@ def _move(
         present.recall(op, is_needed=True)  # to tell whether an update is half done
         raise
     present.recall(
-        op, is_needed=True, meanwhile=lambda: op.cluster.discovery.load(refs)
+        op, is_needed=True, meanwhile=lambda: op.cluster.discovery.load(collections)
     )
     return move.of(op, ends, asked, revisions.past_updates)
 

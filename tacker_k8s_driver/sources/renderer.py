@@ -143,7 +143,7 @@ class Renderer:
         return self._read(stream, crds=crds)
 
     def _forecast(self, command: str, chart: Chart, values: Values) -> Rendering:
-        """Helm's install and upgrade refuse a kind that is not served yet."""
+        """Only ``helm template`` can be told of kinds that are not served yet."""
         helm, is_upgrade = self.context.helm, command == "upgrade"
         flags = self._flags() + ["--is-upgrade"] * is_upgrade
         asks = chart.uses_lookup or (is_upgrade and chart.asks_cluster)

@@ -3,7 +3,6 @@
 import pytest
 
 from sandbox.processes import wait_for
-from sandbox.programs import OLDEST_HELM
 from sandbox.proxy import Fault
 from tacker_k8s_driver.engine.revision_records import SEQUENCE
 from tacker_k8s_driver.package import packer
@@ -137,7 +136,7 @@ def test_a_cancelled_update_stops_and_leaves_the_old_record(lab):
 
 @either_source
 @pytest.mark.both_apis(slow=True)
-def test_all_problems_are_reported_before_any_write(request, lab, source):
+def test_all_problems_are_reported_before_any_write(lab, source):
     proxy = lab.proxy()
     cnf = versions.cnf(
         lab, source, version("v1", "1", o.claim("data")), vim=proxy.vim
@@ -156,18 +155,14 @@ def test_all_problems_are_reported_before_any_write(request, lab, source):
     proxy.requests.clear()
     detail = cnf.update(vnfdId=second, on_falure="keep").fails_for_good()
     assert_says(detail, "nothing was changed", "update.on_falure: is not known")
-    if source == "chart" and request.config.getoption("--helm") == OLDEST_HELM:
-        # Before 3.17 helm renders nothing beside a conflict, as the manual says.
-        assert_says(detail, 'Secret "theirs"', "cannot be imported")
-    else:
-        assert_says(
-            detail,
-            "theirs: already exists",
-            'unknown field "spec.typo"',
-            "must be between 1 and 65535",
-            "field is immutable",
-            "it is never replaced",
-        )
+    assert_says(
+        detail,
+        "theirs: already exists",
+        'unknown field "spec.typo"',
+        "must be between 1 and 65535",
+        "field is immutable",
+        "it is never replaced",
+    )
     assert [request.path for request in proxy.requests if request.is_write] == []
     cnf.down(leaving=["Secret/theirs"])
 
