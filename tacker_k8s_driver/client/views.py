@@ -17,6 +17,7 @@ from tacker_k8s_driver.model.fields import (
     each,
     flag,
     mapping,
+    mapping_at,
     number,
     parts,
     text,
@@ -216,14 +217,12 @@ class Occurrence(_OfEitherApi):
 
     @property
     def params(self) -> Json:
-        given = self.request.get("additionalParams")
-        return given if isinstance(given, dict) else {}
+        return mapping_at(self.request, "additionalParams")
 
     @property
     def updated_params(self) -> Json:
         """What an update merges into the instance's additionalParams."""
-        given = dig(self.params, "update", "params")
-        return given if isinstance(given, dict) else {}
+        return mapping_at(self.params, "update", "params")
 
     @property
     def is_automatic_repair(self) -> bool:

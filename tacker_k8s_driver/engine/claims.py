@@ -77,7 +77,20 @@ def record_made(op: Operation, cache: ObjectCache) -> None:
     op.inventory.write(newly_made(op, cache, sets))
 
 
-def listed_for(op: Operation, namespaces: Iterable[str]) -> ObjectCache:
+def find_and_record(op: Operation, live: Iterable[KubeObject | None]) -> None:
+    """Like ``record_made``, where no watch has shown the claims."""
+    sets = [o for o in live if isinstance(o, StatefulSet) and o.claim_templates]
+    cache = _listed(op, (one.ref.namespace for one in sets))
+    op.inventory.write(newly_made(op, cache, sets))
+
+
+def sets_to_record(op: Operation, *, has_unfinished_update: bool) -> set[Key]:
+    """After a half-done update, a claim with no record may be that one's."""
+    refs = () if has_unfinished_update else (record.ref for record in op.inventory)
+    return {ref.key for ref in refs if kinds.is_a(ref, kinds.STATEFUL_SET)}
+
+
+def _listed(op: Operation, namespaces: Iterable[str]) -> ObjectCache:
     cache, wanted = ObjectCache(), {kinds.CLAIM.within(one) for one in namespaces}
     for listed in op.cluster.gather(op.cluster.find_all, wanted):
         for claim in listed:

@@ -168,9 +168,7 @@ def find(
             if isinstance(v, StatefulSet) and v.when_deleted == "Retain"
         ]
     staying = {one.ref.key for one in (sets if options.keeps_data else retaining)}
-    if claiming := [s for s in sets if s.ref.key in staying and s.claim_templates]:
-        cache = claims.listed_for(op, (one.ref.namespace for one in claiming))
-        op.inventory.write(claims.newly_made(op, cache, claiming))
+    claims.find_and_record(op, (one for one in sets if one.ref.key in staying))
     spared = {}
     for record in (r for r in op.inventory if r.role in (Role.OBJECT, Role.HOOK)):
         ref = record.ref

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tacker_k8s_driver.engine import claims, releases
+from tacker_k8s_driver.engine import releases
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.revision_records import SEQUENCE
 from tacker_k8s_driver.helm import records
 from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.keys import Key, Ref
 from tacker_k8s_driver.model.manifest import Manifest
-from tacker_k8s_driver.model.objects import KubeObject, StatefulSet
+from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.rules import ownership
 from tacker_k8s_driver.rules.changes import Desired
 from tacker_k8s_driver.rules.managers import FieldManagers
@@ -64,12 +64,6 @@ def record_objects(
     live = op.read(desired)
     op.inventory.write(filter(None, (_record(op, d, live[d.ref.key]) for d in desired)))
     return live
-
-
-def record_claims(op: Operation, live: Iterable[KubeObject | None]) -> None:
-    sets = [o for o in live if isinstance(o, StatefulSet) and o.claim_templates]
-    cache = claims.listed_for(op, (one.ref.namespace for one in sets))
-    op.inventory.write(claims.newly_made(op, cache, sets))
 
 
 def record_tried(op: Operation) -> None:

@@ -5,7 +5,7 @@ import contextlib
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.kube.errors import ApiError, Cause
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.model.objects import Crd, KubeObject
 from tacker_k8s_driver.rules import comparison, crds, fresh, managers
 from tacker_k8s_driver.rules.changes import Change, Desired
@@ -65,7 +65,7 @@ class UpdateChecks:
         for resource in (
             r for r in live.resources if r.api_version.endswith(f"/{stored}")
         ):
-            kind = Ref(resource.api_version, resource.kind)
+            kind = resource.ref
             self._op.cluster.discovery.expect([resource])
             found, _ = self._op.cluster.snapshot(kind, retry=is_worth_repeating)
             self._observed.resources[desired.ref.key] = found

@@ -10,7 +10,7 @@ from tacker_k8s_driver.fleet import document, order, schema
 from tacker_k8s_driver.fleet.document import Document, Mistake, Place
 from tacker_k8s_driver.fleet.marks import Marks
 from tacker_k8s_driver.model import durations
-from tacker_k8s_driver.model.fields import Json, dig
+from tacker_k8s_driver.model.fields import Json, mapping_at
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package.documents import SyntaxProblem
 from tacker_k8s_driver.rules import comparison
@@ -45,14 +45,9 @@ class Entry:
         return [("sites", site, "cnfs", cnf), ("cnfs", cnf), ("sites", site)]
 
 
-def _mapping(value: Any, *path: str) -> Json:
-    found = dig(value, *path)
-    return found if isinstance(found, dict) else {}
-
-
 def _overridden(keys: Json, layer: Json) -> Json:
     """In ``set``, a null with nothing to leave out is helm's, and removes a default."""
-    inherited, own = _mapping(keys, "set"), _mapping(layer, "set")
+    inherited, own = mapping_at(keys, "set"), mapping_at(layer, "set")
     nulls = {k: "null" for k in own.keys() - inherited.keys() if own[k] is None}
     return dict(
         comparison.patched(keys, layer | {"set": own | nulls} if nulls else layer)
@@ -89,13 +84,13 @@ class FleetFile:
     def __post_init__(self) -> None:
         given = self._document.value
         self._malformed = schema.mistakes_in({} if given is None else given)
-        self._value = _mapping(_without(given, {m.place for m in self._malformed}))
+        self._value = mapping_at(_without(given, {m.place for m in self._malformed}))
         self.name: str = self._value.get("fleet", "")
-        self.sites = list(_mapping(self._value, "sites"))
+        self.sites = list(mapping_at(self._value, "sites"))
 
     @cached_property
     def strategy(self) -> Strategy:
-        given = _mapping(self._value, "rollout")
+        given = mapping_at(self._value, "rollout")
         times = {
             key: durations.seconds_of(str(given[key]).removesuffix(".0"))
             for key in given.keys() & {"soak", "connect_timeout"}
@@ -104,9 +99,9 @@ class FleetFile:
         return Strategy(**keys)
 
     def _entries_at(self, site: str) -> dict[str, Entry]:
-        shared = dict(_mapping(self._value, "sites", site))
+        shared = dict(mapping_at(self._value, "sites", site))
         own, entries = shared.pop("cnfs", None) or {}, {}
-        for cnf, base in _mapping(self._value, "cnfs").items():
+        for cnf, base in mapping_at(self._value, "cnfs").items():
             if own.get(cnf, {}) is not None:
                 keys: Json = {}
                 for layer in (shared, base or {}, own.get(cnf, {})):
@@ -145,7 +140,7 @@ class FleetFile:
     def _wrong_needs(self, site: str) -> Iterator[Mistake]:
         entries, written = (
             self._entries_at(site),
-            _mapping(self._document.value, "cnfs"),
+            mapping_at(self._document.value, "cnfs"),
         )
         for entry in entries.values():
             for need in sorted(entry.marks.needs - entries.keys()):
@@ -172,9 +167,11 @@ class FleetFile:
                 yield Mistake(entry.places[0], f"{reason}; give one a name")
 
     def _wrong_names(self) -> Iterator[Mistake]:
-        cnfs, sites = (_mapping(self._document.value, key) for key in ("cnfs", "sites"))
+        cnfs, sites = (
+            mapping_at(self._document.value, key) for key in ("cnfs", "sites")
+        )
         for site in self.sites if "cnfs" in self._value else ():
-            for cnf in _mapping(self._value, "sites", site, "cnfs"):
+            for cnf in mapping_at(self._value, "sites", site, "cnfs"):
                 if cnf not in cnfs:
                     reason = (
                         f"is not among the file's cnfs; {schema.choices(cnf, cnfs)}"

@@ -1,7 +1,6 @@
 """An onboarded VNF package: its record in Tacker, and its files on this host."""
 
 import os
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,6 @@ import sqlalchemy as sa
 from oslo_config import cfg
 from tacker import objects
 from tacker.common import exceptions
-from tacker.vnflcm import utils
 
 from tacker_k8s_driver import conf
 from tacker_k8s_driver.host import database
@@ -22,13 +20,14 @@ from tacker_k8s_driver.package.vnfd import Flavour
 from tacker_k8s_driver.settings import Settings
 
 
+def _folder_of(package_id: str) -> Path:
+    return Path(cfg.CONF.vnf_package.vnf_package_csar_path, package_id)
+
+
 class Package:
     def __init__(self, context: Any, vnfd_id: str, flavour_id: str) -> None:
         self._context, self._flavour_id = context, flavour_id
         self.vnfd_id = vnfd_id
-
-    def _ask(self, lookup: Callable[[Any, str], Any], key: str) -> Any:
-        return database.with_retries(lambda: lookup(self._context, key))
 
     def _refusal(self, reason: str) -> DriverError:
         return DriverError(Problem(reason, subject=f"VNFD {self.vnfd_id}"))
@@ -37,7 +36,9 @@ class Package:
     def descriptor(self) -> Any:
         """Tacker's VnfPackageVnfd. This lookup keeps to the caller's project."""
         try:
-            return self._ask(objects.VnfPackageVnfd.get_by_id, self.vnfd_id)
+            return database.with_retries(
+                lambda: objects.VnfPackageVnfd.get_by_id(self._context, self.vnfd_id)
+            )
         except exceptions.VnfPackageVnfdNotFound:
             raise self._refusal("no onboarded package of this project has it") from None
 
@@ -47,11 +48,13 @@ class Package:
 
     def why_absent(self) -> str:
         """It is asked in every round, and so does without Tacker's slow lookup."""
-        columns, home = DESCRIPTORS.c, Path(cfg.CONF.vnf_package.vnf_package_csar_path)
+        columns = DESCRIPTORS.c
         query = sa.select(columns.package_uuid).where(
             columns.vnfd_id == self.vnfd_id, columns.deleted == 0
         )
-        if any((home / row[0]).is_dir() for row in database.read(self._context, query)):
+        if any(
+            _folder_of(*row).is_dir() for row in database.read(self._context, query)
+        ):
             return ""
         return (
             f"the package of VNFD {self.vnfd_id} is gone from Tacker, or from its host"
@@ -76,7 +79,7 @@ class Package:
 
     @cached_property
     def _folder(self) -> Path:
-        return Path(self._ask(utils.get_vnf_package_path, self.vnfd_id))
+        return _folder_of(self.descriptor.package_uuid)
 
     @cached_property
     def _flavour_file(self) -> definitions.FlavourFile:

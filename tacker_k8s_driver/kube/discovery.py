@@ -80,7 +80,7 @@ class Discovery:
         """Discovery lags a moment behind a CRD that is established."""
         backoff, deadline = pauses(), self._connection.deadline
         for resource in resources:
-            kind = Ref(resource.api_version, resource.kind)
+            kind = resource.ref
             self._served.pop(kind.api_version, None)
             while not self.serves(kind) and deadline.remaining:
                 deadline.sleep(next(backoff))
@@ -156,6 +156,6 @@ class Discovery:
         ):
             for resource in served.values():
                 if resource.namespaced and {"list", "delete"} <= resource.verbs:
-                    ref = Ref(resource.api_version, resource.kind)
+                    ref = resource.ref
                     found.setdefault(ref.group_kind, ref)
         return list(found.values())

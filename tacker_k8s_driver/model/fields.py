@@ -24,10 +24,13 @@ def each(value: Any, *path: str) -> list[Json]:
     return _items(dig(value, *path), dict)
 
 
-def entries(value: Any, *path: str) -> list[tuple[str, Any]]:
-    """Return the keys and values of the mapping at that path, if there is one."""
+def mapping_at(value: Any, *path: str) -> Json:
     found = dig(value, *path)
-    return list(found.items()) if isinstance(found, dict) else []
+    return found if isinstance(found, dict) else {}
+
+
+def entries(value: Any, *path: str) -> list[tuple[str, Any]]:
+    return list(mapping_at(value, *path).items())
 
 
 def _items(value: Any, kind: type) -> list[Any]:
@@ -76,7 +79,7 @@ def flag(path: str) -> Field[bool]:
 
 
 def mapping(path: str) -> Field[Json]:
-    return Field(path, lambda value: value if isinstance(value, dict) else {})
+    return Field(path, mapping_at)
 
 
 def texts(path: str) -> Field[list[str]]:

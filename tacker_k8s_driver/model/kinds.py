@@ -105,6 +105,10 @@ class Resource:
     namespaced: bool
     verbs: frozenset[str] = frozenset(("create", "delete", "get", "list", "watch"))
 
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.api_version, self.kind)
+
 
 def is_a(ref: Ref, *examples: Ref) -> bool:
     return any(ref.group_kind == example.group_kind for example in examples)

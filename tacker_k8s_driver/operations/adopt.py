@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from tacker_k8s_driver.engine import adoption, present, releases
+from tacker_k8s_driver.engine import adoption, claims, present, releases
 from tacker_k8s_driver.engine.executor.steps import Executor
 from tacker_k8s_driver.engine.operation import Connect, Operation
 from tacker_k8s_driver.engine.plan import Plan
 from tacker_k8s_driver.engine.planning import Planning
 from tacker_k8s_driver.engine.wait import ReadinessWaiter
 from tacker_k8s_driver.engine.wanted import Present, Wanted
-from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.operations import instantiate, restore
 from tacker_k8s_driver.operations.result import Outcome, Result, carry_out
@@ -38,12 +37,11 @@ def wanted(op: Operation, cnf: Cnf) -> Wanted | None:
         named = op.current.number, op.current.vnfd_id
         record = applied.revision_of(op.context, cnf, stages, *named)
     is_unfinished = bool(op.records.pending)
-    sets = {r.ref.key for r in op.inventory if kinds.is_a(r.ref, kinds.STATEFUL_SET)}
     return Wanted(
         [*values, *stages],
         Policy(Scope.DRIFT, Prune.DROPPED, has_unfinished_update=is_unfinished),
         rolls_pods=True,
-        claims_to_record=() if is_unfinished else sets,
+        claims_to_record=claims.sets_to_record(op, has_unfinished_update=is_unfinished),
         to_reserve=adoption.to_reserve(op),
         record=record,
         tests_with=cnf.tests_with(),

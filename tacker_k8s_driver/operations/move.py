@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from tacker_k8s_driver.engine import present
+from tacker_k8s_driver.engine import claims, present
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.engine.wanted import Present, Wanted
-from tacker_k8s_driver.model import kinds
 from tacker_k8s_driver.model.applied import AppliedRevision
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.operations import goal
@@ -66,9 +65,9 @@ def _policy(op: Operation, update: Update, past: PastUpdates) -> Policy:
 
 
 def _wanted(op: Operation, stages: Sequence[Stage], policy: Policy) -> Wanted:
-    sets = {r.ref.key for r in op.inventory if kinds.is_a(r.ref, kinds.STATEFUL_SET)}
-    # After a half-done update, a claim with no record may be that one's.
-    to_record = () if policy.has_unfinished_update else sets
+    to_record = claims.sets_to_record(
+        op, has_unfinished_update=policy.has_unfinished_update
+    )
     return Wanted(stages, policy, rolls_pods=True, claims_to_record=to_record)
 
 

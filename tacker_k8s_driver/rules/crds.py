@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.fields import Json, dig, each, mapping_at
 from tacker_k8s_driver.model.objects import KubeObject
 from tacker_k8s_driver.rules import comparison
 from tacker_k8s_driver.rules.managers import FieldManagers
@@ -22,13 +22,8 @@ def _versions(crd: Json) -> dict[str, Json]:
     return {str(v.get("name")): v for v in each(crd, "spec", "versions")}
 
 
-def _mapping(value: Any, *keys: str) -> Json:
-    found = dig(value, *keys)
-    return found if isinstance(found, dict) else {}
-
-
 def _schema(version: Json) -> Json:
-    return _mapping(version, "schema", "openAPIV3Schema")
+    return mapping_at(version, "schema", "openAPIV3Schema")
 
 
 def _below(held: Held, name: str) -> Held:
@@ -61,19 +56,19 @@ def _lacking_fields(path: str, schema: Json, other: Json, held: Held) -> Iterato
     if _has_other_shape(schema, other):
         yield f"{path} as an {other['type']}"
         return
-    own = _mapping(schema, "properties")
+    own = mapping_at(schema, "properties")
     if _is_open(other) and not _is_open(schema):
         keys = {key for value in held or () if isinstance(value, dict) for key in value}
         if held is None or keys - own.keys() - _OF_EVERY_RESOURCE:
             yield f"{path}.*"
-    for name in _mapping(other, "properties"):
-        theirs, values = _mapping(other, "properties", name), _below(held, name)
-        if ours := _mapping(own, name) or _mapping(schema, "additionalProperties"):
+    for name in mapping_at(other, "properties"):
+        theirs, values = mapping_at(other, "properties", name), _below(held, name)
+        if ours := mapping_at(own, name) or mapping_at(schema, "additionalProperties"):
             yield from _lacking_fields(f"{path}.{name}", ours, theirs, values)
         elif values != [] and name not in own and not _is_open(schema):
             yield f"{path}.{name}"
     for key in ("items", "additionalProperties"):
-        if (ours := _mapping(schema, key)) and (theirs := _mapping(other, key)):
+        if (ours := mapping_at(schema, key)) and (theirs := mapping_at(other, key)):
             yield from _lacking_fields(f"{path}[]", ours, theirs, _members(held))
 
 
@@ -129,10 +124,10 @@ def _with_used_fields(schema: Json, live: Json, held: Held) -> Json:
     lost = list(_lacking_fields("", schema, live, held))
     if not lost or _has_other_shape(schema, live):
         return schema
-    result, fields = dict(schema), dict(_mapping(schema, "properties"))
-    for name, old in _mapping(live, "properties").items():
+    result, fields = dict(schema), dict(mapping_at(schema, "properties"))
+    for name, old in mapping_at(live, "properties").items():
         if name in fields:
-            new = _mapping(fields, name)
+            new = mapping_at(fields, name)
             fields[name] = _with_used_fields(new, old, _below(held, name))
         elif f".{name}" in lost:
             # A resource that is made now must not be given it.
@@ -142,7 +137,7 @@ def _with_used_fields(schema: Json, live: Json, held: Held) -> Json:
     if ".*" in lost:
         result[_ANY_FIELD] = True
     for key in ("items", "additionalProperties"):
-        if (new := _mapping(schema, key)) and (old := _mapping(live, key)):
+        if (new := mapping_at(schema, key)) and (old := mapping_at(live, key)):
             result[key] = _with_used_fields(new, old, _members(held))
     return result
 

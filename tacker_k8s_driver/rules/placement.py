@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from tacker_k8s_driver.model import kinds
-from tacker_k8s_driver.model.keys import Key, Ref
+from tacker_k8s_driver.model.keys import Key
 from tacker_k8s_driver.model.manifest import Manifest, resources_defined_in
 from tacker_k8s_driver.model.problems import Problem
 from tacker_k8s_driver.package.request import NAMESPACE
@@ -34,7 +34,7 @@ class Placement:
 def offline_scope(manifests: Sequence[Manifest]) -> namespaces.IsNamespaced:
     """Tell scopes from the package's CRDs and from what is known of built-in kinds."""
     defined = {
-        Ref(resource.api_version, resource.kind).group_kind: resource.namespaced
+        resource.ref.group_kind: resource.namespaced
         for resource in resources_defined_in(manifests)
     }
     return lambda ref: defined.get(ref.group_kind, kinds.is_usually_namespaced(ref))

@@ -10,7 +10,7 @@ from typing import Any
 
 from tacker_k8s_driver.helm import values
 from tacker_k8s_driver.helm.values import Path
-from tacker_k8s_driver.model.fields import Json, dig, each
+from tacker_k8s_driver.model.fields import Json, dig, each, mapping_at
 from tacker_k8s_driver.model.problems import DriverError, Problem
 from tacker_k8s_driver.package import customization, values_files
 from tacker_k8s_driver.package.customization import REQUIRED
@@ -23,18 +23,13 @@ from tacker_k8s_driver.rules import comparison
 PINNED = "tacker-k8s-driver/pinned"
 
 
-def _mapping(value: Any, *path: str) -> Json:
-    found = dig(value, *path)
-    return found if isinstance(found, dict) else {}
-
-
 def _list(value: Any, *path: str) -> list[Any]:
     found = dig(value, *path)
     return found if isinstance(found, list) else []
 
 
 def variables_of(params: Json) -> Json:
-    return _mapping(params, customization.KEY, "variables")
+    return mapping_at(params, customization.KEY, "variables")
 
 
 def settings_of(release: Json) -> list[str]:
@@ -51,7 +46,7 @@ def _value_paths(params: Json) -> set[tuple[str, Path]]:
     return {
         (name, path)
         for name, release in _by_name(params).items()
-        for path, _ in values.assignments(_mapping(release, "helmvalues"))
+        for path, _ in values.assignments(mapping_at(release, "helmvalues"))
     }
 
 
@@ -77,7 +72,7 @@ class _Editor:
         self._pinned_variables = set(map(str, _list(pins, "variables")))
         self._pinned_values: set[tuple[str, Path]] = {
             (name, tuple(map(str, _list(path))))
-            for name, paths in _mapping(pins, "helmvalues").items()
+            for name, paths in mapping_at(pins, "helmvalues").items()
             for path in _list(paths)
         }
 
@@ -98,7 +93,7 @@ class _Editor:
         return self._defaults.under(self._params)
 
     def _customize(self, key: str, value: Any) -> None:
-        site = dict(_mapping(self._params, customization.KEY))
+        site = dict(mapping_at(self._params, customization.KEY))
         _put(site, key, value, dig(self._defaults.params, customization.KEY, key))
         _put(self._params, customization.KEY, site)
 
@@ -130,7 +125,7 @@ class _Editor:
         if name not in self._releases():
             self._params[RELEASES] = [*_list(self._params, RELEASES), dict(entry)]
             return
-        release, tree = self._releases()[name], _mapping(entry, "helmvalues")
+        release, tree = self._releases()[name], mapping_at(entry, "helmvalues")
         settings = settings_of(entry)
         for key, value in entry.items():
             if value is None:
@@ -177,7 +172,7 @@ class _Editor:
             return
         path = values.path_of(written)
         for release in _by_name(self._params).values():
-            tree, old = _mapping(release, "helmvalues"), settings_of(release)
+            tree, old = mapping_at(release, "helmvalues"), settings_of(release)
             _put(release, "helmvalues", values.without(tree, path))
             if values.parse(new := values.not_below(old, path)) != values.parse(old):
                 _put(release, "helmparameter", new)
@@ -213,7 +208,7 @@ class _Editor:
 
     def _replace_values(self, name: str, release: Json, file: Json) -> None:
         pinned: Json = {}
-        for path, value in values.assignments(_mapping(release, "helmvalues")):
+        for path, value in values.assignments(mapping_at(release, "helmvalues")):
             if (name, path) in self._pinned_values:
                 pinned = values.with_value(pinned, path, value)
         self._pinned_values -= {(name, path) for path, _ in values.assignments(file)}
@@ -261,7 +256,7 @@ def first_params(request: Json, edits: Edits, defaults: Defaults) -> Json:
 def variable_names(params: Json, edits: Edits) -> Collection[str]:
     """Return the variables that there will be, before the package is known."""
     editor = _Editor(params, Defaults())
-    editor.merge({customization.KEY: _mapping(edits.request, customization.KEY)})
+    editor.merge({customization.KEY: mapping_at(edits.request, customization.KEY)})
     for name in set(edits.unset) & variables_of(editor.result()).keys():
         editor.unset(name)
     editor.edit_variables(edits)

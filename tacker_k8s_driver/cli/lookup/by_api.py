@@ -11,7 +11,7 @@ from tacker_k8s_driver.client.history import History
 from tacker_k8s_driver.client.packages import FlavouredPackage, Packages
 from tacker_k8s_driver.client.tacker import Refused, Tacker
 from tacker_k8s_driver.client.views import Occurrence, Vim, VnfInstance
-from tacker_k8s_driver.engine import present, survey
+from tacker_k8s_driver.engine import claims, present, survey
 from tacker_k8s_driver.engine.inventory import Inventory, NullStore
 from tacker_k8s_driver.engine.operation import Operation
 from tacker_k8s_driver.kube import kubeconfig, kubeconfig_files
@@ -190,7 +190,7 @@ class ApiVnf(Vnf):
         is_right_cluster |= any(o and op.owner.has_labelled(o) for o in live.values())
         if not is_right_cluster:
             raise DriverError(wrong_cluster)
-        survey.record_claims(op, live.values())
+        claims.find_and_record(op, live.values())
         survey.record_tried(op)
         if past.unfinished:
             survey.record_leftovers(op)

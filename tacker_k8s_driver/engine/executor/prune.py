@@ -112,7 +112,7 @@ class Pruner:
         groups = {ref.group for ref in resources} | {n.partition(".")[2] for n in crds}
         for group in groups if resources else ():
             for resource in self._op.cluster.discovery.kinds_in_group(group):
-                kind = Ref(resource.api_version, resource.kind)
+                kind = resource.ref
                 for namespace in {ref.namespace for ref in resources}:
                     if "list" in resource.verbs and (
                         resource.namespaced or not namespace

@@ -62,7 +62,7 @@ def _why_needed(op: Operation, obj: KubeObject, makers: Makers) -> str | None:
         if not (resource := next(iter(obj.resources), None)):
             return "it serves no version, so its resources cannot be counted"
         op.cluster.discovery.expect([resource])
-        kind = Ref(resource.api_version, resource.kind)
+        kind = resource.ref
         found = op.cluster.find_all(kind, metadata_only=True, at_most=1)
     except ApiError as error:
         if error.status not in (403, 405, 503):
