@@ -23,6 +23,7 @@ from tacker_k8s_driver.rules.changes import (
     Prune,
 )
 from tacker_k8s_driver.rules.differ import Differ
+from tacker_k8s_driver.rules.managers import FieldManagers
 from tacker_k8s_driver.rules.ownership import Record, Role
 from tacker_k8s_driver.rules.refusals import PendingObjects
 
@@ -119,13 +120,22 @@ class Preflight:
             if live.get(one.ref.key)
             and one.ref.group_kind not in self._schemas_to_change
         ]
+
+        def examine() -> None:
+            in_doubt = [one for one in desired if not self._is_known_unchanged(one)]
+            problems.extend(op.attempt(self._examine, in_doubt)[1])
+
         # A changed object will need both dry runs, so they share a round trip.
-        op.cluster.each(
-            self._updates.create,
-            changed,
-            meanwhile=lambda: problems.extend(op.attempt(self._examine, desired)[1]),
-        )
+        op.cluster.each(self._updates.create, changed, meanwhile=examine)
         return problems + op.attempt(self._updates.finish, self._updates.begun())[1]
+
+    def _is_known_unchanged(self, desired: Desired) -> bool:
+        """It takes no request, and on a thread would only contend for the GIL."""
+        live = self._observed.live.get(desired.ref.key)
+        if not live or isinstance(live, Crd) or not FieldManagers.of(live).is_tracked:
+            return False
+        self._op.deadline.stop_if_cancelled()
+        return self._differ.change(desired).action is Action.UNCHANGED
 
     def _makes_room(
         self, one: Desired, error: ApiError, pruned: Sequence[Change]

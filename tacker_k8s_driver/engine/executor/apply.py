@@ -139,7 +139,7 @@ class Applier:
             waiter.informer.update(wait=False)
             take_up_claims(op, self._writer, waiter.cache, created)
         while wave:
-            outcomes = op.cluster.each(self._ensure, wave, self._on_tick)
+            outcomes = self._ensure_all(wave)
             raise_if_any(self._refusals)
             blocked = []
             for change, outcome in zip(wave, outcomes, strict=True):
@@ -153,6 +153,23 @@ class Applier:
                 [(self._record(c, obj.uid), obj) for c, obj in blocked],
             )
             wave = [replace(c, action=Action.CREATE, live=None) for c, _ in blocked]
+
+    def _is_in_place(self, change: Change) -> bool:
+        live, is_own = change.live, not _is_shared(change)
+        is_settled = live and self._op.owns(live) and KEPT_BY not in live.annotations
+        return bool(is_own and is_settled and change.action is Action.UNCHANGED)
+
+    def _ensure_all(self, wave: list[Change]) -> list[KubeObject | DriverError | None]:
+        """Only those that take a request get a thread."""
+        in_place = list(map(self._is_in_place, wave))
+        due = [
+            change for change, stays in zip(wave, in_place, strict=True) if not stays
+        ]
+        written = iter(self._op.cluster.each(self._ensure, due, self._on_tick))
+        return [
+            self._ensure(change) if stays else next(written)
+            for change, stays in zip(wave, in_place, strict=True)
+        ]
 
     def _ensure(self, change: Change) -> KubeObject | None:
         """Return the object if it is ours to wait for."""
