@@ -34,8 +34,11 @@ class Driver:
             driver=driver,
             program=program,
             mysql=True,
-            # A check would count as a part of some operation.
-            options={"kubernetes_cnf": {"check_interval": 0} | helm},
+            # A periodic task would count as a part of some peer's operation.
+            options={
+                "DEFAULT": {"db_synchronization_interval": 24 * 3600},
+                "kubernetes_cnf": {"check_interval": 0} | helm,
+            },
             entry_points=idle_driver.PLUGIN,
         )
         if source:
