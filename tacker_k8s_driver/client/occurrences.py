@@ -81,6 +81,16 @@ def _is_deleted(tacker: Tacker, instance: VnfInstance) -> bool:
     return False
 
 
+def _look_at(tacker: Tacker, instance: VnfInstance, occurrence_id: str) -> Occurrence:
+    """To show one of v1, Tacker loads the instance too. A list costs it half."""
+    if instance.api == "v1":
+        query = {"filter": f"(eq,id,{occurrence_id})", "fields": "operationParams"}
+        for listed in map(Occurrence, _of(tacker, instance, **query)):
+            if listed.is_running:
+                return listed
+    return show(tacker, occurrence_path(instance.api, occurrence_id))
+
+
 class Pace(NamedTuple):
     """How often a running operation is asked about. The pauses grow."""
 
@@ -108,7 +118,7 @@ def follow(
     stillness_allowed = longest_stillness({})
     while True:
         try:
-            occurrence = show(tacker, occurrence_path(instance.api, occurrence_id))
+            occurrence = _look_at(tacker, instance, occurrence_id)
             if not occurrence.is_running:
                 return occurrence
             if time.monotonic() - told_at >= pace.seconds_between_lines:

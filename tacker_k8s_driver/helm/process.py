@@ -95,7 +95,8 @@ class Workspace(contextlib.ExitStack):
         inherited = {k: v for k, v in os.environ.items() if k in _INHERITED}
         # Helm's own client allows five requests a second.
         own = {"HOME": str(self.home), "TMPDIR": str(self.home), "HELM_QPS": "200"}
-        # Go then collects its garbage before the limit is reached.
+        # Go then collects its garbage seldom, but before the limit is reached.
+        own["GOGC"] = "400"
         own["GOMEMLIMIT"] = f"{_MOST_MEMORY_MIB * 3 // 4}MiB"
         with subprocess.Popen(
             [self._binary, *words],

@@ -81,6 +81,9 @@ def is_data(path: str) -> bool:
 
 
 def has_other_data(body: Json, desired: Desired, live: KubeObject) -> bool:
+    given, stored = comparison.writable(body), comparison.writable(live.raw)
+    if all(comparison.same(given.get(key), stored.get(key)) for key in _DATA):
+        return False
     patch = merge.merge(body, live, desired.previous, Scope.DRIFT).patch
     return any(patch.get(key, {}) != {} for key in _DATA)
 
