@@ -187,6 +187,12 @@ class Chart:
     def asks_cluster(self) -> bool:
         return self.uses_lookup or self._mentions(b".Capabilities")
 
+    @property
+    def likely_objects(self) -> int:
+        """A guess, as a template may loop, or be switched off."""
+        templates = (d for p, d in self._files.items() if _TEMPLATE.fullmatch(p))
+        return sum(data.count(b"\nkind:") for data in templates)
+
     def source_of(self, template: str) -> bytes:
         """Return a template that a rendering names, with the helpers it may use."""
         name = "/templates/" + template.rpartition("/templates/")[2]

@@ -59,6 +59,7 @@ def _planning(
 ) -> Planning:
     if options.is_rollback and adoption.is_under_way(op):
         adopt.give_back(op)
+    op.cluster.connection.expect_requests(len(op.inventory))
     releases.record_made_by_helm(op)
     inspection.follow_dependents(op, (r.ref for r in op.still_served(op.inventory)))
     policy, observed = Policy(prune=Prune.EVERYTHING), Observed()

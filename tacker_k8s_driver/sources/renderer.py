@@ -91,6 +91,8 @@ class Renderer:
     def _rendered(self, command: str, chart: Chart, values: Values) -> Rendering:
         if self.coming or not self.context.cluster:
             return self._forecast(command, chart, values)
+        if command == "install":  # the connections then open while helm runs
+            self.context.cluster.connection.expect_requests(chart.likely_objects)
         history = self.context.history(self.ref) if command == "upgrade" else []
         release = self.context.helm.dry_run(command, self.ref, chart, values, history)
         release = release.with_secret_paths(values.secret_paths)

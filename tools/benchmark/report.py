@@ -57,13 +57,13 @@ def _table_of(results, quantity, among):
 def ratios(results, commit):
     """A round's two runs are neighbours in time, so their ratio is the steadier."""
 
-    def cell(quantity, case):
+    def ratio(quantity, case):
         both = (results.values(quantity, *case, peer) for peer in (OURS, EARLIER))
         return cell([ours / theirs for ours, theirs in zip(*both, strict=True)])
 
     measured = dict.fromkeys(key[:3] for key in results.timings)
     rows = [
-        [*case, *(cell(quantity, case) for quantity in ("own_work", "total", "cpu"))]
+        [*case, *(ratio(quantity, case) for quantity in ("own_work", "total", "cpu"))]
         for case in sorted(measured, key=lambda case: _OPERATIONS.index(case[0]))
     ]
     header = ["Operation", "Package", "Link", "On the cluster", "Whole", "CPU"]
