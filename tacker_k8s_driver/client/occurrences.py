@@ -136,11 +136,11 @@ def follow(
                 raise
             tell("Tacker does not answer; trying again")
         except Refused as refusal:
+            if refusal.status in (404, 500) and _is_deleted(tacker, instance):
+                raise DriverError(f"somebody has deleted {instance.name}") from None
             is_lasting = time.monotonic() - answered_at > _LONGEST_ERROR_SECONDS
             if refusal.status != 500 or is_lasting:
                 raise
-            if _is_deleted(tacker, instance):
-                raise DriverError(f"somebody has deleted {instance.name}") from None
             tell("Tacker answers 500; trying again")
         patience.check(time.monotonic(), stillness_allowed)
         if warning := patience.warning(time.monotonic()):

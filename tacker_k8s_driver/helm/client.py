@@ -13,7 +13,7 @@ from tacker_k8s_driver.helm import process, records
 from tacker_k8s_driver.helm import values as helm_values
 from tacker_k8s_driver.helm.archive import Chart
 from tacker_k8s_driver.helm.process import HelmFailed, Workspace
-from tacker_k8s_driver.helm.records import DEPLOYED, HelmRelease, Revision
+from tacker_k8s_driver.helm.records import DEPLOYED, UNINSTALLING, HelmRelease, Revision
 from tacker_k8s_driver.helm.repository import Login, Pull
 from tacker_k8s_driver.helm.values import Values
 from tacker_k8s_driver.model.fields import Json
@@ -46,7 +46,9 @@ def _stand_in(release: Ref, history: Sequence[Revision]) -> list[Json]:
     """Return all that an upgrade takes from the earlier revisions."""
     if not (deployed := records.last_deployed(history)):
         return []
-    info = {"status": DEPLOYED, "first_deployed": deployed.release.first_deployed}
+    # helm refuses to upgrade a release that is half uninstalled.
+    status = UNINSTALLING if history[-1].status == UNINSTALLING else DEPLOYED
+    info = {"status": status, "first_deployed": deployed.release.first_deployed}
     return [
         {
             "name": release.name,

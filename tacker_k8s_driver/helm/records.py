@@ -6,6 +6,7 @@ It is the release as JSON, gzipped and in base64, in a Secret.
 import base64
 import gzip
 import io
+import itertools
 import json
 import zlib
 from collections.abc import Iterable, Sequence
@@ -24,7 +25,7 @@ from tacker_k8s_driver.model.problems import DriverError, Problem
 # ``version`` only on a revision that the driver stored.
 STORED_AS = "tacker-k8s-driver/helm-revision"
 DEPLOYED, SUPERSEDED, FAILED = "deployed", "superseded", "failed"
-UNINSTALLING = "uninstalling"
+UNINSTALLING, UNINSTALLED = "uninstalling", "uninstalled"
 SUCCEEDED = "Succeeded"
 _SECRET_PATHS = "tacker_k8s_driver_secret_paths"
 
@@ -187,7 +188,9 @@ def history(secrets: Iterable[KubeObject]) -> list[Revision]:
 
 
 def last_deployed(revisions: Sequence[Revision]) -> Revision | None:
-    return next((r for r in reversed(revisions) if r.was_deployed), None)
+    """Nothing is, once ``helm uninstall --keep-history`` has ended the release."""
+    since = itertools.takewhile(lambda r: r.status != UNINSTALLED, reversed(revisions))
+    return next((revision for revision in since if revision.was_deployed), None)
 
 
 def in_effect(revisions: Sequence[Revision]) -> list[Revision]:

@@ -90,7 +90,8 @@ class ChartSource(DeployedRelease):
         if not generated.is_same(old, new):
             again = renderer.dry_run("install", chart, tree)
             new = steadied(self.context, old, new, again, chart, tree)
-        if generated.is_same(old, new):  # so its hooks that have run need not again
+        # The hooks that have run need not again, unless an uninstall has undone them.
+        if generated.is_same(old, new) and history[-1].status != records.UNINSTALLED:
             hooks = [hook.raw for hook in old.release.hooks]
             new = replace(new, release=new.release.with_fields(hooks=hooks))
         return new.stage(self.context, "install")

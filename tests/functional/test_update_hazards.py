@@ -1,6 +1,7 @@
 """Updates that could lose data, or end COMPLETED with the old state."""
 
 import base64
+import json
 
 import pytest
 
@@ -176,6 +177,34 @@ def test_a_rotated_password_outlasts_a_whole_heal_and_a_kept_one_an_uninstall(la
     cnf.update().completes()
     assert lab.find(lasting)["data"] == before[1]
     cnf.down(leaving=["Secret/b"])
+
+
+def test_a_release_that_was_uninstalled_with_its_history_kept_is_installed_anew(lab):
+    secret = o.secret("s", password="{{ .Values.pw | default (randAlphaNum 12) }}")
+    setup = hook(o.config_map("setup"), "pre-install")
+    cnf = helm_cnf(lab, chart(web(), secret, setup)).up()
+    with_values(cnf, "pw=second").completes()
+    before = lab.find(secret)["data"]
+    charts.helm(lab, "uninstall", "a", "--keep-history")
+    lab.delete(setup)
+    cnf.update().completes()
+    assert lab.find(secret)["data"] == before
+    assert lab.find(setup)
+    assert charts.history(lab) == ["deployed"]
+    cnf.down()
+
+
+def test_an_upgrade_keeps_when_the_release_was_first_deployed(lab):
+    def info():
+        return json.loads(charts.helm(lab, "status", "a", "-ojson"))["info"]
+
+    cnf = helm_cnf(lab, chart(o.config_map("c", n="r{{ .Release.Revision }}"))).up()
+    first = info()
+    with_values(cnf, "more=1").completes()
+    assert info()["first_deployed"] == first["first_deployed"]
+    assert info()["last_deployed"] != first["last_deployed"]
+    assert lab.find(o.config_map("c"))["data"] == {"n": "r2"}
+    cnf.down()
 
 
 def test_a_repair_takes_a_repositorys_chart_back_from_an_upgrade_by_hand(lab):

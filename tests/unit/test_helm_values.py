@@ -113,9 +113,8 @@ def test_a_template_sees_the_values_and_types_that_set_gives(tmp_path_factory, e
 def test_a_files_number_is_a_float_unless_that_loses_digits(
     number, template, expected, is_secret
 ):
-    chart = archive.Chart(CHART).with_template(
-        "a.yaml", b"b: {{ %s }}" % template.encode()
-    )
+    own = {"c/templates/a.yaml": b"b: {{ %s }}" % template.encode()}
+    chart = archive.Chart(archive.packed(archive.Chart(CHART).files | own))
     helm = Helm(
         Settings(helm_binary=str(programs.helm())), Deadline(60, ""), Redactor(), dict
     )
