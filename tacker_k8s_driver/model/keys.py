@@ -1,6 +1,6 @@
 """The names that an object goes by."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -42,7 +42,7 @@ class Ref:
 
     def within(self, namespace: str, name: str = "") -> Self:
         """Return a reference to the same kind somewhere else."""
-        return replace(self, namespace=namespace, name=name)
+        return type(self)(self.api_version, self.kind, namespace, name)
 
     def as_stub(self) -> Json:
         """Return an object that has this name and nothing else."""

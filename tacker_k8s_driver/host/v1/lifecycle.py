@@ -110,6 +110,8 @@ def delete(call: Call, request: Any) -> None:
     call.note({metadata.KEPT: ", ".join(map(str, kept)) or None})
     if revisions.KEY in instance.params:
         StoredRevisions(call).release_packages(is_leaving=True)
+    if instance.info:  # Tacker would save each VNFC once more, and only then drop it
+        instance.info.vnfc_resource_info = []
     call.log.info("Every object is gone")
 
 
