@@ -1,13 +1,12 @@
-"""Checks single arguments, so that a bad one is wrong usage."""
+"""Checks single arguments, so that a bad one is wrong usage.
+
+A check imports what it needs itself, or ``--help`` would wait for that.
+"""
 
 import argparse
 import os
 import re
 from pathlib import Path
-
-from tacker_k8s_driver.package.checks import DATA_KEY, DATA_KEY_IS
-from tacker_k8s_driver.package.edits import source_entry
-from tacker_k8s_driver.package.request import NAMESPACE, NAMESPACE_IS
 
 VERSION = re.compile(r"\w[-+.~\w]{0,62}", re.ASCII)
 _LONGEST_MESSAGE = 1000
@@ -44,12 +43,16 @@ def package(given: str) -> Path | str:
 
 
 def namespace(given: str) -> str:
+    from tacker_k8s_driver.package.request import NAMESPACE, NAMESPACE_IS
+
     if not NAMESPACE.fullmatch(given):
         raise argparse.ArgumentTypeError(f"use {NAMESPACE_IS}")
     return given
 
 
 def declaration(given: str) -> tuple[str, str | None]:
+    from tacker_k8s_driver.package.checks import DATA_KEY, DATA_KEY_IS
+
     key, equals, value = text(given).partition("=")
     if not DATA_KEY.fullmatch(key):
         raise argparse.ArgumentTypeError(f"a variable needs {DATA_KEY_IS}")
@@ -70,6 +73,8 @@ def chart_setting(given: str) -> str:
 
 
 def values_source(given: str) -> dict[str, str]:
+    from tacker_k8s_driver.package.edits import source_entry
+
     if not (entry := source_entry(given)):
         raise argparse.ArgumentTypeError("write secret/NAME or configmap/NAME")
     return entry

@@ -1,6 +1,7 @@
 """tacker-k8s: runs the command's module, and turns what it raises into an exit code."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -14,6 +15,8 @@ FINDINGS = 1
 # As with diff(1), since 1 says that there are differences.
 NOT_COMPARED = 2
 INTERRUPTED = 130
+# Python's 700 has a command walk its libraries and the cluster's objects too often.
+_NEW_OBJECTS_TO_A_COLLECTION = 50_000
 
 
 def _run(args: argparse.Namespace) -> bool:
@@ -34,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     command, form = parser.command_and_format(words)
     args = argparse.Namespace()
+    gc.set_threshold(_NEW_OBJECTS_TO_A_COLLECTION)
     output.use_utf8()
     with output.guarded(is_quoted=form in ("json", "yaml")) as results:
 

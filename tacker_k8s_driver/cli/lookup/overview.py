@@ -17,7 +17,7 @@ from tacker_k8s_driver.operations import status
 from tacker_k8s_driver.operations.status import ObjectStatus
 
 # Their requests share the cluster's max_concurrency.
-_INSTANCES_AT_ONCE = 8
+_INSTANCES_AT_ONCE = 16
 _CLUSTERS_AT_ONCE = 64
 _SECONDS_TO_FIRST_ANSWER = 5
 
