@@ -69,7 +69,7 @@ def _run_case(stage, peers, case, number, results):
         results.mebibytes[case.package.name].append(peers[OURS].peak_mebibytes())
 
 
-def _measure(stage, chosen, rounds, commit):
+def _measure(stage, chosen, rounds, rounds_of_large, commit):
     results, peers = Results(), _peers(stage, chosen, commit)
     of_fleet = [p for c in chosen if c.package.name == cases.FLEET for p in c.peers]
     has_sites = any(case.package.name == cases.SITES for case in chosen)
@@ -78,10 +78,10 @@ def _measure(stage, chosen, rounds, commit):
         if not stage.cluster.api.find(needed):
             stage.cluster.api.create(needed)
     # What the largest leave in the control plane would slow all that came after.
-    for is_large in (False, True):
-        for number in range(rounds):
+    for is_large, count in ((False, rounds), (True, rounds_of_large)):
+        for number in range(count):
             for case in (c for c in chosen if c.measures_memory == is_large):
-                print(f"Round {number + 1} of {rounds}: {case}", file=sys.stderr)
+                print(f"Round {number + 1} of {count}: {case}", file=sys.stderr)
                 _run_case(stage, peers, case, number, results)
     if of_fleet:
         print(f"Making {cases.FLEET}", file=sys.stderr)
@@ -101,6 +101,7 @@ def _arguments():
     add = parser.add_argument
     add("--short", action="store_true", help="one round, without the largest cases")
     add("--runs", type=int, help="of each peer and case (default: 5)")
+    add("--large-runs", type=int, help="of 1,000 and 10,000 objects (default: --runs)")
     add(
         "--only",
         action="append",
@@ -114,6 +115,7 @@ def _arguments():
     add("--chart", type=Path, default="benchmark.svg", help="default: benchmark.svg")
     args = parser.parse_args()
     args.runs = args.runs or (1 if args.short else 5)
+    args.large_runs = args.large_runs or args.runs
     args.cases = [
         case
         for case in cases.every_case(short=args.short)
@@ -137,9 +139,10 @@ def main():
         if args.checks:
             print(checks.table(stage, checks.SIZES[: 1 if args.short else None]))
             return
-        results = _measure(stage, args.cases, args.runs, args.beside)
+        results = _measure(stage, args.cases, args.runs, args.large_runs, args.beside)
     print(
-        f"Medians of {args.runs} runs, with the least and the most, on "
+        f"Medians of {args.runs} runs ({args.large_runs} of the largest packages), "
+        "with the least and the most,\non "
         f"{os.cpu_count()} cores ({platform.machine()}),\n"
         f"Python {platform.python_version()} and Kubernetes {stage.cluster.version}. "
         "The node is simulated.\n"
