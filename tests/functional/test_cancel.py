@@ -95,7 +95,7 @@ def test_the_result_is_that_of_the_new_attempt(
     cnf, proxy, operation = running(lab, kind)
     with late_conductor(lab, proxy):
         operation.cancel()
-        terminal("op", action, cnf.id).ok(state)
+        terminal("op", action, cnf.id, "--yes").ok(state)
     assert (operation.refresh(), len(lab.pods())) == (state, pods)
 
 
@@ -116,7 +116,7 @@ def test_delete_after_a_cancelled_scale(terminal, lab):
     cnf, proxy, operation = running(lab, "scale")
     with late_conductor(lab, proxy):
         operation.cancel()
-        terminal("delete", cnf.id).ok("is deleted")
+        terminal("delete", cnf.id, "--yes").ok("is deleted")
     assert lab.contents() == []
 
 
