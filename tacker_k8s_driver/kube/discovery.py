@@ -156,6 +156,5 @@ class Discovery:
         ):
             for resource in served.values():
                 if resource.namespaced and {"list", "delete"} <= resource.verbs:
-                    ref = resource.ref
-                    found.setdefault(ref.group_kind, ref)
+                    found.setdefault(resource.ref.group_kind, resource.ref)
         return list(found.values())

@@ -100,8 +100,7 @@ class Context:
         return lambda ref: r.namespaced if (r := discovery.find(ref)) else guess(ref)
 
     def serves(self, resource: kinds.Resource) -> bool:
-        kind = resource.ref
-        return bool(self.cluster and self.cluster.discovery.serves(kind))
+        return bool(self.cluster and self.cluster.discovery.serves(resource.ref))
 
     def _why_not_creatable(self, kind: Ref) -> str | None:
         if not self.cluster:
