@@ -2,7 +2,9 @@
 
 import difflib
 from collections.abc import Iterable
+from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from urllib.parse import quote
 
 from tacker_k8s_driver.deadline import pauses
@@ -17,6 +19,7 @@ from tacker_k8s_driver.model.problems import DriverError
 _SUCCESSORS = {"extensions": ("apps", "networking.k8s.io", "policy")}
 # Every cluster has them, so a record is read without waiting for discovery.
 _SECRETS = Resource("v1", "Secret", "secrets", True, frozenset())
+_Kinds = dict[str, Resource]
 
 
 def _root(api_version: str) -> str:
@@ -28,7 +31,8 @@ class Discovery:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._served: dict[str, dict[str, Resource]] = {}
+        self._served: dict[str, _Kinds] = {}
+        self._under_way: dict[tuple[str, ShouldRetry], Future[_Kinds]] = {}
         self._expected: dict[tuple[str, str], Resource] = {}
 
     def _get(self, path: str, retry: ShouldRetry = if_transient) -> Json:
@@ -41,11 +45,9 @@ class Discovery:
                 raise
             return {}
 
-    def _kinds(
-        self, api_version: str, retry: ShouldRetry = if_transient
-    ) -> dict[str, Resource]:
-        if api_version not in self._served:
-            self._served[api_version] = {
+    def _ask(self, api_version: str, retry: ShouldRetry) -> _Kinds:
+        if (served := self._served.get(api_version)) is None:
+            served = self._served[api_version] = {
                 entry["kind"]: Resource(
                     api_version,
                     entry["kind"],
@@ -56,10 +58,31 @@ class Discovery:
                 for entry in each(self._get(_root(api_version), retry), "resources")
                 if "/" not in entry["name"]
             }
-        if api_version == "v1" and not self._served[api_version]:
+        return served
+
+    def _ask_or_join(self, api_version: str, retry: ShouldRetry) -> _Kinds:
+        """Watches begin together, so they share one request and its outcome.
+
+        Behind a lock, each would wait out a silent server in turn.
+        """
+        own: Future[_Kinds] = Future()
+        shared = self._under_way.setdefault((api_version, retry), own)
+        if shared is own:
+            try:
+                own.set_result(self._ask(api_version, retry))
+            except BaseException as error:
+                own.set_exception(error)
+            del self._under_way[api_version, retry]
+        return shared.result()
+
+    def _kinds(self, api_version: str, retry: ShouldRetry = if_transient) -> _Kinds:
+        if (served := self._served.get(api_version)) is None:
+            ask = partial(self._ask_or_join, api_version, retry)
+            served = self._connection.workers.run(ask)
+        if api_version == "v1" and not served:
             # Or a load balancer that answers 404 would have every object "gone".
             raise ApiError(UNUSABLE, f"{self._connection.url} serves no Kubernetes API")
-        return self._served[api_version]
+        return served
 
     def load(self, refs: Iterable[Ref]) -> None:
         """Ask for these kinds' groups all at once, and not later one by one."""
@@ -91,7 +114,7 @@ class Discovery:
 
     def kinds_in_group(self, group: str) -> list[Resource]:
         """Return each kind of a group once, under the version that it prefers."""
-        found: dict[str, Resource] = {}
+        found: _Kinds = {}
         for version in self._versions_of(group):
             found = self._kinds(version) | found
         return list(found.values())

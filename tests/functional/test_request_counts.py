@@ -1,6 +1,7 @@
 """What each operation asks of the API server, which timing does not change."""
 
 import collections
+import time
 
 import pytest
 
@@ -59,6 +60,16 @@ def test_a_longer_wait_adds_no_request(lab):
         requests_to_instantiate(lab, o.deployment("a", f"slow-{n}")) for n in (1, 5)
     )
     assert quick == slow
+
+
+def test_watches_that_begin_together_share_a_slow_discovery(lab):
+    """No object is of v1, so the watches of Pods and of Events both ask about it."""
+    proxy = lab.proxy()
+    cnf = lab.cnf(o.deployment("a"), vim=proxy.vim)
+    proxy.rule = lambda request: time.sleep(0.5) if request.path in DISCOVERY else None
+    own, _ = requests_of(proxy, cnf.instantiate)
+    assert {path: own[path] for path in DISCOVERY} == DISCOVERY
+    cnf.down()
 
 
 def test_an_update_and_a_repair_list_each_kind_and_read_no_object(lab):
