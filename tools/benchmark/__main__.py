@@ -78,9 +78,12 @@ def _measure(stage, chosen, rounds, rounds_of_large, commit):
         if not stage.cluster.api.find(needed):
             stage.cluster.api.create(needed)
     # What the largest leave in the control plane would slow all that came after.
-    for is_large, count in ((False, rounds), (True, rounds_of_large)):
+    largest = [c for c in chosen if c.package.name == cases.TEN_THOUSAND]
+    large = [c for c in chosen if c.package.name == cases.THOUSAND]
+    usual = [c for c in chosen if not c.measures_memory]
+    for group, count in ((usual, rounds), (large, rounds), (largest, rounds_of_large)):
         for number in range(count):
-            for case in (c for c in chosen if c.measures_memory == is_large):
+            for case in group:
                 print(f"Round {number + 1} of {count}: {case}", file=sys.stderr)
                 _run_case(stage, peers, case, number, results)
     if of_fleet:
@@ -101,7 +104,7 @@ def _arguments():
     add = parser.add_argument
     add("--short", action="store_true", help="one round, without the largest cases")
     add("--runs", type=int, help="of each peer and case (default: 5)")
-    add("--large-runs", type=int, help="of 1,000 and 10,000 objects (default: --runs)")
+    add("--large-runs", type=int, help="of 10,000 objects (default: --runs)")
     add(
         "--only",
         action="append",
@@ -141,7 +144,7 @@ def main():
             return
         results = _measure(stage, args.cases, args.runs, args.large_runs, args.beside)
     print(
-        f"Medians of {args.runs} runs ({args.large_runs} of the largest packages), "
+        f"Medians of {args.runs} runs ({args.large_runs} of 10,000 objects), "
         "with the least and the most,\non "
         f"{os.cpu_count()} cores ({platform.machine()}),\n"
         f"Python {platform.python_version()} and Kubernetes {stage.cluster.version}. "
