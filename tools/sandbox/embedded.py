@@ -16,7 +16,7 @@ importlib.import_module("tacker.cmd.conductor")
 import oslo_messaging  # noqa: E402
 import sqlalchemy  # noqa: E402
 from oslo_config import cfg  # noqa: E402
-from tacker import objects, service  # noqa: E402
+from tacker import objects, policy, service  # noqa: E402
 from tacker.common import config, topics  # noqa: E402
 from tacker.db import api, model_base  # noqa: E402
 from tacker.sol_refactored import objects as v2_objects  # noqa: E402
@@ -101,6 +101,8 @@ def main():
     v2_objects.register_all()
     _prepare_database()
     application = config.load_paste_app("tacker")
+    # Left to the first request, others that come with it find no rules, and get 500.
+    policy.init()
     service.Service.create(
         binary="tacker-conductor",
         topic=topics.TOPIC_CONDUCTOR,
