@@ -24,6 +24,9 @@ from tacker_k8s_driver.rules.cache import ObjectCache
 # Looking at the cache may take a quarter of the time, so that a burst of events
 # is handled in a few large batches.
 _REST_FOR_EACH_SECOND_OF_WORK = 3
+# Thousands of objects send a steady trickle for minutes. Waking for each event
+# would judge each workload once for every step of its start.
+_REST_FOR_EACH_OBJECT = 0.00005
 _LONGEST_REST = TICK_SECONDS
 
 
@@ -104,8 +107,7 @@ class Informer:
         self._deadline.stop_if_cancelled()
         with contextlib.suppress(queue.Empty):
             if wait:
-                worked = time.thread_time() - self._returned_at
-                time.sleep(min(worked * _REST_FOR_EACH_SECOND_OF_WORK, _LONGEST_REST))
+                self._let_events_gather()
                 self._apply(*self._events.get(timeout=TICK_SECONDS))
             for _ in range(self._events.qsize()):
                 self._apply(*self._events.get_nowait())
@@ -115,6 +117,14 @@ class Informer:
             for followed in self._followed.values()
         ):
             raise DriverError(*self.blind_spots())
+
+    def _let_events_gather(self) -> None:
+        worked = time.thread_time() - self._returned_at
+        rest = max(
+            worked * _REST_FOR_EACH_SECOND_OF_WORK,
+            len(self.cache.objects) * _REST_FOR_EACH_OBJECT,
+        )
+        time.sleep(min(rest, _LONGEST_REST))
 
     def _apply(
         self, subscription: Subscription, event: Listed | Changed | Health

@@ -111,7 +111,7 @@ class Resource:
 
 
 def is_a(ref: Ref, *examples: Ref) -> bool:
-    return any(ref.group_kind == example.group_kind for example in examples)
+    return any(ref.kind == e.kind and ref.group == e.group for e in examples)
 
 
 def is_custom(ref: Ref) -> bool:
