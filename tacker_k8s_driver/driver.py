@@ -6,15 +6,13 @@ holds nothing. Every wait happens in the call that acts, because Tacker's
 ``*_wait`` calls come too late, or have their exceptions swallowed.
 """
 
-import functools
-import gc
 from typing import Any
 
 from tacker.vnfm.infra_drivers.abstract_driver import VnfAbstractDriver
 from tacker.vnfm.infra_drivers.scale_driver import VnfScaleAbstractDriver
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.host import grants, outcomes
+from tacker_k8s_driver.host import garbage, grants, outcomes
 from tacker_k8s_driver.host.v1 import lifecycle, scale
 from tacker_k8s_driver.host.v1.call import Call
 from tacker_k8s_driver.host.v1.instance import V1Instance
@@ -32,16 +30,10 @@ class Prepared(dict[str, list[Any]]):
         self.cnf = cnf
 
 
-@functools.cache
-def _freeze_what_is_imported() -> None:
-    """Or each full collection of garbage walks all of Tacker, for 0.3 s."""
-    gc.freeze()
-
-
 class KubernetesCnfDriver(VnfAbstractDriver, VnfScaleAbstractDriver):  # type: ignore[misc]
     def __init__(self) -> None:
         conf.load()  # so that a bad option shows at start-up
-        _freeze_what_is_imported()
+        garbage.tune_collector()
 
     def get_type(self) -> str:
         return "kubernetes"

@@ -1,6 +1,5 @@
 """Tacker's conductor, with our v2 endpoint, and a lease on each v1 operation."""
 
-import gc
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ from tacker.sol_refactored.conductor import conductor_rpc_v2
 from tacker.sol_refactored.objects.base import TackerObjectSerializer
 
 from tacker_k8s_driver import conf
-from tacker_k8s_driver.host import known_tackers, leases, tables
+from tacker_k8s_driver.host import garbage, known_tackers, leases, tables
 from tacker_k8s_driver.host.unattended import metrics, threads
 from tacker_k8s_driver.host.unattended.apis import Api
 from tacker_k8s_driver.host.unattended.checks import Checks
@@ -52,7 +51,7 @@ class Conductor(conductor_server.Conductor):  # type: ignore[misc]
             _SECONDS_BETWEEN_SWEEPS,
         )
         metrics.serve()
-        gc.freeze()  # or each full collection walks all that Tacker has imported
+        garbage.spare_what_is_imported()
 
     def stop(self) -> None:
         self._supervisor.stop()

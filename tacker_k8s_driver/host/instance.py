@@ -233,6 +233,8 @@ class Instance(ABC):
             with self.operation(timeout, on_tick) as op:
                 yield op
         finally:
+            if op:  # it leads back to the operation, and would keep all that it saw
+                op.describe = str
             line.clear()
 
     def survey(self) -> Result | None:
