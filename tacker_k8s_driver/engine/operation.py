@@ -49,6 +49,7 @@ class Operation:
     progress: Progress = lambda _ref, _state: None
     # Says in a line how the operation stands. Whoever is at work sets it.
     describe: Callable[[], str] = str
+    is_restoring: bool = False
     # Called once the check is over, just before the cluster is first changed.
     before_first_write: Callable[[], object] = do_nothing
     current: CurrentRevision = field(default_factory=CurrentRevision)
@@ -74,6 +75,11 @@ class Operation:
     def deletion_informer(self) -> Informer:
         """Shared by all that the operation deletes, to bound its watches."""
         return Informer(self.cluster)
+
+    def progress_line(self) -> str:
+        """A restore must not look like an update that is about to succeed."""
+        line = self.describe()
+        return f"restoring: {line}" if line and self.is_restoring else line
 
     def owns(self, obj: KubeObject) -> bool:
         return self.owner.owns(obj, self.inventory.get(obj.ref))

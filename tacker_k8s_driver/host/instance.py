@@ -225,7 +225,7 @@ class Instance(ABC):
             if is_cancelled():
                 return True
             if op:
-                line.update(op.describe)
+                line.update(op.progress_line)
             return False
 
         try:

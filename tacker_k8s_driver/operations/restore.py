@@ -126,6 +126,7 @@ def _planning(
 
 def run(op: Operation, replica_policy: ReplicaPolicy, *, replaces: bool) -> Result:
     """Raise if it cannot be done. ``op`` has the update's pending record."""
+    op.is_restoring = True
     releases.record_made_by_helm(op)
     planning = _planning(op, replica_policy, replaces=replaces)
     executor = Executor(op, planning, planning.checked_plan())

@@ -5,6 +5,7 @@ import base64
 import pytest
 
 from sandbox.processes import wait_for
+from tacker_k8s_driver.model.metadata import PROGRESS
 from tests import objects as o
 from tests import shared
 from tests.functional import charts, scenarios, versions
@@ -61,6 +62,22 @@ def lose_package(lab, vnfd_id):
     wait_for(lambda: state() == "IN_USE", "the update to hold its package")
     vnfm.send("DELETE", vnfm.create_instance(vnfd_id).path)
     vnfm.remove_package(*vnfm.packages(vnfd_id))
+
+
+def test_the_progress_line_says_that_a_restore_is_under_way(lab):
+    cnf = versions.cnf(lab, "files", [o.deployment("a")]).up()
+    held = o.config_map("held", {"finalizers": ["example.org/hold"]})
+    target = versions.package(lab, "files", [held, o.deployment("a", "INVALID")])
+    failing = cnf.update(vnfdId=target)
+
+    def line():
+        return cnf.instance.show()["metadata"].get(PROGRESS, "")
+
+    wait_for(lambda: "waiting for ConfigMap held" in line(), "the line")
+    assert line().startswith("restoring: ")
+    lab.patch(held, {"metadata": {"finalizers": None}})
+    failing.fails_for_good()
+    cnf.down()
 
 
 def test_a_repair_of_a_half_done_update_brings_the_rotated_password_back(lab):
